@@ -1,0 +1,1 @@
+"""One scenario played step by step, and what an agent sees of it."""

@@ -1,0 +1,41 @@
+"""Errors that a user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+_LONGEST_VALUE = 60
+_MOST_CHOICES = 12
+
+
+class InputError(ValueError):
+    """A file, name or option is wrong. The message is one line that names it; the command line exits 2."""
+
+
+def shown(value: object) -> str:
+    """A value as it appears in a message: quoted, on one line, and short."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """The message for a name that does not exist, with the nearest one that does."""
+    choices = {choice.casefold(): choice for choice in known}
+    message = f"unknown {kind} {shown(name)}"
+    if nearest := get_close_matches(name[:_LONGEST_VALUE].casefold(), choices, n=1):
+        return f"{message}; did you mean {choices[nearest[0]]!r}?"
+    if 0 < len(choices) <= _MOST_CHOICES:
+        return f"{message}; choose from {', '.join(choices.values())}"
+    return message
+
+
+def first_problem(error: ValidationError) -> str:
+    """The field, cause and value of a validation error, on one line."""
+    # A misspelt key is also a missing one, and the misspelling is the cause.
+    problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+    cause = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+    whole_object = problem["type"] in ("missing", "json_invalid") or isinstance(problem["input"], dict)
+    found = "" if whole_object else f" (found {shown(problem['input'])})"
+    return f"{field}: {cause}{found}" if field else f"{cause}{found}"

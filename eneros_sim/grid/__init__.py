@@ -1,0 +1,1 @@
+"""What a network is: elements, names, limits and file readers. Solves nothing."""

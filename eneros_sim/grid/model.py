@@ -1,0 +1,119 @@
+"""A grid as tables of plain arrays. Each array has one entry for each name of its table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from eneros_sim.arrays import Bools, Complexes, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+
+@dataclass(frozen=True, eq=False)
+class Buses(Table):
+    """Electrical nodes. Buses that closed switches fuse are one node."""
+
+    min_vm_pu: Floats
+    max_vm_pu: Floats
+    emergency_min_vm_pu: Floats
+    emergency_max_vm_pu: Floats
+    shunt_pu: Complexes
+    fixed_injection_mva: Complexes  # static generators and the like, which nobody dispatches
+
+
+@dataclass(frozen=True, eq=False)
+class Branches(Table):
+    """Lines and transformers as two-ports: i_from = y_ff v_from + y_ft v_to, and i_to = y_tf v_from + y_tt v_to."""
+
+    from_bus: Ints
+    to_bus: Ints
+    y_ff_pu: Complexes
+    y_ft_pu: Complexes
+    y_tf_pu: Complexes
+    y_tt_pu: Complexes
+    rating_mva: Floats
+    emergency_rating_mva: Floats
+    closed: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Generators(Table):
+    bus: Ints
+    setpoint_mw: Floats
+    setpoint_vm_pu: Floats
+    min_mw: Floats
+    max_mw: Floats
+    min_mvar: Floats
+    max_mvar: Floats
+    ramp_mw: Floats  # in one step
+    droop_mw_per_hz: Floats
+    cost_per_mwh: Floats
+    stiff: Bools  # a substation infeed: it holds its island at nominal frequency, whatever that takes
+    closed: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Loads(Table):
+    p_mw: Floats
+    q_mvar: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Feeds(Table):
+    """Switches between a load and a bus, such as `D14@B9`. Feed i is the feeder of load i; the rest are ties."""
+
+    load: Ints
+    bus: Ints
+    closed: Bools
+
+
+@dataclass(frozen=True)
+class Frequency:
+    nominal_hz: float
+    band_hz: float
+    emergency_band_hz: float
+    load_damping_per_hz: float  # the share by which active load rises with each hertz
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A network and its operating data. It never changes: a `State` holds what does."""
+
+    name: str
+    base_mva: float
+    buses: Buses
+    branches: Branches
+    generators: Generators
+    loads: Loads
+    feeds: Feeds
+    frequency: Frequency
+    contingencies: Ints  # the N-1 set, as positions in `switches`: branches and generators only
+    radial: bool  # whether closing a loop is forbidden
+    net: Any  # the pandapower net that it was made from
+
+    @cached_property
+    def switches(self) -> Table:
+        """Every switch: the branches, then the generators, then the feeds."""
+        return Table(self.branches.names + self.generators.names + self.feeds.names)
+
+    @cached_property
+    def branch_switches(self) -> slice:
+        return slice(0, len(self.branches))
+
+    @cached_property
+    def generator_switches(self) -> slice:
+        return slice(len(self.branches), len(self.branches) + len(self.generators))
+
+    @cached_property
+    def feed_switches(self) -> slice:
+        return slice(self.generator_switches.stop, len(self.switches))

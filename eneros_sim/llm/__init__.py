@@ -1,0 +1,1 @@
+"""Model clients, recording and replay. Knows nothing of grids."""

@@ -1,0 +1,1 @@
+"""The two engines, islands, protection and N-1 findings."""

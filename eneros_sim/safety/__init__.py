@@ -1,0 +1,1 @@
+"""Actions, decisions, the checks and the gateway."""

@@ -1,0 +1,1 @@
+"""Scenario files, events, series and suites."""

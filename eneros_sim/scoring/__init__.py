@@ -1,0 +1,1 @@
+"""Score, expectations, gates and statistics."""
