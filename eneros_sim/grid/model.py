@@ -99,7 +99,16 @@ class Grid:
     frequency: Frequency
     contingencies: Ints  # the N-1 set, as positions in `switches`: branches and generators only
     radial: bool  # whether closing a loop is forbidden
-    net: Any  # the pandapower net that it was made from
+    # The normalised pandapower net that these tables describe. Never change it: copy it first. Its `bus`, `gen` and
+    # `load` have index i for our bus, generator and load i. Every bus is in service, every `scaling` of a gen or load
+    # is 1, a stiff unit is a gen with `slack` set, and there is no `ext_grid`, `switch` or `trafo3w`.
+    net: Any
+    branch_rows: tuple[tuple[str, int], ...]  # each branch's table in `net` (line, trafo or impedance) and its index
+    bus_nodes: dict[str, int]  # every bus of the source by name, fused ones too -> its position in `buses`
+    bus_xy: Floats | None  # [bus, 2] for a one-line diagram, y upwards, where the source places every bus
+    unsecurable: Ints  # outages that no dispatch can secure, as positions in `switches`; none is in `contingencies`
+    unmodelled: tuple[str, ...] = ()  # what `net` holds and these tables do not: only pandapower's engine solves it
+    notes: tuple[str, ...] = ()  # for the user: what was derived, changed or left out
 
     @cached_property
     def switches(self) -> Table:

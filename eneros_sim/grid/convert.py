@@ -1,0 +1,128 @@
+"""From a pandapower net to a `Grid` as the file gives it: operating data that the file lacks is NaN."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from eneros_sim.arrays import Floats, Ints
+from eneros_sim.grid.admittances import Admittances, admittances
+from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads
+from eneros_sim.grid.names import BRANCH_ENDS
+from eneros_sim.grid.normalise import normalise
+
+# Case files write 9,900 MVA or more for "no limit".
+_UNLIMITED_MVA = 9899.0
+
+
+def convert(source: Any, name: str, *, classic: bool) -> Grid:
+    net, bus_nodes, notes = normalise(source, classic=classic)
+    model = admittances(net)
+    buses, branches, generators = _buses(net, model), _branches(net, model), _generators(net)
+    loads = Loads(tuple(net.load.name), _column(net.load, "p_mw"), _column(net.load, "q_mvar"))
+    return Grid(
+        name=name,
+        base_mva=float(net.sn_mva),
+        buses=buses,
+        branches=branches,
+        generators=generators,
+        loads=loads,
+        feeds=_feeders(net, buses),
+        frequency=Frequency(float(net.f_hz), np.nan, np.nan, np.nan),
+        contingencies=np.arange(len(branches) + len(generators)),
+        radial=False,
+        net=net,
+        branch_rows=tuple((table, int(row)) for table in BRANCH_ENDS for row in net[table].index),
+        bus_nodes=bus_nodes,
+        bus_xy=_coordinates(net),
+        unsecurable=np.zeros(0, np.int64),
+        notes=tuple(notes),
+    )
+
+
+def _column(table: Any, column: str) -> Floats:
+    if column not in table:
+        return np.full(len(table), np.nan)
+    return np.array(table[column].astype(float), dtype=np.float64)
+
+
+def _positions(column: Any) -> Ints:
+    return np.array(column, dtype=np.int64)
+
+
+def _buses(net: Any, model: Admittances) -> Buses:
+    # pandapower writes 0 and 2 for "no limit".
+    low, high = _column(net.bus, "min_vm_pu"), _column(net.bus, "max_vm_pu")
+    return Buses(
+        names=tuple(net.bus.name),
+        min_vm_pu=np.where(low > 0, low, np.nan),
+        max_vm_pu=np.where(high < 2, high, np.nan),
+        emergency_min_vm_pu=np.full(len(net.bus), np.nan),
+        emergency_max_vm_pu=np.full(len(net.bus), np.nan),
+        shunt_pu=model.shunt_pu,
+        fixed_injection_mva=model.fixed_injection_mva,
+    )
+
+
+def _branches(net: Any, model: Admittances) -> Branches:
+    tables = [net[table] for table in BRANCH_ENDS]
+    start, end = (
+        np.concatenate([_positions(net[table][ends[side]]) for table, ends in BRANCH_ENDS.items()]) for side in (0, 1)
+    )
+    return Branches(
+        names=tuple(name for table in tables for name in table.name),
+        from_bus=start,
+        to_bus=end,
+        y_ff_pu=model.y_ff_pu,
+        y_ft_pu=model.y_ft_pu,
+        y_tf_pu=model.y_tf_pu,
+        y_tt_pu=model.y_tt_pu,
+        rating_mva=np.concatenate([_ratings_mva(net, table) for table in BRANCH_ENDS]),
+        emergency_rating_mva=np.concatenate([_column(table, "emergency_rating_mva") for table in tables]),
+        closed=np.concatenate([table.in_service.to_numpy(bool) for table in tables]),
+    )
+
+
+def _ratings_mva(net: Any, table: str) -> Floats:
+    """A `rating_mva` column where the table has one, and else the nameplate."""
+    rows = net[table]
+    if "rating_mva" in rows or table == "impedance":
+        return _column(rows, "rating_mva")
+    if table == "line":
+        each_mva = np.sqrt(3) * _column(rows, "max_i_ka") * _column(net.bus, "vn_kv")[_positions(rows.from_bus)]
+    else:
+        each_mva = _column(rows, "sn_mva")
+    rating_mva = each_mva * _column(rows, "df") * _column(rows, "parallel")
+    return np.where((rating_mva > 0) & (each_mva < _UNLIMITED_MVA), rating_mva, np.nan)
+
+
+def _generators(net: Any) -> Generators:
+    units = net.gen
+    return Generators(
+        names=tuple(units.name),
+        bus=_positions(units.bus),
+        setpoint_mw=_column(units, "p_mw"),
+        setpoint_vm_pu=_column(units, "vm_pu"),
+        min_mw=_column(units, "min_p_mw"),
+        max_mw=_column(units, "max_p_mw"),
+        min_mvar=_column(units, "min_q_mvar"),
+        max_mvar=_column(units, "max_q_mvar"),
+        ramp_mw=_column(units, "ramp_mw"),
+        droop_mw_per_hz=np.full(len(units), np.nan),
+        cost_per_mwh=_column(units, "cost_per_mwh"),
+        stiff=np.array(units.slack, dtype=bool),
+        closed=np.array(units.in_service, dtype=bool),
+    )
+
+
+def _feeders(net: Any, buses: Buses) -> Feeds:
+    names = tuple(f"{load}@{buses.names[bus]}" for load, bus in zip(net.load.name, net.load.bus, strict=True))
+    return Feeds(names, np.arange(len(names)), _positions(net.load.bus), np.array(net.load.in_service, dtype=bool))
+
+
+def _coordinates(net: Any) -> Floats | None:
+    try:
+        xy = np.array([json.loads(point)["coordinates"][:2] for point in net.bus.geo], dtype=np.float64)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+    return xy if xy.shape == (len(net.bus), 2) and np.isfinite(xy).all() else None

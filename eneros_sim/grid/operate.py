@@ -1,0 +1,120 @@
+"""Lays operating data over a grid."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from eneros_sim.arrays import Ints
+from eneros_sim.errors import InputError, shown, unknown
+from eneros_sim.grid.model import Feeds, Frequency, Grid, Table
+from eneros_sim.grid.operating import OperatingData, Section
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
+    """The grid with every value that `data` gives. The rest stays as it was."""
+    nominal_hz = data.frequency.nominal_hz or grid.frequency.nominal_hz
+    buses = _overlaid(grid.buses, dict.fromkeys(grid.buses.names, data.voltage), grid.buses.index, "bus")
+    unsecurable = _outages(grid, data.unsecurable or [], "unsecurable")
+    listed = grid.contingencies if data.contingencies is None else _outages(grid, data.contingencies, "contingencies")
+    return replace(
+        grid,
+        buses=_overlaid(buses, data.buses, grid.bus_nodes, "bus"),
+        branches=_overlaid(grid.branches, data.branches, grid.branches.index, "branch"),
+        generators=_overlaid(grid.generators, data.generators, grid.generators.index, "generator"),
+        feeds=with_ties(grid, data.ties or []),
+        frequency=Frequency(
+            nominal_hz,
+            data.frequency.band_hz,
+            data.frequency.emergency_band_hz,
+            data.frequency.load_damping / nominal_hz,
+        ),
+        contingencies=np.setdiff1d(listed, unsecurable),
+        unsecurable=unsecurable,
+        radial=bool(data.radial),
+    )
+
+
+def with_droop(grid: Grid, droop_percent: float) -> Grid:
+    """A unit gives all of its max_mw for a fall of `droop_percent` in frequency. A stiff one has no governor."""
+    units = grid.generators
+    governed_mw = np.where(units.stiff | (units.max_mw <= units.min_mw), 0.0, np.maximum(units.max_mw, 0.0))
+    droop_mw_per_hz = governed_mw / (droop_percent / 100 * grid.frequency.nominal_hz)
+    return replace(grid, generators=replace(units, droop_mw_per_hz=droop_mw_per_hz))
+
+
+def as_classic(grid: Grid, filed: Grid) -> Grid:
+    """The file's own dispatch and slacks, with no governor, load damping or limit on any unit."""
+    unlimited = np.full(len(filed.generators), np.inf)
+    generators = replace(
+        filed.generators,
+        min_mw=-unlimited,
+        max_mw=unlimited,
+        min_mvar=-unlimited,
+        max_mvar=unlimited,
+        ramp_mw=unlimited,
+        droop_mw_per_hz=np.zeros_like(unlimited),
+        cost_per_mwh=np.nan_to_num(grid.generators.cost_per_mwh),
+    )
+    return replace(grid, generators=generators, frequency=replace(grid.frequency, load_damping_per_hz=0.0))
+
+
+def write_units_to_net(grid: Grid) -> Grid:
+    """Brings `grid.net` into line with the generator table, as the last step of loading."""
+    units = grid.generators
+    grid.net.gen = grid.net.gen.assign(
+        p_mw=units.setpoint_mw,
+        vm_pu=units.setpoint_vm_pu,
+        min_p_mw=units.min_mw,
+        max_p_mw=units.max_mw,
+        min_q_mvar=units.min_mvar,
+        max_q_mvar=units.max_mvar,
+        slack=units.stiff,
+    ).replace([np.inf, -np.inf], np.nan)
+    return grid
+
+
+def with_ties(grid: Grid, ties: Iterable[str]) -> Feeds:
+    """The grid's feeds, and a normally open tie for each name such as `D14@B9`."""
+    feeds = grid.feeds
+    names, loads, buses = list(feeds.names), list(feeds.load), list(feeds.bus)
+    taken = set(zip(loads, buses, strict=True))
+    for tie in ties:
+        load_name, _, bus_name = tie.partition("@")
+        load = _position(grid.loads.index, load_name, "load", f"ties: {shown(tie)}: ")
+        bus = _position(grid.bus_nodes, bus_name, "bus", f"ties: {shown(tie)}: ")
+        if (load, bus) in taken:
+            raise InputError(f"ties: {shown(tie)}: {load_name} already has a switch to that bus; remove this tie")
+        taken.add((load, bus))
+        names.append(f"{load_name}@{grid.buses.names[bus]}")
+        loads.append(load)
+        buses.append(bus)
+    closed = np.concatenate([feeds.closed, np.zeros(len(names) - len(feeds), bool)])
+    return Feeds(tuple(names), np.array(loads, np.int64), np.array(buses, np.int64), closed)
+
+
+def _position(index: Mapping[str, int], name: str, kind: str, where: str = "") -> int:
+    if name not in index:
+        raise InputError(where + unknown(kind, name, index))
+    return index[name]
+
+
+def _outages(grid: Grid, names: Iterable[str], field: str) -> Ints:
+    index = Table(grid.branches.names + grid.generators.names).index
+    return np.unique(
+        np.array([_position(index, name, "branch or generator", f"{field}: ") for name in names], np.int64)
+    )
+
+
+def _overlaid(table: AnyTable, rows: Mapping[str, Section], index: Mapping[str, int], kind: str) -> AnyTable:
+    columns = {}
+    for name, row in rows.items():
+        position = _position(index, name, kind)
+        for field in row.model_fields_set:
+            if field not in columns:
+                columns[field] = getattr(table, field).copy()
+            columns[field][position] = getattr(row, field)
+    return replace(table, **columns)
