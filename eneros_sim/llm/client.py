@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from eneros_sim.llm.thinking import split_thinking
+from eneros_sim.thinking import split_thinking
 
 JsonObject = dict[str, JsonValue]
 Finish = Literal["stop", "length", "refused"]
