@@ -1,11 +1,39 @@
-"""The interface of a power-flow engine: a batch of cases in, their flows out."""
+"""The interface of a power-flow engine: a batch of cases in, their flows out.
 
-from typing import NamedTuple, Protocol
+Every engine solves the same steady state.
+
+Frequency. An energised island has one deviation df. A unit gives clip(setpoint - droop df, min, max), and active load
+is load (1 + damping df). A running stiff unit holds its island at df = 0 and its bus at its voltage, whatever that
+takes; the island's other units then give their set-points as they are.
+
+Voltage. A bus holds the mean set-point of its running units while their reactive range allows. At the top of that range
+its voltage is at or below the set-point, and at the bottom at or above. The angle is 0 at every stiff unit, and at the
+lowest bus of an island that has none.
+
+Which buses are at a limit is settled in rounds, each on a solved flow, starting with none:
+
+1. If any bus is under its range, or at the bottom with its voltage below the set-point, only those buses change.
+2. Otherwise, buses over their range go to the top, and those at the top with their voltage above the set-point are
+   released. If any went to the top, all that are at the bottom are released.
+
+A case is not solved if a round has no flow within `MAX_DEVIATION_HZ` and above `COLLAPSE_VM_PU`, if it leaves an island
+with no bus that holds its voltage, or if `MAX_LIMIT_ROUNDS` do not settle it.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
+from eneros_sim.grid.model import Grid
 
 NO_OUTAGE = -1
 DEAD = -1
+
+MAX_DEVIATION_HZ = 10.0
+COLLAPSE_VM_PU = 0.4  # a solution below this lies on the lower branch of the nose curve
+MAX_LIMIT_ROUNDS = 40
+LIMIT_MARGIN_PU = 1e-7  # a bus changes state only past this much power or voltage, so that rounding cannot flip it
 
 
 class Cases(NamedTuple):
@@ -38,3 +66,19 @@ class Engine(Protocol):
     """Solves cases of the one grid that it was made for. A case's result does not depend on its neighbours."""
 
     def solve(self, cases: Cases) -> Flows: ...
+
+
+_CASE_TYPES = (np.bool_, np.bool_, np.float64, np.float64, np.float64, np.float64, np.int64)
+
+
+def checked(grid: Grid, cases: Cases) -> Cases:
+    """The cases as arrays of the stated types and shapes. Compiled code trusts both, and would read past their ends."""
+    arrays: list[Any] = list(map(np.ascontiguousarray, cases, _CASE_TYPES))
+    start_pu = None if cases.start_pu is None else np.ascontiguousarray(cases.start_pu, np.complex128)
+    states, buses = len(arrays[0]), len(grid.buses.names)
+    by_unit, by_bus = (states, len(grid.generators.names)), (states, buses)
+    expected = [(states, len(grid.branches.names)), by_unit, by_unit, by_unit, by_bus, by_bus, (len(arrays[-1]),)]
+    shapes = [array.shape for array in arrays]
+    if shapes != expected or (start_pu is not None and start_pu.shape != (buses,)):
+        raise ValueError(f"cases of {grid.name} need the shapes {expected} and a start of {buses} buses, not {shapes}")
+    return Cases._make([*arrays, start_pu])

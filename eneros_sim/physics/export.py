@@ -1,0 +1,41 @@
+"""A solved state as a pandapower net."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import pandapower
+
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.engine import DEAD, NO_OUTAGE, Cases, Flows
+from eneros_sim.physics.runpp_copies import loads_by_bus
+
+
+def to_pandapower(grid: Grid, cases: Cases, flows: Flows) -> Any:
+    """The first state, with no outage, as a net that a plain `runpp` solves to the same voltages.
+
+    `runpp` knows no frequency, so units and loads are written as they came out: after droop, damping and reactive
+    limits. Each bus has one load. An island without a stiff unit gets an `ext_grid` that gives only its angle.
+    """
+    position = list(cases.outages).index(NO_OUTAGE)
+    flow = Flows._make(field[0, position] for field in flows)
+    if not flow.solved:
+        raise ValueError(f"this state of {grid.name} has no power-flow solution, so there is no net to export")
+    units, energised = grid.generators, flow.island != DEAD
+    net = copy.deepcopy(grid.net)
+    net.bus["in_service"] = energised
+    for (table, index), on in zip(grid.branch_rows, cases.branch_on[0], strict=True):
+        net[table].at[index, "in_service"] = bool(on)
+    damping = 1 + grid.frequency.load_damping_per_hz * flow.deviation_hz
+    loads = loads_by_bus(grid).assign(p_mw=cases.load_mw[0] * damping, q_mvar=cases.load_mvar[0])
+    net.load = loads[(loads.p_mw != 0) | (loads.q_mvar != 0)].copy()
+
+    running = cases.generator_on[0] & energised[units.bus]
+    vm_pu = np.where(running, abs(flow.voltage_pu[units.bus]), cases.setpoint_vm_pu[0])
+    net.gen = net.gen.assign(in_service=running, p_mw=flow.generator_mw, vm_pu=vm_pu)
+    unit_island = flow.island[units.bus]
+    for island in np.setdiff1d(unit_island[running], unit_island[running & units.stiff]):
+        bus = units.bus[np.argmax(np.where(running & (unit_island == island), flow.generator_mw, -np.inf))]
+        voltage = flow.voltage_pu[bus]
+        pandapower.create_ext_grid(net, bus, abs(voltage), np.angle(voltage, deg=True), name="angle reference")
+    return net

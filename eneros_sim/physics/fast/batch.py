@@ -1,0 +1,86 @@
+"""The working memory of one batch of `LANES` cases. Powers are in per unit.
+
+The equations are evaluated in double precision and the Newton step in single: an inexact step costs at most another
+iteration, and leaves the answer as exact.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_sim.arrays import Ints
+from eneros_sim.physics.fast.lanes import DOUBLE, FLAG, LANES, SINGLE, Table, aligned_table
+from eneros_sim.physics.fast.plan import Plan
+
+
+def _fields(**kinds: tuple[type, int]) -> np.dtype[np.void]:
+    return np.dtype([(name, *kind) for name, kind in kinds.items()])
+
+
+_BUS = _fields(
+    re=DOUBLE,  # voltage
+    im=DOUBLE,
+    deviation_hz=DOUBLE,
+    g=DOUBLE,  # the diagonal of the admittance matrix
+    b=DOUBLE,
+    load_p=DOUBLE,  # at nominal frequency
+    load_q=DOUBLE,
+    lack_p=DOUBLE,  # what leaves the bus, less what its units give by droop
+    lack_q=DOUBLE,  # what leaves the bus, and so what its units must give
+)
+_NODE = _fields(
+    angle=SINGLE,  # the right-hand side of the P row, and after solving the step of the angle
+    size=SINGLE,  # that of the Q row, and then the relative step of the voltage's magnitude
+    angle_per_hz=SINGLE,  # the Jacobian's column for the island's frequency
+    size_per_hz=SINGLE,
+    known_size=SINGLE,  # the step that takes a held voltage to its set-point
+    step_hz=SINGLE,
+    island=SINGLE,
+    free_angle=FLAG,
+    free_size=FLAG,
+    balances=FLAG,  # the last bus of an island with droop: its unknown is the frequency, not its angle
+)
+_STATION = _fields(  # the running units of a bus together
+    running=DOUBLE,
+    stiff=DOUBLE,  # how many of them
+    setpoint_vm=DOUBLE,
+    min_q=DOUBLE,
+    max_q=DOUBLE,
+    idle_q=DOUBLE,  # the sum of the outputs nearest to 0 that they can give
+    at_min=FLAG,
+    at_max=FLAG,
+)
+_UNIT = _fields(setpoint_p=DOUBLE, min_p=DOUBLE, max_p=DOUBLE, droop=DOUBLE, on=FLAG)
+_BRANCH = _fields(on=FLAG, from_p=SINGLE, from_q=SINGLE, to_p=SINGLE, to_q=SINGLE)  # the mutual terms of the flows
+_BLOCK = _fields(p_angle=SINGLE, p_size=SINGLE, q_angle=SINGLE, q_size=SINGLE)
+_SHARED = _fields(value=DOUBLE)
+_STATUS = _fields(outage=DOUBLE, steps=SINGLE, rounds=SINGLE, active=FLAG, solved=FLAG, past_nose=FLAG, unstable=FLAG)
+
+
+class Batch(NamedTuple):
+    buses: Table
+    nodes: Table  # by bus: its part of the linear system
+    stations: Table  # by bus, and used only where there are units
+    units: Table
+    branches: Table
+    blocks: Table  # the Jacobian, and then its factors
+    shared: Table  # by bus: scratch space for values that an island shares
+    status: Table  # one row
+    case: Ints  # [lane]: its row in the flows
+    state: Ints  # [lane]: its row in the cases
+
+
+def make_batch(plan: Plan) -> Batch:
+    buses = len(plan.buses)
+    return Batch(
+        buses=aligned_table(_BUS, buses),
+        nodes=aligned_table(_NODE, buses),
+        stations=aligned_table(_STATION, buses),
+        units=aligned_table(_UNIT, len(plan.units)),
+        branches=aligned_table(_BRANCH, len(plan.branches)),
+        blocks=aligned_table(_BLOCK, buses + 2 * len(plan.links)),
+        shared=aligned_table(_SHARED, buses),
+        status=aligned_table(_STATUS, 1),
+        case=np.zeros(LANES, np.int64),
+        state=np.zeros(LANES, np.int64),
+    )

@@ -1,0 +1,45 @@
+"""The fast engine, as Python sees it."""
+
+from typing import Any
+
+import numpy as np
+
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.engine import Cases, Flows, checked
+from eneros_sim.physics.engines import make_engine
+from eneros_sim.physics.fast.batch import make_batch
+from eneros_sim.physics.fast.newton import solve_cases
+from eneros_sim.physics.fast.plan import make_plan
+from eneros_sim.physics.islands import energised_islands, wiring_of
+
+_NO_START = np.empty(0, np.complex128)
+
+
+class FastEngine:
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._wiring = wiring_of(grid)
+        self._plan = make_plan(grid)
+        self._plan_fields = tuple(self._plan)
+        self._idle_batches: list[tuple[Any, ...]] = []  # a running call holds its own, so threads can share an engine
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make_engine, (self._grid, "fast")
+
+    def solve(self, cases: Cases) -> Flows:
+        cases = checked(self._grid, cases)
+        island = energised_islands(self._wiring, cases)
+        states, outages, buses = island.shape
+        count, branches, units = states * outages, len(self._plan.branches), len(self._plan.units)
+        solved, voltage = np.empty(count, np.bool_), np.empty((count, buses), np.complex128)
+        rest = [np.empty((count, width)) for width in (buses, branches, branches, units, units)]
+        try:
+            batch = self._idle_batches.pop()
+        except IndexError:
+            batch = tuple(make_batch(self._plan))
+        inputs = (*cases[:-1], _NO_START if cases.start_pu is None else cases.start_pu)
+        outputs = (solved, island.reshape(count, buses), voltage.view(np.float64), *rest)
+        solve_cases(self._plan_fields, batch, inputs, outputs, np.arange(count))
+        self._idle_batches.append(batch)
+        shaped = [table.reshape(states, outages, table.shape[1]) for table in rest]
+        return Flows(solved.reshape(states, outages), island, voltage.reshape(island.shape), *shaped)

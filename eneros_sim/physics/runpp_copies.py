@@ -1,0 +1,178 @@
+"""Many variants of a grid as disjoint copies in one pandapower net, because a call of `runpp` costs more than a bus."""
+
+import copy
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandapower
+import pandas as pd
+
+from eneros_sim.arrays import Bools, Complexes, Floats
+from eneros_sim.grid.model import Grid
+
+_BUS_COLUMNS = ("bus", "from_bus", "to_bus", "hv_bus", "lv_bus")
+_BRANCH_RESULT_ENDS = {"line": ("from", "to"), "trafo": ("hv", "lv"), "impedance": ("from", "to")}
+_VOLTAGE_DEPENDENCE = ["const_z_p_percent", "const_i_p_percent", "const_z_q_percent", "const_i_q_percent"]
+_OPTIONS = {
+    "algorithm": "nr",
+    "calculate_voltage_angles": True,
+    "init": "auto",
+    "max_iteration": 15,
+    "trafo_model": "t",
+    "trafo_loading": "power",
+    "enforce_p_lims": False,
+    "enforce_q_lims": False,
+    "check_connectivity": True,
+    "voltage_depend_loads": True,
+    "consider_line_temperature": False,
+    "run_control": False,
+    "distributed_slack": False,
+    "tdpf": False,
+    "numba": False,
+    "lightsim2grid": False,
+    "use_umfpack": False,
+}
+
+
+class Variants(NamedTuple):
+    """Plain power flows of one grid, by [variant, bus] unless noted."""
+
+    branch_on: Bools  # [variant, branch]
+    energised: Bools
+    load_mva: Complexes
+    generation_mva: Complexes  # the reactive part counts only where the voltage is not held
+    setpoint_vm_pu: Floats
+    holds_voltage: Bools
+    slack: Bools
+    start_pu: Complexes  # all 0 for a start from the DC power flow
+
+
+class Solutions(NamedTuple):
+    converged: Bools
+    voltage_pu: Complexes
+    generation_mva: Complexes
+    branch_mva: Floats
+    branch_mw: Floats
+
+
+def loads_by_bus(grid: Grid) -> Any:
+    """A load table with one empty load at each bus, which depends on the voltage as pandapower has that bus's do."""
+    buses = np.arange(len(grid.buses))
+    dependence = grid.net.load.groupby("bus")[_VOLTAGE_DEPENDENCE].mean().reindex(buses).astype(float).fillna(0.0)
+    return dependence.reset_index(drop=True).assign(
+        name=grid.buses.names, bus=buses, p_mw=0.0, q_mvar=0.0, sn_mva=np.nan, scaling=1.0, in_service=True, type="wye"
+    )
+
+
+class Copies:
+    def __init__(self, grid: Grid) -> None:
+        self._buses = len(grid.buses)
+        self._net = copy.deepcopy(grid.net)
+        self._net.user_pf_options = {}
+        self._net.load = loads_by_bus(grid)
+        self._net.gen = self._net.gen.iloc[:0]
+        self._attached = [
+            name
+            for name, table in self._net.items()
+            if isinstance(table, pd.DataFrame) and len(table) and table.columns.isin(_BUS_COLUMNS).any()
+        ]
+        self._branches = {}  # by table: for each of its rows, the position of that branch in the grid
+        position = {place: branch for branch, place in enumerate(grid.branch_rows)}
+        for table in _BRANCH_RESULT_ENDS.keys() & self._attached:
+            self._branches[table] = np.array([position[table, index] for index in self._net[table].index])
+
+    def solve(self, variants: Variants, tolerance_pu: float) -> Solutions:
+        count = len(variants.energised)
+        by_bus, by_branch = (count, self._buses), variants.branch_on.shape
+        solutions = Solutions(
+            np.zeros(count, bool), *np.zeros((2, *by_bus), complex), np.zeros(by_branch), np.zeros(by_branch)
+        )
+        groups = [np.arange(count)]
+        while groups:
+            group = groups.pop()
+            chosen = Variants._make(field[group] for field in variants)
+            net = self._combine(chosen)
+            if _run(net, chosen.start_pu.ravel(), tolerance_pu):
+                for whole, part in zip(solutions, self._read(net, chosen), strict=True):
+                    whole[group] = part
+                continue
+            mismatch_pu = _mismatch_pu(net, chosen.energised).max(axis=1)
+            if np.isfinite(mismatch_pu).all():
+                rest = [group[mismatch_pu < tolerance_pu]]
+            else:  # one singular copy spoils the linear solution of all
+                rest = np.array_split(group, 2)
+            groups += [part for part in rest if 0 < len(part) < len(group)]
+        return solutions
+
+    def _combine(self, variants: Variants) -> Any:
+        net, count = copy.copy(self._net), len(variants.energised)
+        net.bus = _repeated(net.bus, count, self._buses, in_service=variants.energised.ravel())
+        for name in self._attached:
+            changes: dict[str, Any] = {}
+            if name in self._branches:
+                changes = {"in_service": variants.branch_on[:, self._branches[name]].ravel()}
+            elif name == "load":
+                load_mva = (variants.load_mva - variants.generation_mva * ~variants.holds_voltage).ravel()
+                changes = {"p_mw": load_mva.real, "q_mvar": load_mva.imag}
+            net[name] = _repeated(net[name], count, self._buses, **changes)
+        holds = variants.holds_voltage
+        units = {
+            "bus": np.flatnonzero(holds),
+            "p_mw": variants.generation_mva.real[holds],
+            "vm_pu": variants.setpoint_vm_pu[holds],
+            "slack": variants.slack[holds],
+        }
+        net.gen = pd.DataFrame(units | {"scaling": 1.0, "slack_weight": 0.0, "in_service": True, "sn_mva": np.nan})
+        return net
+
+    def _read(self, net: Any, variants: Variants) -> Solutions:
+        def column(table: str, name: str) -> Floats:
+            return np.nan_to_num(net[f"res_{table}"][name].to_numpy(float))
+
+        count = len(variants.energised)
+        voltage = column("bus", "vm_pu") * np.exp(1j * np.radians(column("bus", "va_degree")))
+        generation = variants.generation_mva.copy()
+        generation[variants.holds_voltage] = column("gen", "p_mw") + 1j * column("gen", "q_mvar")
+        branch_mva, branch_mw = np.zeros((2, *variants.branch_on.shape))
+        for table, branches in self._branches.items():
+            start, end = (
+                (column(table, f"p_{side}_mw") + 1j * column(table, f"q_{side}_mvar")).reshape(count, -1)
+                for side in _BRANCH_RESULT_ENDS[table]
+            )
+            branch_mva[:, branches], branch_mw[:, branches] = np.maximum(abs(start), abs(end)), start.real
+        return Solutions(np.ones(count, bool), voltage.reshape(count, -1), generation, branch_mva, branch_mw)
+
+
+def _repeated(table: Any, count: int, buses: int, **changes: Any) -> Any:
+    """The table's rows once for each copy, attached to that copy's buses."""
+    rows, offset = np.tile(np.arange(len(table)), count), np.repeat(np.arange(count) * buses, len(table))
+    columns = {name: column.array.take(rows) for name, column in table.items()}
+    moved = {name: table[name].to_numpy(np.int64)[rows] + offset for name in _BUS_COLUMNS if name in columns}
+    return pd.DataFrame(columns | moved | changes, copy=False)
+
+
+def _run(net: Any, start_pu: Complexes, tolerance_pu: float) -> bool:
+    warm = start_pu.any()
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # scipy warns of the singular matrices that a collapse brings
+        try:
+            pandapower.runpp(
+                net,
+                init_vm_pu=np.abs(start_pu) if warm else "flat",
+                init_va_degree=np.angle(start_pu, deg=True) if warm else "dc",
+                tolerance_mva=tolerance_pu,  # it is compared with per-unit powers, whatever its name says
+                **_OPTIONS,
+            )
+        except pandapower.LoadflowNotConverged:
+            return False
+    return True
+
+
+def _mismatch_pu(net: Any, energised: Bools) -> Floats:
+    """How far each bus was from balance when `runpp` gave up, which tells the copies that made it do so."""
+    model = net._ppc["internal"]
+    error = model["V"] * np.conj(model["Ybus"] @ model["V"]) - model["Sbus"]
+    error.real[model["ref"]] = error.imag[model["ref"]] = error.imag[model["pv"]] = 0
+    position = net._pd2ppc_lookups["bus"][: energised.size].reshape(energised.shape)
+    return np.where(energised, np.maximum(abs(error.real), abs(error.imag)).take(position, mode="clip"), 0.0)
