@@ -116,5 +116,5 @@ class FunctionClient:
         latency_s = time.perf_counter() - started
         if not isinstance(answer, str):
             raise TypeError(f"the model function must return text, not {type(answer).__name__}")
-        text, thinking = split_thinking(answer)
+        text, thinking = split_thinking(answer.encode(errors="replace").decode())
         return Reply(text=text, thinking=thinking, latency_s=latency_s)

@@ -1,0 +1,157 @@
+"""Ollama's own protocol, which alone can set the context size and refuse a prompt that exceeds it."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, JsonValue, NonNegativeInt, ValidationError
+
+from eneros_sim.errors import InputError, unknown
+from eneros_sim.llm.address import Site
+from eneros_sim.llm.client import JsonObject, Message, PromptTooLong, ProviderRefusal, Reply, Request, ToolCall
+from eneros_sim.llm.model_client import ModelClient, Options, arguments_object, function_tool, merged, read_arguments
+
+_CONTEXT_TOKENS = 16_384
+_OUTPUT_TOKENS = 8_192
+
+_REQUEST_OPTIONS = ("format", "keep_alive", "options", "think")
+_MODEL_OPTIONS = (
+    *("num_ctx", "num_batch", "num_gpu", "main_gpu", "use_mmap", "num_thread", "num_keep", "num_predict"),
+    *("seed", "stop", "temperature", "top_k", "top_p", "min_p", "typical_p"),
+    *("repeat_last_n", "repeat_penalty", "presence_penalty", "frequency_penalty"),
+)
+
+
+class _Function(BaseModel):
+    name: str
+    arguments: JsonValue = None
+
+
+class _ToolCall(BaseModel):
+    id: str = ""
+    function: _Function
+
+
+class _Message(BaseModel):
+    content: str = ""
+    thinking: str = ""
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Answer(BaseModel):
+    message: _Message
+    done: bool = True
+    done_reason: str = "stop"
+    prompt_eval_count: NonNegativeInt | None = None
+    eval_count: NonNegativeInt | None = None
+
+
+class _Installed(BaseModel):
+    name: str
+
+
+class _Tags(BaseModel):
+    models: list[_Installed]
+
+
+class OllamaClient(ModelClient):
+    provider = "ollama"
+    site = Site("http://127.0.0.1:11434", "OLLAMA_HOST", "OLLAMA_API_KEY", needs_key=False, bare_port=11434)
+    chat_path = "/api/chat"
+    how_to_start = "start it with `ollama serve`, or set OLLAMA_HOST"
+
+    def check(self) -> None:
+        if self._options.check_model:
+            self.first_installed([self.model])
+        else:
+            self._installed()
+
+    def first_installed(self, models: Sequence[str]) -> str:
+        """The first of these models that the server holds."""
+        installed = self._installed()
+        for model in models:
+            if _tagged(model) in installed:
+                return model
+        lacks = f"Ollama at {self._address.url} has no model {' or '.join(models)}"
+        raise ProviderRefusal(f"{lacks}; run `ollama pull {models[0]}`")
+
+    def remove(self) -> bool:
+        """Deletes the model from the server. False if it was not there."""
+        if _tagged(self.model) not in self._installed():
+            return False
+        self._server.look_up("/api/delete", method="DELETE", body={"model": self.model})
+        return True
+
+    def _installed(self) -> set[str]:
+        try:
+            tags = _Tags.model_validate(self._server.look_up("/api/tags"))
+        except ValidationError:
+            raise ProviderRefusal(f"{self._address.url} is not an Ollama server; check OLLAMA_HOST") from None
+        return {_tagged(model.name) for model in tags.models}
+
+    def complete(self, request: Request) -> Reply:
+        try:
+            return super().complete(request)
+        except PromptTooLong as error:
+            raise PromptTooLong(f"{error}; raise num_ctx, if the model allows") from None
+
+    def _own_settings(self) -> JsonObject:
+        effort = self._options.effort
+        return {
+            "think": False if effort == "none" else effort,
+            "options": {"num_ctx": _CONTEXT_TOKENS, "num_predict": self._options.max_output_tokens or _OUTPUT_TOKENS},
+        }
+
+    def _passed_through(self, options: JsonObject) -> JsonObject:
+        for name in options:
+            # Ollama ignores an option that it does not know, so a typo would pass unseen.
+            if name not in (*_REQUEST_OPTIONS, *_MODEL_OPTIONS):
+                known = [*_REQUEST_OPTIONS, *_MODEL_OPTIONS, *Options.model_fields]
+                raise InputError(unknown("Ollama option", name, known))
+        of_model = {name: value for name, value in options.items() if name in _MODEL_OPTIONS}
+        return merged({"options": of_model}, {name: value for name, value in options.items() if name not in of_model})
+
+    def _body(self, request: Request) -> JsonObject:
+        tool_names = {call.id: call.name for message in request.messages for call in message.tool_calls}
+        return {
+            "model": self.model,
+            "messages": [_message(message, tool_names) for message in request.messages],
+            "stream": False,
+            # Left to itself, Ollama drops the start of a conversation that outgrows the context, and says nothing.
+            "truncate": False,
+            "shift": False,
+            "format": request.reply_schema,
+            "tools": [function_tool(tool) for tool in request.tools] or None,
+            "options": {"seed": request.seed},
+        }
+
+    def _reply(self, answer: JsonValue) -> Reply:
+        parsed = _Answer.model_validate(answer)
+        message = parsed.message
+        calls = tuple(
+            ToolCall(id=call.id, name=call.function.name, arguments=read_arguments(call.function.arguments))
+            for call in message.tool_calls or ()
+        )
+        return Reply(
+            text=message.content,
+            thinking=message.thinking,
+            tool_calls=calls,
+            finish="length" if parsed.done_reason == "length" or not parsed.done else "stop",
+            input_tokens=parsed.prompt_eval_count,
+            output_tokens=parsed.eval_count,
+            carry={"thinking": message.thinking} if calls and message.thinking else None,
+        )
+
+
+def _tagged(model: str) -> str:
+    return model.casefold() if ":" in model.rpartition("/")[2] else f"{model.casefold()}:latest"
+
+
+def _message(message: Message, tool_names: dict[str, str]) -> JsonObject:
+    spelt: JsonObject = {"role": message.role, "content": message.content}
+    if message.tool_calls:
+        spelt["tool_calls"] = [
+            {"id": call.id, "function": {"name": call.name, "arguments": arguments_object(call)}}
+            for call in message.tool_calls
+        ]
+    if message.tool_call_id is not None:
+        spelt |= {"tool_call_id": message.tool_call_id, "tool_name": tool_names.get(message.tool_call_id, "")}
+    return spelt | (message.carry if isinstance(message.carry, dict) else {})
