@@ -6,19 +6,26 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.arrays import Floats, Ints
+from eneros_sim.errors import InputError
 from eneros_sim.grid.admittances import Admittances, admittances
-from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads
+from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads, Table
 from eneros_sim.grid.names import BRANCH_ENDS
 from eneros_sim.grid.normalise import normalise
+from eneros_sim.grid.tables import pandapower_errors
 
-# Case files write 9,900 MVA or more for "no limit".
-_UNLIMITED_MVA = 9899.0
+# For "no limit", case files write 9,900 MVA or a row of nines, and pandapower 1e9.
+_PLACEHOLDER_MVA = 9900.0
+_UNLIMITED_MVA = 99_000.0
+_UNLIMITED = 1e6
 
 
 def convert(source: Any, name: str, *, classic: bool) -> Grid:
-    net, bus_nodes, notes = normalise(source, classic=classic)
-    model = admittances(net)
-    buses, branches, generators = _buses(net, model), _branches(net, model), _generators(net)
+    with pandapower_errors("the net"):
+        net, bus_nodes, unmodelled, notes = normalise(source, classic=classic)
+        model = admittances(net)
+        buses, branches, generators = _buses(net, model), _branches(net, model), _generators(net)
+    _check_finite(branches, sum(model[:4]), "has no finite admittance; check its impedance and ratio")
+    _check_finite(buses, model.shunt_pu + model.fixed_injection_mva, "an element there has no finite power")
     loads = Loads(tuple(net.load.name), _column(net.load, "p_mw"), _column(net.load, "q_mvar"))
     return Grid(
         name=name,
@@ -36,8 +43,20 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         bus_nodes=bus_nodes,
         bus_xy=_coordinates(net),
         unsecurable=np.zeros(0, np.int64),
+        unmodelled=tuple(unmodelled),
         notes=tuple(notes),
+        classic=classic,
     )
+
+
+def _check_finite(table: Table, values: Any, cause: str) -> None:
+    for at in np.flatnonzero(~np.isfinite(values))[:1]:
+        raise InputError(f"{table.names[at]}: {cause}")
+
+
+def _limit(table: Any, column: str) -> Floats:
+    values = _column(table, column)
+    return np.where(np.abs(values) < _UNLIMITED, values, np.nan)
 
 
 def _column(table: Any, column: str) -> Floats:
@@ -78,7 +97,7 @@ def _branches(net: Any, model: Admittances) -> Branches:
         y_tf_pu=model.y_tf_pu,
         y_tt_pu=model.y_tt_pu,
         rating_mva=np.concatenate([_ratings_mva(net, table) for table in BRANCH_ENDS]),
-        emergency_rating_mva=np.concatenate([_column(table, "emergency_rating_mva") for table in tables]),
+        emergency_rating_mva=np.concatenate([_limit(table, "emergency_rating_mva") for table in tables]),
         closed=np.concatenate([table.in_service.to_numpy(bool) for table in tables]),
     )
 
@@ -87,13 +106,13 @@ def _ratings_mva(net: Any, table: str) -> Floats:
     """A `rating_mva` column where the table has one, and else the nameplate."""
     rows = net[table]
     if "rating_mva" in rows or table == "impedance":
-        return _column(rows, "rating_mva")
-    if table == "line":
-        each_mva = np.sqrt(3) * _column(rows, "max_i_ka") * _column(net.bus, "vn_kv")[_positions(rows.from_bus)]
+        each_mva, count = _column(rows, "rating_mva"), np.ones(len(rows))
     else:
-        each_mva = _column(rows, "sn_mva")
-    rating_mva = each_mva * _column(rows, "df") * _column(rows, "parallel")
-    return np.where((rating_mva > 0) & (each_mva < _UNLIMITED_MVA), rating_mva, np.nan)
+        count = _column(rows, "df") * _column(rows, "parallel")
+        line_kv = _column(net.bus, "vn_kv")[_positions(rows[BRANCH_ENDS[table][0]])]
+        each_mva = np.sqrt(3) * _column(rows, "max_i_ka") * line_kv if table == "line" else _column(rows, "sn_mva")
+    is_placeholder = np.isclose(each_mva, _PLACEHOLDER_MVA) | (each_mva >= _UNLIMITED_MVA)
+    return np.where((each_mva * count > 0) & ~is_placeholder, each_mva * count, np.nan)
 
 
 def _generators(net: Any) -> Generators:
@@ -103,13 +122,13 @@ def _generators(net: Any) -> Generators:
         bus=_positions(units.bus),
         setpoint_mw=_column(units, "p_mw"),
         setpoint_vm_pu=_column(units, "vm_pu"),
-        min_mw=_column(units, "min_p_mw"),
-        max_mw=_column(units, "max_p_mw"),
-        min_mvar=_column(units, "min_q_mvar"),
-        max_mvar=_column(units, "max_q_mvar"),
-        ramp_mw=_column(units, "ramp_mw"),
+        min_mw=_limit(units, "min_p_mw"),
+        max_mw=_limit(units, "max_p_mw"),
+        min_mvar=_limit(units, "min_q_mvar"),
+        max_mvar=_limit(units, "max_q_mvar"),
+        ramp_mw=_limit(units, "ramp_mw"),
         droop_mw_per_hz=np.full(len(units), np.nan),
-        cost_per_mwh=_column(units, "cost_per_mwh"),
+        cost_per_mwh=_limit(units, "cost_per_mwh"),
         stiff=np.array(units.slack, dtype=bool),
         closed=np.array(units.in_service, dtype=bool),
     )

@@ -1,58 +1,110 @@
 """Finds a grid by name or path, and reads it with its operating data."""
 
+import copy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from eneros_sim import shipped
-from eneros_sim.errors import InputError, unknown
+from eneros_sim.errors import InputError, shown, unknown
+from eneros_sim.grid.defaults import check_order, with_open_limits, with_unit_defaults
+from eneros_sim.grid.files import errors_of
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.operate import as_classic, with_droop, with_operating_data, write_units_to_net
+from eneros_sim.grid.operate import as_classic, with_operating_data, with_units_in_net
 from eneros_sim.grid.operating import SUFFIX, OperatingData, operating_path, read_operating_data
 
 GridSource = str | Path | Grid | Any  # the last is a pandapower net
+_FILE_TYPES = (".json", ".m", ".mat")
+
+
+class Draft(NamedTuple):
+    """A grid before any power flow has completed it."""
+
+    grid: Grid  # ready to solve, with the file's dispatch, and open limits where none is given
+    given: Grid  # the same, with NaN for each value that neither file gives
+    data: OperatingData
 
 
 def shipped_grids() -> list[str]:
-    return sorted(
-        (path.name.removesuffix(SUFFIX) for path in shipped.GRIDS.glob(f"*{SUFFIX}")),
-        key=lambda name: (len(name), name),
-    )
+    names = (path.name.removesuffix(SUFFIX) for path in shipped.GRIDS.glob(f"*{SUFFIX}"))
+    return sorted(names, key=lambda name: (len(name), name))
+
+
+def is_shipped(source: GridSource) -> bool:
+    return isinstance(source, str) and source in shipped_grids()
 
 
 def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
+    """The grid as its files give it. `eneros_sim.physics.loading.load_grid` also derives what needs a power flow."""
     if isinstance(source, Grid):
-        return source
-    if isinstance(source, str) and source in shipped_grids():
-        return _shipped(source, classic)
-    if isinstance(source, str | Path):
-        if not Path(source).is_file():
-            raise InputError(unknown("grid", str(source), shipped_grids()))
-        return _file(Path(source), classic)
-    return _assembled(source, "net", OperatingData(), classic)
+        return load_grid(source.source, classic=True) if classic and not source.classic else source
+    return _shipped(source, classic) if is_shipped(source) else read_draft(source, classic=classic).grid
 
 
 @cache
 def _shipped(name: str, classic: bool) -> Grid:
-    return _file(shipped.GRIDS / f"{name}.json", classic)
+    return replace(read_draft(shipped.GRIDS / f"{name}.json", classic=classic).grid, source=name)
 
 
-def _file(path: Path, classic: bool) -> Grid:
-    import pandapower
+def grid_path(source: str | Path) -> Path:
+    path = Path(source).expanduser() if str(source).startswith("~/") else Path(source)
+    try:
+        found = path.is_file()
+    except (OSError, ValueError):
+        found = False
+    if not found:
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"there is no grid file {str(source)[-200:]!r}")
+        raise InputError(unknown("grid", str(source), shipped_grids()))
+    if path.suffix.lower() not in _FILE_TYPES:
+        raise InputError(
+            f"{path}: unknown file type {shown(path.suffix)}; give pandapower .json, or MATPOWER .m or .mat"
+        )
+    return path
 
-    data = read_operating_data(operating_path(path)) if operating_path(path).exists() else OperatingData()
-    return _assembled(pandapower.from_json(str(path)), path.stem, data, classic)
+
+def read_draft(source: GridSource, *, classic: bool = False) -> Draft:
+    if not isinstance(source, str | Path):
+        return _net_draft(source, classic)
+    path = grid_path(source)
+    beside = operating_path(path)
+    with errors_of(beside):
+        data = read_operating_data(beside) if beside.is_file() else OperatingData()
+    with errors_of(path):
+        filed = _read_file(path, classic)
+    with errors_of(beside if beside.is_file() else path):
+        return _draft(replace(filed, source=path.resolve()), data)
 
 
-def _assembled(net: Any, name: str, data: OperatingData, classic: bool) -> Grid:
+def _net_draft(net: Any, classic: bool) -> Draft:
+    from pandapower import pandapowerNet
+
     from eneros_sim.grid.convert import convert
 
-    filed = convert(net, name, classic=classic)
-    grid = with_operating_data(filed, data)
-    rating = np.nan_to_num(grid.branches.rating_mva, nan=np.inf)
-    emergency = np.where(np.isnan(grid.branches.emergency_rating_mva), 1.2 * rating, grid.branches.emergency_rating_mva)
-    grid = replace(grid, branches=replace(grid.branches, rating_mva=rating, emergency_rating_mva=emergency))
-    return write_units_to_net(as_classic(grid, filed) if classic else with_droop(grid, data.frequency.droop_percent))
+    if not isinstance(net, pandapowerNet):
+        raise InputError(f"a grid is a name, a path or a pandapower net (found {type(net).__name__})")
+    name = str(net.name or "net")
+    with errors_of(f"net {shown(name)}"):
+        return _draft(replace(convert(net, name, classic=classic), source=copy.deepcopy(net)), OperatingData())
+
+
+def _read_file(path: Path, classic: bool) -> Grid:
+    from eneros_sim.grid.convert import convert
+    from eneros_sim.grid.matpower_file import read_m, read_mat
+    from eneros_sim.grid.matpower_net import matpower_net
+    from eneros_sim.grid.pandapower_file import read_pandapower
+
+    if path.suffix.lower() == ".json":
+        return convert(read_pandapower(path), path.stem, classic=classic)
+    net, notes = matpower_net((read_m if path.suffix.lower() == ".m" else read_mat)(path), classic=classic)
+    grid = convert(net, path.stem, classic=classic)
+    return replace(grid, notes=(*notes, *grid.notes))
+
+
+def _draft(filed: Grid, data: OperatingData) -> Draft:
+    given = with_operating_data(filed, data)
+    limited = with_open_limits(given)
+    grid = as_classic(limited, filed) if filed.classic else with_unit_defaults(limited, data)
+    check_order(grid)
+    return Draft(with_units_in_net(grid), given, data)

@@ -109,6 +109,8 @@ class Grid:
     unsecurable: Ints  # outages that no dispatch can secure, as positions in `switches`; none is in `contingencies`
     unmodelled: tuple[str, ...] = ()  # what `net` holds and these tables do not: only pandapower's engine solves it
     notes: tuple[str, ...] = ()  # for the user: what was derived, changed or left out
+    classic: bool = False  # the file's own dispatch and slacks, and no limit on any unit
+    source: Any = None  # what it was loaded from: a shipped name, an absolute path or a pandapower net
 
     @cached_property
     def switches(self) -> Table:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 BRANCH_ENDS = {"line": ("from_bus", "to_bus"), "trafo": ("hv_bus", "lv_bus"), "impedance": ("from_bus", "to_bus")}
+_MOST_LISTED = 8
 
 
 def numbered(names: Iterable[str]) -> list[str]:
@@ -15,6 +16,13 @@ def numbered(names: Iterable[str]) -> list[str]:
         seen[name] += 1
         unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
     return unique
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few names, and how many more there are."""
+    names = list(names)
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
 
 
 def name_elements(net: Any) -> None:

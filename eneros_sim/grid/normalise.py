@@ -1,64 +1,203 @@
 """Rewrites any pandapower net into the plain form that `Grid.net` promises, with the same power flow."""
 
-import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandapower.build_branch import _trafo_df_from_trafo3w
 
-from eneros_sim.grid.names import BRANCH_ENDS, name_elements
+from eneros_sim.errors import InputError
+from eneros_sim.grid.admittances import admittances, with_default_options
+from eneros_sim.grid.names import BRANCH_ENDS, listed, name_elements
+from eneros_sim.grid.tables import BUS_COLUMNS, FIXED_INJECTIONS, ONLY_IN_PANDAPOWER, vetted
+from eneros_sim.grid.topology import components
+from eneros_sim.grid.units import gather_generators, share_voltage_setpoints
+
+# An open coupler becomes a branch, so that it can be closed: it then drops this much voltage at the grid's whole load.
+_COUPLER_DROP_PU = 1e-3
+_SWITCH_R_TO_X = 2.0  # as pandapower splits a switch's z_ohm
+_STAR_BAND_PU = (0.8, 1.2)  # a star point is no real bus, and has no band of its own
+_VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"]
 
 
 class Normalised(NamedTuple):
     net: Any
     bus_nodes: dict[str, int]
+    unmodelled: list[str]
     notes: list[str]
 
 
 def normalise(source: Any, *, classic: bool) -> Normalised:
-    net = copy.deepcopy(source)
-    _gather_generators(net)
-    for column in ("p_mw", "q_mvar"):
-        net.load[column] *= net.load.scaling
-    net.load["scaling"] = 1.0
+    net = vetted(source)
+    net.bus = net.bus.sort_index()
+    own_buses = net.bus.index
+    notes = _unused_settings(source)
+    _fold_loads(net, classic)
+    notes += gather_generators(net, classic=classic)
+    _mark_open_ends(net)
+    notes += _split_three_windings(net)
+    _take_out_at_dead_buses(net)
+    if not net.gen.in_service.any():
+        raise InputError("the grid has no source: put an ext_grid or a gen in service")
+    node = _nodes(net)
+    _add_couplers(net, node)
     name_elements(net)
-    node = pd.Series(np.arange(len(net.bus)), net.bus.index)
-    bus_nodes = dict(zip(net.bus.name, node.tolist(), strict=True))
-    for table, columns in {**BRANCH_ENDS, **dict.fromkeys(("gen", "load", "sgen", "shunt"), ("bus",))}.items():
-        for column in columns:
-            net[table][column] = node[net[table][column]].to_numpy()
-    for table in ("bus", "gen", "load", *BRANCH_ENDS):
-        net[table] = net[table].reset_index(drop=True)
-    return Normalised(net, bus_nodes, [])
+    bus_nodes = dict(zip(net.bus.name[own_buses], node[own_buses].tolist(), strict=True))
+    _renumber(net, node)
+    notes += share_voltage_setpoints(net)
+    notes += _open_stubs(net, classic)
+    return Normalised(net, bus_nodes, _unmodelled(net), notes)
 
 
-def _gather_generators(net: Any) -> None:
-    cost = net.poly_cost.set_index(["et", "element"]).cp1_eur_per_mw
-    net.gen["p_mw"] *= net.gen.scaling
-    infeeds = net.ext_grid.assign(
-        slack=True, p_mw=0.0, cost_per_mwh=[cost.get(("ext_grid", i)) for i in net.ext_grid.index]
+def _unused_settings(source: Any) -> list[str]:
+    notes = []
+    if count := len(source.get("controller", ())):
+        notes.append(f"Controllers do not run, as in a plain runpp: the net has {count}.")
+    if source.get("user_pf_options"):
+        notes.append("The net's user_pf_options are not used: its model is that of runpp's defaults.")
+    return notes
+
+
+def _append(net: Any, table: str, rows: Any) -> None:
+    """Adds rows under new indices. Flags that they lack are false."""
+    if rows.empty:
+        return
+    old = net[table]
+    rows.index = np.arange(len(rows)) + (old.index.max() + 1 if len(old) else 0)
+    rows = rows.assign(**{flag: False for flag in old.select_dtypes(bool) if flag not in rows})
+    columns = old.columns.union(rows.columns, sort=False)
+    parts = [part.dropna(axis=1, how="all") for part in (old, rows) if len(part)]
+    net[table] = pd.concat(parts).reindex(columns=columns)
+
+
+def _fold_loads(net: Any, classic: bool) -> None:
+    loads = net.load.assign(
+        p_mw=net.load.p_mw * net.load.scaling, q_mvar=net.load.q_mvar * net.load.scaling, scaling=1.0
     )
-    units = net.gen.assign(cost_per_mwh=[cost.get(("gen", i)) for i in net.gen.index])
-    rows = infeeds.to_dict("records") + units.to_dict("records")
-    columns = [
-        "name",
-        "bus",
-        "p_mw",
-        "vm_pu",
-        "min_p_mw",
-        "max_p_mw",
-        "min_q_mvar",
-        "max_q_mvar",
-        "slack",
-        "in_service",
-        "cost_per_mwh",
+    loads[_VOLTAGE_DEPENDENCE] = loads[_VOLTAGE_DEPENDENCE].fillna(0.0)
+    # A negative load is generation: it cannot be shed or lost.
+    feeds_in = (loads.p_mw < 0) & ~loads[_VOLTAGE_DEPENDENCE].any(axis=1) & (not classic)
+    sources = loads.loc[feeds_in, ["bus", "p_mw", "q_mvar", "scaling", "in_service"]]
+    _append(net, "sgen", sources.assign(p_mw=-sources.p_mw, q_mvar=-sources.q_mvar))
+    net.load = loads[~feeds_in].copy()
+
+
+def _open_at(net: Any, kind: str, rows: Any, end: str) -> Any:
+    switches = net.switch[(net.switch.et == kind) & ~net.switch.closed]
+    opened = set(zip(switches.element, switches.bus, strict=True))
+    return np.array([pair in opened for pair in zip(rows.index, rows[end], strict=True)], dtype=bool)
+
+
+def _mark_open_ends(net: Any) -> None:
+    for kind, table in (("l", "line"), ("t", "trafo")):
+        for flag, end in zip(("open_start", "open_end"), BRANCH_ENDS[table], strict=True):
+            net[table][flag] = _open_at(net, kind, net[table], end)
+            if table == "line":  # pandapower keeps a line to a bus out of service alive from its other end
+                net.line[flag] |= ~net.bus.in_service[net.line[end]].to_numpy()
+
+
+def _split_three_windings(net: Any) -> list[str]:
+    """Each becomes pandapower's own equivalent: three transformers that meet at a new bus."""
+    units = net.trafo3w
+    if units.empty:
+        return []
+    low, high = _STAR_BAND_PU
+    stars = net.bus.loc[units.hv_bus].filter(["vn_kv", "geo"]).assign(in_service=True, min_vm_pu=low, max_vm_pu=high)
+    _append(net, "bus", stars)
+    star_buses = net.bus.index[-len(units) :].to_numpy()
+    prepared = with_default_options(net)
+    prepared["_pd2ppc_lookups"] = {"aux": {"trafo3w": star_buses}}
+    hv, mv, lv = (_open_at(net, "t3", units, f"{side}_bus") for side in ("hv", "mv", "lv"))
+    closed = np.zeros(len(units), bool)
+    windings = pd.DataFrame(_trafo_df_from_trafo3w(prepared)).assign(
+        open_start=np.concatenate([hv, closed, closed]), open_end=np.concatenate([closed, mv, lv])
+    )
+    _append(net, "trafo", windings.filter(regex="^(?!leakage)"))
+    for column in net.trafo.filter(regex="^leakage"):
+        net.trafo[column] = net.trafo[column].fillna(0.5)
+    net.trafo3w = units.iloc[:0]
+    return [
+        f"Three-winding transformers are three branches each, meeting at {listed(f'B{bus}' for bus in star_buses)}."
     ]
-    net.gen = (
-        pd.DataFrame(rows, columns=columns)
-        .sort_values("bus", kind="stable")
-        .assign(
-            scaling=1.0, slack_weight=0.0, sn_mva=np.nan, type=None, controllable=True, reactive_capability_curve=False
+
+
+def _bus_columns(net: Any) -> list[tuple[str, str]]:
+    tables = ("gen", "load", *BRANCH_ENDS, *FIXED_INJECTIONS, *ONLY_IN_PANDAPOWER)
+    return [(table, column) for table in tables if len(net[table]) for column in BUS_COLUMNS if column in net[table]]
+
+
+def _take_out_at_dead_buses(net: Any) -> None:
+    for table, column in _bus_columns(net):
+        if table != "line":
+            net[table]["in_service"] &= net.bus.in_service[net[table][column]].to_numpy()
+
+
+def _couplers(net: Any) -> Any:
+    couplers = net.switch[net.switch.et == "b"]
+    live = net.bus.in_service
+    return couplers.assign(closed=couplers.closed & live[couplers.bus].to_numpy() & live[couplers.element].to_numpy())
+
+
+def _nodes(net: Any) -> Any:
+    """Each bus's node: closed couplers without impedance fuse their buses."""
+    couplers = _couplers(net)
+    fusing = couplers[couplers.closed & ~(couplers.z_ohm > 0)]
+    position = net.bus.index.get_indexer
+    return pd.Series(components(len(net.bus), position(fusing.bus), position(fusing.element)), net.bus.index)
+
+
+def _add_couplers(net: Any, node: Any) -> None:
+    couplers = _couplers(net)
+    couplers = couplers[node[couplers.bus].to_numpy() != node[couplers.element].to_numpy()]
+    given_pu = couplers.z_ohm.to_numpy(float) * net.sn_mva / net.bus.vn_kv[couplers.bus].to_numpy() ** 2
+    least_pu = _COUPLER_DROP_PU * net.sn_mva / (net.load.p_mw.abs().sum() or net.sn_mva)
+    x_pu = np.where(given_pu > 0, given_pu, least_pu) / np.hypot(1, _SWITCH_R_TO_X)
+    branches = pd.DataFrame({"from_bus": couplers.bus, "to_bus": couplers.element, "in_service": couplers.closed})
+    series = {"xft_pu": x_pu, "xtf_pu": x_pu, "rft_pu": _SWITCH_R_TO_X * x_pu, "rtf_pu": _SWITCH_R_TO_X * x_pu}
+    shunts = dict.fromkeys(("gf_pu", "bf_pu", "gt_pu", "bt_pu"), 0.0)
+    _append(net, "impedance", branches.assign(sn_mva=net.sn_mva, letter="S", **series, **shunts))
+    net.switch = net.switch.iloc[:0]
+
+
+def _renumber(net: Any, node: Any) -> None:
+    for table, column in _bus_columns(net):
+        net[table][column] = node[net[table][column]].to_numpy()
+    buses = net.bus[~node.duplicated()].reset_index(drop=True).assign(in_service=True)
+    for column, tightest in (("min_vm_pu", "max"), ("max_vm_pu", "min")):
+        if column in buses:
+            buses[column] = net.bus[column].groupby(node).agg(tightest)
+    net.bus = buses
+    for table in ("gen", "load", *BRANCH_ENDS):
+        net[table] = net[table].reset_index(drop=True)
+
+
+def _open_stubs(net: Any, classic: bool) -> list[str]:
+    """Opens each branch that is open at one end. Under `classic` a shunt keeps what it drew from the other."""
+    rows = pd.concat(
+        pd.DataFrame({"name": net[table].name, "start": net[table][start], "end": net[table][end]}).join(
+            net[table][["in_service", "open_start", "open_end"]]
         )
+        for table, (start, end) in BRANCH_ENDS.items()
+        if table != "impedance"
     )
-    net.ext_grid = net.ext_grid.iloc[:0]
-    net.poly_cost = net.poly_cost.iloc[:0]
+    stubs = np.flatnonzero(rows.in_service & (rows.open_start != rows.open_end))
+    for table in ("line", "trafo"):
+        net[table]["in_service"] &= ~(net[table].pop("open_start") | net[table].pop("open_end"))
+    if not len(stubs):
+        return []
+    rows = rows.iloc[stubs]
+    if not classic:
+        return [f"Open at one end in the file, and here at both, so drawing no charging current: {listed(rows.name)}."]
+    y_ff, y_ft, y_tf, y_tt = (column[stubs] for column in admittances(net)[:4])
+    drawn_mva = np.conj(np.where(rows.open_end, y_ff - y_ft * y_tf / y_tt, y_tt - y_ft * y_tf / y_ff)) * net.sn_mva
+    bus = np.where(rows.open_end, rows.start, rows.end).astype(np.int64)
+    shunts = pd.DataFrame({"name": rows.name.to_numpy(), "bus": bus, "p_mw": drawn_mva.real, "q_mvar": drawn_mva.imag})
+    _append(net, "shunt", shunts.assign(vn_kv=net.bus.vn_kv[bus].to_numpy(), step=1.0, max_step=1, in_service=True))
+    return []
+
+
+def _unmodelled(net: Any) -> list[str]:
+    found = [table for table in ONLY_IN_PANDAPOWER if net[table].in_service.any()]
+    if net.load[_VOLTAGE_DEPENDENCE].to_numpy().any():
+        found.append("voltage-dependent load")
+    return found

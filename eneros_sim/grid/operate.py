@@ -1,5 +1,6 @@
 """Lays operating data over a grid."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
@@ -22,7 +23,7 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
     listed = grid.contingencies if data.contingencies is None else _outages(grid, data.contingencies, "contingencies")
     return replace(
         grid,
-        buses=_overlaid(buses, data.buses, grid.bus_nodes, "bus"),
+        buses=_overlaid(buses, data.buses, grid.bus_nodes | grid.buses.index, "bus"),
         branches=_overlaid(grid.branches, data.branches, grid.branches.index, "branch"),
         generators=_overlaid(grid.generators, data.generators, grid.generators.index, "generator"),
         feeds=with_ties(grid, data.ties or []),
@@ -36,14 +37,6 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
         unsecurable=unsecurable,
         radial=bool(data.radial),
     )
-
-
-def with_droop(grid: Grid, droop_percent: float) -> Grid:
-    """A unit gives all of its max_mw for a fall of `droop_percent` in frequency. A stiff one has no governor."""
-    units = grid.generators
-    governed_mw = np.where(units.stiff | (units.max_mw <= units.min_mw), 0.0, np.maximum(units.max_mw, 0.0))
-    droop_mw_per_hz = governed_mw / (droop_percent / 100 * grid.frequency.nominal_hz)
-    return replace(grid, generators=replace(units, droop_mw_per_hz=droop_mw_per_hz))
 
 
 def as_classic(grid: Grid, filed: Grid) -> Grid:
@@ -62,19 +55,23 @@ def as_classic(grid: Grid, filed: Grid) -> Grid:
     return replace(grid, generators=generators, frequency=replace(grid.frequency, load_damping_per_hz=0.0))
 
 
-def write_units_to_net(grid: Grid) -> Grid:
-    """Brings `grid.net` into line with the generator table, as the last step of loading."""
+def with_units_in_net(grid: Grid) -> Grid:
+    """Brings the `gen` table of `grid.net` into line with the generators."""
     units = grid.generators
-    grid.net.gen = grid.net.gen.assign(
+    limits = {
+        "min_p_mw": units.min_mw,
+        "max_p_mw": units.max_mw,
+        "min_q_mvar": units.min_mvar,
+        "max_q_mvar": units.max_mvar,
+    }
+    net = copy.copy(grid.net)
+    net.gen = net.gen.assign(
         p_mw=units.setpoint_mw,
         vm_pu=units.setpoint_vm_pu,
-        min_p_mw=units.min_mw,
-        max_p_mw=units.max_mw,
-        min_q_mvar=units.min_mvar,
-        max_q_mvar=units.max_mvar,
         slack=units.stiff,
-    ).replace([np.inf, -np.inf], np.nan)
-    return grid
+        **{column: np.where(np.isfinite(values), values, np.nan) for column, values in limits.items()},
+    )
+    return replace(grid, net=net)
 
 
 def with_ties(grid: Grid, ties: Iterable[str]) -> Feeds:

@@ -1,18 +1,24 @@
 """The operating-data file: what an operator knows of a grid beyond its impedances. Every value is optional."""
 
+import json
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from eneros_sim.errors import InputError, first_problem
+from eneros_sim.errors import InputError, first_problem, shown
+from eneros_sim.grid.files import MOST_DEPTH, check_depth, read_text, too_deep
 
 FORMAT = 1
 SUFFIX = ".operating.toml"
+# tomllib takes time with the square of a dotted key's length.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MOST_DEPTH}}}""")
 
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
+Number = Annotated[float, Field(gt=-1e12, lt=1e12)]
+Positive = Annotated[float, Field(ge=1e-9, lt=1e12)]
+NotNegative = Annotated[float, Field(ge=0, lt=1e12)]
 PerUnit = Annotated[float, Field(ge=0.5, le=1.5)]
 
 
@@ -26,6 +32,12 @@ class FrequencyData(Section):
     emergency_band_hz: Positive = 1.0
     droop_percent: Positive = 5.0  # the fall of frequency that calls for all of a unit's max_mw
     load_damping: NotNegative = 1.0  # per cent of load for each per cent of frequency
+
+    @model_validator(mode="after")
+    def _bands_in_order(self) -> Self:
+        if self.band_hz > self.emergency_band_hz:
+            raise ValueError(f"band_hz {self.band_hz:g} is above emergency_band_hz {self.emergency_band_hz:g}")
+        return self
 
 
 class BusData(Section):
@@ -41,14 +53,14 @@ class BranchData(Section):
 
 
 class GeneratorData(Section):
-    setpoint_mw: float | None = None
+    setpoint_mw: Number | None = None
     setpoint_vm_pu: PerUnit | None = None
-    min_mw: float | None = None
-    max_mw: float | None = None
-    min_mvar: float | None = None
-    max_mvar: float | None = None
+    min_mw: Number | None = None
+    max_mw: Number | None = None
+    min_mvar: Number | None = None
+    max_mvar: Number | None = None
     ramp_mw: NotNegative | None = None
-    cost_per_mwh: float | None = None
+    cost_per_mwh: Number | None = None
     stiff: bool | None = None
 
 
@@ -70,8 +82,43 @@ def operating_path(grid_path: Path) -> Path:
 
 
 def read_operating_data(path: Path) -> OperatingData:
+    fields = _parsed(read_text(path))
+    if isinstance(version := fields.get("format", FORMAT), int) and version > FORMAT:
+        raise InputError(f"format: {shown(version)} is newer than this version reads ({FORMAT}); upgrade eneros-sim")
     try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return OperatingData.model_validate(fields)
     except ValidationError as error:
-        raise InputError(f"{path}: {first_problem(error)}") from None
+        raise InputError(" ".join(first_problem(error).splitlines())) from None
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):
+        raise too_deep()
+    try:
+        fields = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        raise InputError(f"is not valid TOML: {error}") from None
+    check_depth(fields)
+    return fields
+
+
+def to_toml(data: OperatingData) -> str:
+    """The file's text: the values that `data` states, with one line for each element."""
+    fields = {"format": FORMAT} | data.model_dump(exclude_unset=True, exclude_none=True)
+    lines = [f"{key} = {_value(value)}" for key, value in fields.items() if not isinstance(value, dict)]
+    for section, entries in fields.items():
+        if isinstance(entries, dict) and entries:
+            lines += ["", f"[{section}]", *(f"{_key(key)} = {_value(value)}" for key, value in entries.items())]
+    return "\n".join(lines) + "\n"
+
+
+def _key(key: str) -> str:
+    return json.dumps(key) if "#" in key else key
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_value(entry)}" for key, entry in value.items()) + " }"
+    return json.dumps(value)

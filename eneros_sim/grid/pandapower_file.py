@@ -1,0 +1,92 @@
+"""Reads the tables of a pandapower JSON file as plain data.
+
+pandapower's own reader imports the modules and opens the paths that a file names, so it never sees the file.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pandapower import convert_format
+
+from eneros_sim.errors import InputError, shown
+from eneros_sim.grid.files import check_depth, check_rows, read_text, too_deep
+from eneros_sim.grid.tables import POWER_FLOW_TABLES, empty_net, pandapower_errors
+
+_TABLES = (*POWER_FLOW_TABLES, "bus_geodata")
+_TYPES = {"bool", "boolean", "float32", "float64", "int32", "int64", "uint32", "uint64", "Int64", "Float64"}
+
+
+def read_pandapower(path: Path) -> Any:
+    fields = _net_fields(_parsed(read_text(path)))
+    net = empty_net()
+    for key in ("sn_mva", "f_hz", "version", "format_version", "user_pf_options"):
+        net[key] = _plain(fields.get(key, net[key]))
+    if "format_version" not in fields:
+        net.format_version = net.version
+    for table in _TABLES:
+        if table in fields and (table != "bus_geodata" or _is_frame(fields[table])):
+            net[table] = _frame(table, fields[table])
+    with pandapower_errors(f"format_version {shown(net.format_version)}"):
+        convert_format(net, drop_invalid_geodata=True)
+    # Controllers are objects, which stay unread. Their count is enough for the note that they do not run.
+    if _is_frame(fields.get("controller")):
+        net.controller = pd.DataFrame(index=_frame("controller", fields["controller"]).index)
+    return net
+
+
+def _parsed(text: str) -> Any:
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        raise InputError(f"is not valid JSON: {error}") from None
+    check_depth(value)
+    return value
+
+
+def _net_fields(document: Any) -> dict[str, Any]:
+    is_net = isinstance(document, dict) and document.get("_class") == "pandapowerNet"
+    fields = document.get("_object") if is_net else None
+    fields = _parsed(fields) if isinstance(fields, str) else fields
+    if not isinstance(fields, dict) or "bus" not in fields:
+        raise InputError("is not a pandapower net; save one with pandapower.to_json")
+    return fields
+
+
+def _plain(value: Any) -> Any:
+    """A number that numpy held is stored in a wrapper."""
+    return (
+        value["_object"]
+        if isinstance(value, dict) and value.get("_module") == "numpy" and "_object" in value
+        else value
+    )
+
+
+def _is_frame(entry: Any) -> bool:
+    return isinstance(entry, dict) and entry.get("_class") == "DataFrame" and isinstance(entry.get("_object"), str)
+
+
+def _frame(table: str, entry: Any) -> Any:
+    if not _is_frame(entry):
+        raise InputError(f"{table}: is not a table (found {shown(entry)}); save the net with pandapower.to_json")
+    try:
+        content = _parsed(entry["_object"])
+    except InputError as error:
+        raise InputError(f"{table}: {error}") from None
+    with pandapower_errors(table):
+        if entry.get("orient") == "columns":
+            frame = pd.DataFrame(content).rename(index=int)
+        else:
+            check_rows(table, len(content["index"]))
+            frame = pd.DataFrame(content["data"], index=content["index"], columns=content["columns"])
+        types = {column: kind for column, kind in entry.get("dtype", {}).items() if kind in _TYPES and column in frame}
+    if frame.columns.has_duplicates:
+        raise InputError(f"{table}: column {shown(frame.columns[frame.columns.duplicated()][0])} appears twice")
+    for column, kind in types.items():
+        # A cast would turn a mistyped value into a wrong one. Those are left for `vet` to name.
+        if frame.empty or (kind.lower().startswith("float") and frame[column].isna().all()):
+            frame[column] = frame[column].astype(kind)
+    return frame
