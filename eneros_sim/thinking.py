@@ -18,16 +18,22 @@ def split_thinking(text: str) -> tuple[str, str]:
     answer: list[str] = []
     thinking: list[str] = []
     closer = ""
-    position = 0
+    position = open_braces = 0
     for tag in _TAG.finditer(text):
         name = tag[0].lower()
         if closer and name != closer:
             continue
-        (thinking if closer else answer).append(text[position : tag.start()])
+        before = text[position : tag.start()]
+        (thinking if closer else answer).append(before)
         position = tag.end()
+        open_braces += 0 if closer else before.count("{") - before.count("}")
+        if open_braces > 0 and "/" not in name:
+            # Cutting a block out of the middle of an object could take actions with it.
+            answer.append(tag[0])
+            continue
         if not closer and "/" in name:
             thinking += answer
-            answer = []
+            answer, open_braces = [], 0
         closer = "" if "/" in name else f"{name[0]}/{name[1:]}"
     (thinking if closer else answer).append(text[position:])
     return "".join(answer).strip(), "\n".join(part.strip() for part in thinking if part.strip())

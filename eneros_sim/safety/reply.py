@@ -16,16 +16,16 @@ __all__ = ["LONGEST_REPLY", "ReplyError", "parse_reply"]
 LONGEST_REPLY = 1_000_000
 
 _SHAPE = 'reply with one JSON object: {"rationale": "...", "actions": [...]}, where "actions": [] does nothing'
-_ACTIONS_KEYS = ("actions", "action", "plan", "steps", "commands")
+_ACTIONS_KEYS = ("actions", "action", "actionlist", "plan", "steps", "commands")
 _WRAPPER_KEYS = ("decision", "response", "answer", "finalanswer", "result", "output")
-_RATIONALE_KEYS = (*NOTE_KEYS, "analysis", "summary", "notes")
+_RATIONALE_KEYS = (*NOTE_KEYS, "analysis", "summary", "notes", "remarks", "comments")
 _IGNORED_KEYS = ("usage", "trace", "confidence", "thinking", "thought", "thoughts")
 _PLAN_KEYS = {*_ACTIONS_KEYS, *TYPE_KEYS, *NESTING_KEYS, *ACTION_TYPES} - {"name"} | {
     plain(field) for model in ACTION_TYPES.values() for field in model.model_fields
 }
 
 _FENCING = re.compile(r"(?:```|~~~)[`~]*+(?:json[5c]?|python|javascript|js)?|</?(?:answer|json|output)>|\ufeff", re.I)
-_ACTIONS_LABEL = re.compile(r"actions\W{0,8}\Z", re.I)
+_ACTIONS_LABEL = re.compile(r"^\W{0,8}actions\W{0,16}\Z", re.I | re.M)
 _FINAL = re.compile(
     r"\bfinal(?: (?:answer|plan|decision|reply|response|json|version|output)\b|\W*+\Z)"
     r"|\b(?:corrected|correction|revised)\b|^\W*+answer\W*+\Z",

@@ -23,6 +23,7 @@ from eneros_sim.safety.reply_actions import read_fields
 
 SET = '{"type": "GeneratorSetpoint", "generator": "G2", "p_mw": 35}'
 SHED = '{"type": "LoadShed", "load": "D14", "p_mw": 5}'
+LOG = '{"type": "LogMessage", "message": "%s"}'
 CLEAN = f'{{"rationale": "why", "actions": [{SET}]}}'
 OTHER = f'{{"rationale": "shed", "actions": [{SHED}]}}'
 G2 = GeneratorSetpoint(generator="G2", p_mw=35)
@@ -109,6 +110,7 @@ def test_doing_nothing_must_be_said(text):
         ("Set G2 to 35 MW.", "no JSON"),
         ("{}", "no JSON"),
         ("Violations: [] and - [ ] a box", "no JSON"),
+        ("Earlier actions: []. Now I shed D14.", "no JSON"),
         ('{"rationale": "all is well"}', '"actions"'),
         ('{"actions": null}', "must be a list"),
         ('{"actions": "none"}', "must be a list"),
@@ -126,6 +128,7 @@ def test_doing_nothing_must_be_said(text):
         (f'{{"actions": [{SET}]}}, {SHED}]}}', "differ"),
         (f'{SET} and {{"generator": "G3", "p_mw": 1}}', 'no "type"'),
         (f'["shed D14", {SET}]', "broken JSON"),
+        (f'So: {{"actions": [{LOG % "<think>"}, {SHED}, {LOG % "</think>"}]}}', "no JSON"),
         (f'So: {{"actions": [{SHED}, {{"type": "LogMessage", "message": "</think>"}}, {SET}]}}', "broken JSON"),
         (f'{{"actions": [{SET} {SHED}]}}', "malformed"),
         (f'{{"actions": [{SET}, ...]}}', r"actions\[1\]: an action must be an object"),
