@@ -9,9 +9,10 @@ from eneros_sim.arrays import Floats, Ints
 from eneros_sim.errors import InputError
 from eneros_sim.grid.admittances import Admittances, admittances
 from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads, Table
-from eneros_sim.grid.names import BRANCH_ENDS
+from eneros_sim.grid.names import BRANCH_ENDS, listed
 from eneros_sim.grid.normalise import normalise
 from eneros_sim.grid.tables import pandapower_errors
+from eneros_sim.grid.topology import components
 
 # For "no limit", case files write 9,900 MVA or a row of nines, and pandapower 1e9.
 _PLACEHOLDER_MVA = 9900.0
@@ -26,6 +27,7 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         buses, branches, generators = _buses(net, model), _branches(net, model), _generators(net)
     _check_finite(branches, sum(model[:4]), "has no finite admittance; check its impedance and ratio")
     _check_finite(buses, model.shunt_pu + model.fixed_injection_mva, "an element there has no finite power")
+    _check_slack_angles(net, branches)
     loads = Loads(tuple(net.load.name), _column(net.load, "p_mw"), _column(net.load, "q_mvar"))
     return Grid(
         name=name,
@@ -52,6 +54,17 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
 def _check_finite(table: Table, values: Any, cause: str) -> None:
     for at in np.flatnonzero(~np.isfinite(values))[:1]:
         raise InputError(f"{table.names[at]}: {cause}")
+
+
+def _check_slack_angles(net: Any, branches: Branches) -> None:
+    """Both engines hold every stiff unit of an island at one angle."""
+    island = components(len(net.bus), branches.from_bus[branches.closed], branches.to_bus[branches.closed])
+    slacks = net.gen[net.gen.slack & net.gen.in_service]
+    for _, together in slacks.groupby(island[slacks.bus]):
+        if np.ptp(together.va_degree.fillna(0.0)) > 1e-9:
+            raise InputError(
+                f"{listed(together.name)}: slacks of one island at different angles; keep one as the slack"
+            )
 
 
 def _limit(table: Any, column: str) -> Floats:

@@ -35,7 +35,7 @@ def _volts(case: Case) -> None:
 
 
 def _volt_amperes(case: Case) -> None:
-    case["Sbase"] = case["baseMVA"].item() * 1e6
+    case["Sbase"] = case["baseMVA"].reshape(()) * 1e6
 
 
 def _ohms(case: Case) -> None:

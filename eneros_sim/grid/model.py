@@ -109,6 +109,7 @@ class Grid:
     unsecurable: Ints  # outages that no dispatch can secure, as positions in `switches`; none is in `contingencies`
     unmodelled: tuple[str, ...] = ()  # what `net` holds and these tables do not: only pandapower's engine solves it
     notes: tuple[str, ...] = ()  # for the user: what was derived, changed or left out
+    unsecurable_accepted: bool = False  # the operating data list them, so they do not make a check insecure
     classic: bool = False  # the file's own dispatch and slacks, and no limit on any unit
     source: Any = None  # what it was loaded from: a shipped name, an absolute path or a pandapower net
 

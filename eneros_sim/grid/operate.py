@@ -10,7 +10,7 @@ import numpy as np
 from eneros_sim.arrays import Ints
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.model import Feeds, Frequency, Grid, Table
-from eneros_sim.grid.operating import OperatingData, Section
+from eneros_sim.grid.operating import BranchData, BusData, GeneratorData, OperatingData, Section
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 
@@ -35,8 +35,47 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
         ),
         contingencies=np.setdiff1d(listed, unsecurable),
         unsecurable=unsecurable,
+        unsecurable_accepted=data.unsecurable is not None,
         radial=bool(data.radial),
     )
+
+
+def operating_data_of(grid: Grid) -> OperatingData:
+    """Every value that the grid runs on, derived ones too."""
+    units, frequency, outages = grid.generators, grid.frequency, grid.switches.names
+    bands = {
+        "nominal_hz": frequency.nominal_hz,
+        "band_hz": frequency.band_hz,
+        "emergency_band_hz": frequency.emergency_band_hz,
+    }
+    bands["load_damping"] = round(frequency.load_damping_per_hz * frequency.nominal_hz, 9)
+    for unit in np.flatnonzero(units.droop_mw_per_hz)[:1]:
+        bands["droop_percent"] = round(100 * units.max_mw[unit] / units.droop_mw_per_hz[unit] / frequency.nominal_hz, 9)
+    lists_its_own = len(grid.contingencies) + len(grid.unsecurable) < grid.generator_switches.stop
+    return OperatingData.model_validate(
+        {
+            "radial": grid.radial,
+            "ties": list(grid.feeds.names[len(grid.loads) :]),
+            "contingencies": [outages[at] for at in grid.contingencies] if lists_its_own else None,
+            "unsecurable": [outages[at] for at in grid.unsecurable],
+            "frequency": bands,
+            "buses": _rows(grid.buses, BusData),
+            "branches": _rows(grid.branches, BranchData),
+            "generators": _rows(units, GeneratorData),
+        }
+    )
+
+
+def _rows(table: Table, kind: type[Section]) -> dict[str, dict[str, float | bool]]:
+    columns = {field: getattr(table, field).tolist() for field in kind.model_fields}
+    return {
+        name: {
+            field: values[at] if isinstance(values[at], bool) else float(f"{values[at]:.10g}")
+            for field, values in columns.items()
+            if np.isfinite(values[at])
+        }
+        for at, name in enumerate(table.names)
+    }
 
 
 def as_classic(grid: Grid, filed: Grid) -> Grid:

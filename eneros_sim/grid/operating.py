@@ -19,7 +19,7 @@ _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+
 Number = Annotated[float, Field(gt=-1e12, lt=1e12)]
 Positive = Annotated[float, Field(ge=1e-9, lt=1e12)]
 NotNegative = Annotated[float, Field(ge=0, lt=1e12)]
-PerUnit = Annotated[float, Field(ge=0.5, le=1.5)]
+PerUnit = Annotated[float, Field(ge=0, le=2.5)]
 
 
 class Section(BaseModel):
@@ -54,7 +54,7 @@ class BranchData(Section):
 
 class GeneratorData(Section):
     setpoint_mw: Number | None = None
-    setpoint_vm_pu: PerUnit | None = None
+    setpoint_vm_pu: Annotated[float, Field(ge=0.5, le=1.5)] | None = None
     min_mw: Number | None = None
     max_mw: Number | None = None
     min_mvar: Number | None = None

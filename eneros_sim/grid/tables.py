@@ -20,8 +20,11 @@ ONLY_IN_PANDAPOWER = (
     *("xward", "dcline", "svc", "ssc", "tcsc"),
     *("vsc", "vsc_stacked", "vsc_bipolar", "line_dc", "source_dc", "load_dc"),
 )
-_ELEMENTS = ("bus", "ext_grid", "gen", "load", "line", "trafo", "trafo3w", "impedance", "switch")
-_ELEMENTS += (*FIXED_INJECTIONS, *ONLY_IN_PANDAPOWER)  # type: ignore[assignment]
+_ELEMENTS = (
+    *("bus", "ext_grid", "gen", "load", "line", "trafo", "trafo3w", "impedance", "switch"),
+    *FIXED_INJECTIONS,
+    *ONLY_IN_PANDAPOWER,
+)
 POWER_FLOW_TABLES = (*_ELEMENTS, "bus_dc", "poly_cost", "trafo_characteristic_table", "shunt_characteristic_table")
 SWITCHED = {"b": "bus", "l": "line", "t": "trafo", "t3": "trafo3w"}
 
@@ -102,6 +105,10 @@ def _refuse(table: str, column: Any, bad: Any, cause: str) -> None:
         raise InputError(f"{table}[{column.index[row]}].{column.name}: {cause} (found {found})")
 
 
+def _is_number(value: object) -> bool:
+    return isinstance(value, float | np.number) or (isinstance(value, int) and abs(value) < _LARGEST)
+
+
 def _typed(table: str, rows: Any, template: Any) -> Any:
     if (
         rows.index.dtype.kind not in "iu"
@@ -125,9 +132,7 @@ def _typed(table: str, rows: Any, template: Any) -> Any:
             rows[column] = values.where(valid, False).astype(bool)
         elif kind in "fiu" and rows[column].dtype.kind not in ("f" if kind == "f" else "iu"):
             values = rows[column].astype(object)
-            valid = values.map(
-                lambda value: isinstance(value, Real) and (abs(value) < 1e300 or value in (np.inf, -np.inf))
-            )
+            valid = values.map(_is_number)
             _refuse(table, values, ~(valid | values.isna()), "must be a number")
             rows[column] = values.where(valid, np.nan).astype(float)
     return rows

@@ -1,0 +1,169 @@
+"""One AC power flow of a grid, and one for each single outage."""
+
+import math
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from eneros_sim.errors import InputError, shown, unknown
+from eneros_sim.grid.loading import GridSource
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.engines import ENGINES
+from eneros_sim.physics.finding import Finding
+from eneros_sim.physics.findings import case_findings
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.loading import load_grid
+from eneros_sim.physics.outages import Progress, screen_outages
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.physics.state import State
+
+FORMAT = 1
+_ROUNDING_POINTS = 1e-6  # a voltage that is held exactly at its limit may read a hair past it
+_MOST_LOAD_SCALE = 1000
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class BusResult(_Result):
+    vm_pu: float | None  # None where it is dead, or the power flow has no solution
+
+
+class BranchResult(_Result):
+    mva: float  # the larger of its two ends
+    loading_percent: float | None  # None where it has no rating
+
+
+class ContingencyResult(_Result):
+    outcome: Literal["solved", "diverged"]
+    secure: bool
+    lost_load_mw: float
+    points: float
+    unsecurable: bool  # it cuts off load, or the grid has it down as one that no dispatch secures
+    worst: Finding | None
+
+
+class CheckResult(_Result):
+    """`secure` covers the present state and every outage, except those that the operating data list as unsecurable."""
+
+    format: int = FORMAT
+    grid: str
+    engine: str
+    classic: bool
+    load_scale: float
+    outcome: Literal["solved", "diverged"]
+    secure: bool
+    load_mw: float
+    unserved_mw: float
+    losses_mw: float | None  # None where there is no solution, or the grid has elements that only pandapower models
+    violations: list[Finding]
+    notes: list[str]
+    buses: dict[str, BusResult]
+    branches: dict[str, BranchResult]
+    contingencies: dict[str, ContingencyResult]
+
+
+def check(
+    grid: GridSource,
+    *,
+    classic: bool = False,
+    load_scale: float = 1.0,
+    engine: str = "fast",
+    contingencies: bool = True,
+    progress: Progress | None = None,
+) -> CheckResult:
+    """Solves the grid against its normal limits, and each single outage against its emergency limits.
+
+    `classic` takes the file's own dispatch and slacks, and no reactive limits. `load_scale` multiplies every load's P
+    and Q, and moves no set-point. `progress` is called with the number of outages done and their total.
+    """
+    check_options(load_scale, engine)
+    loaded = load_grid(grid, classic=classic)
+    screener, state = Screener(loaded, engine), State.initial(loaded)
+    state.demand_mw *= load_scale
+    state.demand_mvar *= load_scale
+    present = screener.screen(state, outages=PRESENT_ONLY)
+    outages = _outages(screener, present, engine == "fast", progress) if contingencies else {}
+    accepted = {loaded.switches.names[at] for at in loaded.unsecurable if loaded.unsecurable_accepted}
+    judged = [outage for name, outage in outages.items() if name not in accepted]
+    points = max(present.severity_points, sum(outage.points for outage in judged))
+    only_pandapower = [f"Solved by pandapower, since the fast engine has no model of: {', '.join(loaded.unmodelled)}."]
+    return CheckResult(
+        grid=loaded.name,
+        engine="pandapower" if loaded.unmodelled else engine,
+        classic=loaded.classic,
+        load_scale=load_scale,
+        outcome=_outcome(present.solved),
+        secure=points <= SECURE_POINTS and all(outage.secure for outage in judged),
+        load_mw=state.demand_mw.sum(),
+        unserved_mw=present.unserved_mw,
+        losses_mw=_losses_mw(loaded, present) if present.solved and not loaded.unmodelled else None,
+        violations=[found for found in case_findings(screener, present) if found.points > _ROUNDING_POINTS],
+        notes=[*loaded.notes, *(only_pandapower if loaded.unmodelled else [])],
+        buses=_buses(loaded, present),
+        branches=_branches(loaded, present) if present.solved else {},
+        contingencies=outages,
+    )
+
+
+def check_options(load_scale: float, engine: str) -> None:
+    if not 0 <= load_scale <= _MOST_LOAD_SCALE:
+        raise InputError(f"load scale: must be a number from 0 to {_MOST_LOAD_SCALE} (found {shown(load_scale)})")
+    if engine not in ENGINES:
+        raise InputError(unknown("engine", engine, ENGINES))
+
+
+def _outcome(solved: bool) -> Literal["solved", "diverged"]:
+    return "solved" if solved else "diverged"
+
+
+def _losses_mw(grid: Grid, present: Screen) -> float:
+    """What the sources give and the loads do not take: branch losses, and the draw of shunts."""
+    flows, feeds = present.flows(), grid.feeds
+    deviation_hz = flows.deviation_hz[feeds.bus[: len(grid.loads)]]
+    taken_mw = present.served_mw @ (1 + grid.frequency.load_damping_per_hz * deviation_hz)
+    return float(flows.generator_mw.sum() + grid.buses.fixed_injection_mva.real[present.live].sum() - taken_mw)
+
+
+def _buses(grid: Grid, present: Screen) -> dict[str, BusResult]:
+    vm_pu = np.abs(present.flows().voltage_pu).tolist()
+    return {name: BusResult(vm_pu=vm_pu[node] or None) for name, node in grid.bus_nodes.items()}
+
+
+def _branches(grid: Grid, present: Screen) -> dict[str, BranchResult]:
+    rows = zip(grid.branches.names, present.flows().branch_mva.tolist(), grid.branches.rating_mva.tolist(), strict=True)
+    return {
+        name: BranchResult(mva=mva, loading_percent=100 * mva / rating_mva if math.isfinite(rating_mva) else None)
+        for name, mva, rating_mva in rows
+    }
+
+
+def _outages(
+    screener: Screener, present: Screen, threads: bool, progress: Progress | None
+) -> dict[str, ContingencyResult]:
+    listed = np.union1d(screener.grid.contingencies, screener.grid.unsecurable)
+    in_service = listed[present.state.closed[listed]]
+    chunks = screen_outages(
+        screener, present, in_service, partial(_chunk, screener), threads=threads, progress=progress
+    )
+    return {name: outage for chunk in chunks for name, outage in chunk.items()}
+
+
+def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
+    grid, results = screener.grid, {}
+    unsecurable = np.isin(screen.outages, grid.unsecurable) | (screen.lost_mw > 0)
+    for case in range(1, len(screen.outages)):
+        points, lost_mw = float(screen.outage_points[case]), float(screen.lost_mw[case])
+        secure = points <= SECURE_POINTS and not lost_mw
+        results[grid.switches.names[screen.outages[case]]] = ContingencyResult(
+            outcome=_outcome(screen.batch.solved[screen.row, case]),
+            secure=secure,
+            lost_load_mw=lost_mw,
+            points=points,
+            unsecurable=bool(unsecurable[case]) and not secure,
+            worst=case_findings(screener, screen, case)[0] if points > _ROUNDING_POINTS else None,
+        )
+    return results

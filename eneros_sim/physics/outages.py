@@ -1,0 +1,49 @@
+"""Screens a long list of outages in chunks on every core, so that memory does not grow with their number."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from eneros_sim.arrays import Ints
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+
+Summary = TypeVar("Summary")
+Progress = Callable[[int, int], None]  # outages done, and outages in all
+
+_READINGS_IN_A_CHUNK = 1_000_000
+_CASES_IN_A_CHUNK = (16, 256)  # whole batches of the fast engine
+_MOST_THREADS = 16  # each holds a chunk's flows
+
+
+def screen_outages(
+    screener: Screener,
+    present: Screen,
+    outages: Ints,
+    summarise: Callable[[Screen], Summary],
+    *,
+    threads: bool = True,
+    progress: Progress | None = None,
+) -> Iterator[Summary]:
+    """The summary of each chunk, in order. A chunk's case 0 is the present state."""
+    least, most = _CASES_IN_A_CHUNK
+    size = int(np.clip(_READINGS_IN_A_CHUNK // len(screener.limits.low) // least * least, least, most)) - 1
+
+    def screened(first: int) -> Summary:
+        chunk = np.concatenate([PRESENT_ONLY, outages[first : first + size]])
+        return summarise(screener.screen(present.state, near=present, outages=chunk))
+
+    starts = range(0, len(outages), size)
+    # pandapower holds the interpreter's lock, so more threads would gain it nothing.
+    pool = ThreadPoolExecutor(
+        min(os.cpu_count() or 1, _MOST_THREADS) if threads and not screener.grid.unmodelled else 1
+    )
+    try:
+        for first, summary in zip(starts, pool.map(screened, starts), strict=True):
+            if progress:
+                progress(min(first + size, len(outages)), len(outages))
+            yield summary
+    finally:
+        pool.shutdown(cancel_futures=True)
