@@ -1,0 +1,95 @@
+"""A state's AC power flow and N-1 screen, summed up in points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.engine import DEAD, NO_OUTAGE, Cases, Flows
+from eneros_sim.physics.engines import make_engine
+from eneros_sim.physics.limits import POINT_LOAD_UNITS, SECURE_POINTS, limits_of, unit_mw
+from eneros_sim.physics.points import count_points
+from eneros_sim.physics.state import State, cases_of
+
+PRESENT_ONLY: Ints = np.array([NO_OUTAGE])
+
+
+@dataclass(slots=True, eq=False)
+class Screen:
+    state: State
+    outages: Ints  # [case]; case 0 is the present state
+    batch: Flows
+    row: int
+    severity_points: float  # S: past normal limits now. Infinite where the present state has no solution.
+    worst_points: float
+    n1_points: float  # N: past emergency limits, and load lost, summed over outages
+    drift_points: float  # how far frequency is from nominal, inside its band
+    emergency_points: Floats  # [reading]: past emergency limits now
+    outage_points: Floats  # [case]
+    lost_mw: Floats  # [case]
+    served_mw: Floats  # [load]
+
+    def flows(self, case: int = 0) -> Flows:
+        """The flows of one case, without the state and outage axes."""
+        return Flows(*(array[self.row, case] for array in self.batch))
+
+    @property
+    def solved(self) -> bool:
+        return bool(self.batch.solved[self.row, 0])
+
+    @property
+    def live(self) -> Bools:
+        return self.batch.island[self.row, 0] != DEAD  # type: ignore[no-any-return]
+
+    @property
+    def unserved_mw(self) -> float:
+        return float(np.maximum(self.state.demand_mw - self.served_mw, 0).sum())
+
+    @property
+    def secure(self) -> bool:
+        return self.severity_points <= SECURE_POINTS and self.n1_points <= SECURE_POINTS
+
+
+class Screener:
+    """One grid with one engine. It holds no state, so episodes and threads may share it."""
+
+    def __init__(self, grid: Grid, engine: str = "fast") -> None:
+        self.grid = grid
+        self.engine = make_engine(grid, engine)
+        self.limits = limits_of(grid)
+        self.unit_mw = unit_mw(grid)
+        self.point_mw = POINT_LOAD_UNITS * self.unit_mw
+        self.outages: Ints = np.concatenate([PRESENT_ONLY, grid.contingencies])
+        self._limit_rows = np.array(self.limits)
+
+    def screen(self, state: State, *, near: Screen | None = None, outages: Ints | None = None) -> Screen:
+        return self.screen_all([state], near=near, outages=outages)[0]
+
+    def screen_all(
+        self, states: Sequence[State], *, near: Screen | None = None, outages: Ints | None = None
+    ) -> list[Screen]:
+        """Screen states in one batch, against `outages` (led by NO_OUTAGE) or else the grid's whole N-1 set."""
+        start_pu = near.batch.voltage_pu[near.row, 0] if near and near.solved else None
+        cases = cases_of(self.grid, states, self.outages if outages is None else outages, start_pu)
+        flows = self.engine.solve(cases)
+        return [self._summed_up(state, cases, flows, row) for row, state in enumerate(states)]
+
+    def _summed_up(self, state: State, cases: Cases, flows: Flows, row: int) -> Screen:
+        feeds = self.grid.feeds
+        in_service = np.concatenate([cases.branch_on[row], cases.generator_on[row]])
+        connected_mw, fed = state.demand_mw - state.shed_mw, state.closed[self.grid.feed_switches]
+        points = count_points(
+            flows,
+            row,
+            cases.outages,
+            in_service,
+            connected_mw,
+            feeds.bus,
+            feeds.load,
+            fed,
+            self._limit_rows,
+            self.point_mw,
+        )
+        return Screen(state, cases.outages, flows, row, *points)

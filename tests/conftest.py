@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+os.environ["ENEROS_AUDIT_KEY"] = "a key for the tests alone"
+
+
+@pytest.fixture(scope="session")
+def screener():
+    from eneros_sim.runs.preflight import screener_for
+
+    return screener_for("ieee14", "fast")
