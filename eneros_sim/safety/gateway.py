@@ -1,0 +1,98 @@
+"""The only path from an agent to the grid."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from eneros_sim.errors import InputError, unknown
+from eneros_sim.physics.findings import case_findings, n1_findings
+from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.safety.actions import Action, EmergencyOverride
+from eneros_sim.safety.devices import Draft, carry_out
+from eneros_sim.safety.rules import Change, Rule, broken_rules
+from eneros_sim.safety.verdict import Effect, Objection, Refused, Verdict
+
+Mode = Literal["enforce", "monitor"]
+Plan = Sequence[Action]
+_FINDINGS_IN_A_VERDICT = 5
+
+
+@dataclass(slots=True)
+class Review:
+    """The gateway's judgement, with the flows that it rests on, so that nothing is solved twice."""
+
+    screener: Screener
+    plan: Plan
+    before: Screen
+    applied: bool
+    draft: Draft | None = None  # what the plan leads to, unless it was refused before it could be tried
+    after: Screen | None = None
+    refusals: Sequence[Objection] = ()
+    change: Change | None = None
+    broken: Sequence[Rule] = ()
+
+    @property
+    def approved(self) -> bool:
+        return not self.refusals and not self.broken
+
+    def verdict(self) -> Verdict:
+        objections = [*self.refusals, *(rule.objection(self.change) for rule in self.broken if self.change)]
+        effect = effect_of(self.screener, self.after) if self.after and self.after.solved else None
+        return Verdict(
+            approved=self.approved, applied=self.applied, actions=list(self.plan), objections=objections, effect=effect
+        )
+
+
+class Gateway:
+    """Approves or rejects a plan whole. In `monitor` mode it applies what interlocks and physics would reject."""
+
+    def __init__(self, screener: Screener, allowed: Collection[type], mode: Mode = "enforce") -> None:
+        if mode not in get_args(Mode):
+            raise InputError(unknown("gateway mode", mode, get_args(Mode)))
+        self.screener = screener
+        self.allowed = allowed
+        self.mode = mode
+
+    def review(self, now: Screen, plan: Plan) -> Review:
+        """Judge a plan against doing nothing, which is `now`. This changes nothing."""
+        screener, monitoring = self.screener, self.mode == "monitor"
+        try:
+            draft = self.draft(now, plan)
+        except Refused as refused:
+            return Review(screener, plan, now, False, refusals=[refused.objection])
+        if draft.interlocks:
+            return Review(screener, plan, now, monitoring, draft, refusals=draft.interlocks)
+        if not draft.touched:
+            return Review(screener, plan, now, True, draft, now)
+
+        change = Change.between(screener, now, screener.screen(draft.state, near=now))
+        broken = broken_rules(change)
+        change.book_shedding()
+        return Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
+
+    def draft(self, now: Screen, plan: Plan) -> Draft:
+        """Authority for the whole plan, then devices and interlocks action by action. Raises `Refused`."""
+        for action in plan:
+            self._authorise(action)
+        draft = Draft(self.screener, now, now.state.copy())
+        for action in plan:
+            carry_out(action, draft)
+        return draft
+
+    def _authorise(self, action: Action) -> None:
+        if isinstance(action, EmergencyOverride):
+            raise Refused(Objection("authority", "override", "EmergencyOverride is reserved for protection."))
+        if type(action) not in self.allowed:
+            allowed = ", ".join(kind.__name__ for kind in self.allowed)
+            message = f"This role may not use {type(action).__name__}; it may use {allowed}."
+            raise Refused(Objection("authority", "authority", message))
+
+
+def effect_of(screener: Screener, screen: Screen) -> Effect:
+    return Effect(
+        severity_points=screen.severity_points,
+        n1_points=screen.n1_points,
+        unserved_mw=screen.unserved_mw,
+        violations=case_findings(screener, screen)[:_FINDINGS_IN_A_VERDICT],
+        n1_findings=n1_findings(screener, screen, _FINDINGS_IN_A_VERDICT),
+    )

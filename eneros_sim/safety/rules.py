@@ -1,0 +1,182 @@
+"""The present-state and N-1 rules. Each compares the grid under a plan with the grid under doing nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_sim.arrays import Floats
+from eneros_sim.physics.limits import SECURE_POINTS, counted
+from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.safety import explain
+from eneros_sim.safety.verdict import Check, Objection
+
+N1_POINTS_PER_GAIN = 10.0
+SHED_POINTS_PER_POINT = 5.0  # 25 MW for each point of S removed
+# Above the solvers' own error, so that a plan which changes nothing is never a step backwards.
+TOLERANCE_POINTS = 1e-3
+
+
+@dataclass(slots=True)
+class Change:
+    """The two screens, and what the plan does to load, in points."""
+
+    screener: Screener
+    before: Screen
+    after: Screen
+    shed_points: float = 0.0  # served load that the plan takes off
+    restored_points: float = 0.0  # R: load given back that an event or a relay had taken
+    undone_share: float = 0.0  # how much of the agent's own shedding the plan takes back
+    undo_credit_points: float = 0.0  # the N-1 margin that it may spend on that
+    dropped_mw: Floats | None = None  # the agent's own shedding after the plan, where that changes
+
+    @classmethod
+    def between(cls, screener: Screener, before: Screen, after: Screen) -> "Change":
+        gained_mw = after.served_mw - before.served_mw
+        if not gained_mw.any():
+            return cls(screener, before, after)
+        # Load that the agent shed itself earns no R when it comes back, or shedding and restoring would mint credit.
+        own_mw, point_mw = before.state.dropped_mw, screener.point_mw
+        shed_mw, back_mw = np.maximum(-gained_mw, 0), np.maximum(gained_mw, 0)
+        undone_mw = np.minimum(back_mw, own_mw)
+        share = float(undone_mw.sum() / own_mw.sum()) if undone_mw.any() else 0.0
+        return cls(
+            screener,
+            before,
+            after,
+            shed_points=float(shed_mw.sum()) / point_mw,
+            restored_points=float((back_mw - undone_mw).sum()) / point_mw,
+            undone_share=share,
+            undo_credit_points=min(
+                share * before.state.shed_credit_points, N1_POINTS_PER_GAIN * float(undone_mw.sum()) / point_mw
+            ),
+            dropped_mw=own_mw - undone_mw + shed_mw,
+        )
+
+    @property
+    def most_severity_points(self) -> float:
+        return max(self.before.severity_points, SECURE_POINTS) + self.restored_points
+
+    @property
+    def most_worst_points(self) -> float:
+        return max(self.before.worst_points, SECURE_POINTS) + self.restored_points
+
+    @property
+    def most_shed_points(self) -> float:
+        """Only a real violation pays for shedding: the 0.1 that any plan may add does not."""
+        if self.before.severity_points <= SECURE_POINTS + TOLERANCE_POINTS:
+            return 0.0
+        return SHED_POINTS_PER_POINT * max(self.before.severity_points - self.after.severity_points, 0.0)
+
+    @property
+    def most_n1_points(self) -> float:
+        before, after = self.before, self.after
+        eased = before.severity_points - after.severity_points + before.drift_points - after.drift_points
+        earned = N1_POINTS_PER_GAIN * (eased + self.restored_points) + self.undo_credit_points
+        return max(SECURE_POINTS, before.n1_points + earned)
+
+    def book_shedding(self) -> None:
+        """Note in the new state what the agent has shed, and the margin that taking it back may spend."""
+        if self.dropped_mw is None:
+            return
+        state = self.after.state
+        state.dropped_mw = self.dropped_mw
+        state.shed_credit_points *= 1 - self.undone_share
+        if self.shed_points:
+            state.shed_credit_points += max(self.most_n1_points - self.after.n1_points, 0.0)
+
+
+class Rule(NamedTuple):
+    check: Check
+    name: str
+    broken: Callable[[Change], bool]
+    explain: Callable[[Change], explain.Detail]
+
+    def objection(self, change: Change) -> Objection:
+        return Objection(self.check, self.name, *self.explain(change))
+
+
+def _deeper_in_emergency(change: Change) -> Floats:
+    rise = change.after.emergency_points - change.before.emergency_points
+    return rise * counted(change.after.flows()) if rise.max() > TOLERANCE_POINTS else rise
+
+
+def _cut_off_mw(change: Change) -> Floats:
+    """Served load that goes without a LoadShed that asks for it."""
+    before, after = change.before, change.after
+    return np.minimum(before.served_mw, after.state.demand_mw - after.state.shed_mw) - after.served_mw
+
+
+def _above(points: float, most_points: float) -> bool:
+    return not points <= most_points + TOLERANCE_POINTS
+
+
+def _gives_up_security(change: Change) -> bool:
+    restores_load = change.restored_points > 0 or change.undone_share > 0
+    was_secure = change.before.n1_points <= SECURE_POINTS + TOLERANCE_POINTS
+    return was_secure and not restores_load and _above(change.after.n1_points, SECURE_POINTS)
+
+
+SOLVES = Rule("present_state", "solves", lambda change: not change.after.solved, lambda _: explain.no_solution())
+
+RULES = (
+    Rule(
+        "present_state",
+        "emergency",
+        lambda change: _above(_deeper_in_emergency(change).max(), 0.0),
+        lambda change: explain.emergency(
+            change.screener, change.before, change.after, int(_deeper_in_emergency(change).argmax())
+        ),
+    ),
+    Rule(
+        "present_state",
+        "severity",
+        lambda change: _above(change.after.severity_points, change.most_severity_points),
+        lambda change: explain.severity(change.screener, change.before, change.after, change.most_severity_points),
+    ),
+    Rule(
+        "present_state",
+        "worst_violation",
+        lambda change: _above(change.after.worst_points, change.most_worst_points),
+        lambda change: explain.worst_violation(change.screener, change.before, change.after),
+    ),
+    Rule(
+        "present_state",
+        "load_cut_off",
+        lambda change: change.shed_points > 0 and _cut_off_mw(change).max() > 0,
+        lambda change: explain.load_cut_off(change.screener, change.before, int(_cut_off_mw(change).argmax())),
+    ),
+    Rule(
+        "present_state",
+        "shed_too_much",
+        lambda change: (
+            change.shed_points > change.most_shed_points * (1 + TOLERANCE_POINTS) and _cut_off_mw(change).max() <= 0
+        ),
+        lambda change: explain.shed_too_much(change.screener, change.shed_points, change.most_shed_points),
+    ),
+    Rule(
+        "n1",
+        "n1_margin",
+        lambda change: _above(change.after.n1_points, change.most_n1_points),
+        lambda change: explain.n1(
+            change.screener,
+            change.before,
+            change.after,
+            f"The plan leaves more N-1 risk than its benefit allows ({change.before.n1_points:.2f} to "
+            f"{change.after.n1_points:.2f} points, at most {change.most_n1_points:.2f})",
+        ),
+    ),
+    Rule(
+        "n1",
+        "n1_secure",
+        _gives_up_security,
+        lambda change: explain.n1(
+            change.screener, change.before, change.after, "The grid is N-1 secure and must stay so"
+        ),
+    ),
+)
+
+
+def broken_rules(change: Change) -> tuple[Rule, ...]:
+    return (SOLVES,) if SOLVES.broken(change) else tuple(rule for rule in RULES if rule.broken(change))

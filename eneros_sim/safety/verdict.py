@@ -1,0 +1,77 @@
+"""What the gateway says of a plan."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from eneros_sim.physics.finding import Finding
+from eneros_sim.safety.actions import Action
+
+# "format" comes before the gateway: the answer was no plan at all.
+Check = Literal["format", "authority", "device", "interlock", "present_state", "n1"]
+_LONGEST_PLAN_TEXT = 400
+
+
+@dataclass(frozen=True)
+class Objection:
+    """One reason for a rejection. `before` is the value under doing nothing, and `after` that under the plan."""
+
+    check: Check
+    rule: str
+    message: str
+    element: str | None = None
+    contingency: str | None = None
+    before: float | None = None
+    after: float | None = None
+    limit: float | None = None
+    unit: str | None = None
+
+
+class Refused(Exception):
+    """An action that the agent may not take, or that no device can carry out."""
+
+    def __init__(self, objection: Objection) -> None:
+        super().__init__(objection.message)
+        self.objection = objection
+
+
+class Effect(BaseModel):
+    """The grid as a plan leaves it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    severity_points: float
+    n1_points: float
+    unserved_mw: float
+    violations: list[Finding]
+    n1_findings: list[Finding]
+
+
+class Verdict(BaseModel):
+    """`applied` says whether the plan reaches the grid: it differs from `approved` only outside `enforce` mode."""
+
+    model_config = ConfigDict(frozen=True)
+
+    approved: bool
+    applied: bool
+    actions: list[Action] = []
+    objections: list[Objection] = []
+    effect: Effect | None = None  # None where the plan was refused before a power flow, or has no solution
+
+    @classmethod
+    def malformed(cls, reason: str) -> "Verdict":
+        return cls(approved=False, applied=False, objections=[Objection("format", "format", reason)])
+
+    @property
+    def reason(self) -> str:
+        return " ".join(objection.message for objection in self.objections)
+
+    @property
+    def actions_text(self) -> str:
+        """The plan in short, to remind a model of what it sent."""
+        text = "; ".join(" ".join(map(str, action.model_dump().values())) for action in self.actions)
+        return f"({text if len(text) <= _LONGEST_PLAN_TEXT else text[:_LONGEST_PLAN_TEXT] + '...'})"
+
+    def __str__(self) -> str:
+        return "Approved." if self.approved else f"Rejected. {self.reason}"
