@@ -1,0 +1,110 @@
+"""A fresh scenario: an operating point from a real series, and one family's events."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from eneros_sim.arrays import Floats, Ints
+from eneros_sim.episode.family import Draw, Family, NoDraw
+from eneros_sim.physics.engine import DEAD, NO_OUTAGE
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.physics.sensitivity import shortfalls_mw
+from eneros_sim.physics.state import State
+from eneros_sim.scenario.events import follow_load
+from eneros_sim.scenario.model import Scenario, Start
+from eneros_sim.scenario.series import Series
+
+_BUSY_SHARE_OF_HOURS = 0.25
+_PEAK_PERCENTILE = 98
+_MOST_SHIFT_IN_RAMPS = 0.4
+_MOST_TRIES = 12
+
+
+def draw_scenario(
+    screener: Screener,
+    role: str,
+    family: Family,
+    series: Series,
+    rng: np.random.Generator,
+    may_fault: Callable[[str], bool] = lambda element: True,
+) -> Scenario:
+    """Uncertified: it may be trivial, or have no cure. Raises `NoDraw`."""
+    start = draw_start(screener, series, rng)
+    if rng.random() < family.planned_outage_share:
+        start = _with_planned_outage(screener, start, rng)
+    events = family.draw(Draw(screener, start, series, rng, may_fault))
+    grid, state = screener.grid, start.state
+    movable = np.flatnonzero(state.setpoint_mw != grid.generators.setpoint_mw)
+    return Scenario(
+        id=family.name,
+        description=" ".join(event.notice() for event in events if not event.silent),
+        grid=grid.name,
+        role=role,
+        family=family.name,
+        scored=family.scored,
+        steps=family.steps,
+        start=Start(
+            loads_mw=dict(zip(grid.loads.names, state.demand_mw.tolist(), strict=True)),
+            setpoints_mw={grid.generators.names[at]: state.setpoint_mw[at] for at in movable},
+            out_of_service=tuple(grid.switches.names[at] for at in np.flatnonzero(state.locked_out)),
+        ),
+        events=tuple(events),
+        expectations=family.expectations,
+    )
+
+
+def draw_start(screener: Screener, series: Series, rng: np.random.Generator) -> Screen:
+    """One of the series' busy hours with a dispatch near the grid's own, balanced, and as secure as its base case."""
+    grid, units = screener.grid, screener.grid.generators
+    base, hours, shares = _base_and_hours(screener, series)
+    digits = 2 - round(np.log10(screener.unit_mw))
+    for attempt in range(_MOST_TRIES):
+        state = base.state.copy()
+        demand_mw = grid.loads.p_mw * np.resize(shares[hours[rng.integers(len(hours))]], len(grid.loads))
+        state.set_demand(np.trunc(demand_mw * 10**digits) / 10**digits)
+        running = units.closed & ~units.stiff
+        shift_mw = _MOST_SHIFT_IN_RAMPS * 0.7**attempt * units.ramp_mw[running] * rng.uniform(-1, 1, running.sum())
+        state.setpoint_mw[running] = np.clip(
+            state.setpoint_mw[running] + shift_mw, units.min_mw[running], units.max_mw[running]
+        )
+        change_mw = (state.demand_mw - base.state.demand_mw).sum() - (state.setpoint_mw - base.state.setpoint_mw).sum()
+        follow_load(grid, state, float(change_mw))
+        present = screener.screen(state, near=base, outages=PRESENT_ONLY)
+        if not present.solved:
+            continue
+        state = state.copy()
+        follow_load(grid, state, sum(shortfalls_mw(screener, present).values()))
+        state.setpoint_mw[running] = np.clip(state.setpoint_mw.round(digits - 1), units.min_mw, units.max_mw)[running]
+        start = screener.screen(state, near=present)
+        if start.severity_points <= base.severity_points and start.n1_points <= base.n1_points + SECURE_POINTS / 2:
+            return start
+    raise NoDraw
+
+
+def _with_planned_outage(screener: Screener, start: Screen, rng: np.random.Generator) -> Screen:
+    """Take out a branch that the grid can spare within its normal limits, if it has one."""
+    grid, live = screener.grid, start.batch.island[start.row] != DEAD
+    within = (start.batch.branch_mva[start.row] <= grid.branches.rating_mva).all(axis=1) & start.batch.solved[start.row]
+    spare = start.outages[within & (live == live[0]).all(axis=1)]
+    spare = spare[(spare != NO_OUTAGE) & (spare < len(grid.branches))]
+    if not len(spare):
+        return start
+    state = start.state.copy()
+    state.lock_out(grid, int(rng.choice(spare)))
+    weakened = screener.screen(state, near=start)
+    return weakened if weakened.severity_points <= start.severity_points else start
+
+
+@lru_cache(maxsize=16)
+def _base_and_hours(screener: Screener, series: Series) -> tuple[Screen, Ints, Floats]:
+    """The base case, the busy hours, and [hour, load shape] as shares of the base case, a shape's peak."""
+    base = screener.screen(State.initial(screener.grid))
+    shapes = np.transpose(series.load_shapes or [np.ones(series.hours)])
+    shares = np.minimum(shapes / np.percentile(shapes, _PEAK_PERCENTILE, axis=0), 1.0)
+    weights = np.bincount(
+        np.arange(len(screener.grid.loads)) % shares.shape[1], screener.grid.loads.p_mw, shares.shape[1]
+    )
+    total = shares @ weights
+    return base, np.flatnonzero(total >= np.quantile(total, 1 - _BUSY_SHARE_OF_HOURS)), shares

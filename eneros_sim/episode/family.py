@@ -1,0 +1,63 @@
+"""A family: one kind of problem that the generator can draw for a role."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from eneros_sim.episode.episode import Episode, Step
+from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.scenario.events import Event
+from eneros_sim.scenario.expectation import Expectation
+from eneros_sim.scenario.series import Series
+
+T = TypeVar("T")
+
+
+class NoDraw(Exception):
+    """The grid, the series or this starting point offers no such problem."""
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a family draws its events from."""
+
+    screener: Screener
+    start: Screen
+    series: Series
+    rng: np.random.Generator
+    may_fault: Callable[[str], bool] = lambda element: True  # false for an element that is held out
+
+    def choose(self, options: Sequence[T]) -> T:
+        if not options:
+            raise NoDraw
+        return options[int(self.rng.integers(len(options)))]
+
+    def element(self, names: Sequence[str]) -> str:
+        return self.choose([name for name in names if self.may_fault(name)])
+
+    def mw(self, low_mw: float, high_mw: float) -> float:
+        """An amount with the digits that an operator would read."""
+        tenth_mw = self.screener.unit_mw / 10
+        return round(max(round(self.rng.uniform(low_mw, high_mw) / tenth_mw), 1) * tenth_mw, 9)
+
+
+class Played(NamedTuple):
+    """How a drawn scenario went, for a family to judge whether it is the problem that it was after."""
+
+    opening: Episode  # not yet stepped
+    nothing: list[Step]
+    reference: list[Step]
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    draw: Callable[[Draw], Sequence[Event]]
+    weights: dict[str, int]  # how many scenarios it gives to each mix that it belongs to
+    steps: int = 6
+    scored: bool = True
+    planned_outage_share: float = 0.0  # of the draws that start with a branch out for work
+    expectations: tuple[Expectation, ...] = ()
+    accepts: Callable[[Played], bool] = lambda played: True

@@ -1,0 +1,85 @@
+"""A situation as text, through a Jinja template."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, TemplateError
+
+from eneros_sim.errors import InputError
+from eneros_sim.shipped import AGENTS
+
+if TYPE_CHECKING:
+    from eneros_sim.episode.situation import GeneratorView, LoadView, Situation, Violation
+
+TEMPLATES = AGENTS / "templates"
+_MOST_VIOLATIONS = 6
+_MOST_UNITS = 20
+_UNITS_FOR_BALANCE = 8
+_MOST_LOADS = 24
+
+
+@cache
+def load_template(path: Path) -> Template:
+    """A user's template may include or extend the shipped ones."""
+    environment = Environment(
+        loader=FileSystemLoader([path.parent, TEMPLATES], encoding="utf-8-sig"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    if not path.is_file():
+        raise InputError(f"template: there is no file {path}")
+    try:
+        return environment.get_template(path.name)
+    except (TemplateError, UnicodeDecodeError) as error:
+        raise InputError(f"template: {path}: {error}") from None
+
+
+def render_prompt(situation: Situation, template: Path | str | None) -> str:
+    """The template sees `situation`, and the part of a large grid that matters as `violations`, `units` and `loads`."""
+    digits = 1 - round(math.log10(situation.unit_mw))
+    violations = situation.violations[:_MOST_VIOLATIONS]
+
+    def mw(value: float, towards: int = 0) -> str:
+        """A range's ends are rounded inwards, so that every value printed can be reached."""
+        scaled = round(value * 10**digits, 6)
+        rounded = towards * math.ceil(towards * scaled) if towards else round(scaled)
+        return f"{rounded / 10**digits + 0.0:.{digits}f}"
+
+    return load_template(Path(template or TEMPLATES / f"{situation.role}.jinja")).render(
+        situation=situation,
+        violations=violations,
+        units=_units_that_matter(situation, violations),
+        loads=_loads_that_matter(situation, violations),
+        mw=mw,
+    )
+
+
+def _units_that_matter(situation: Situation, violations: list[Violation]) -> list[GeneratorView]:
+    """All of a small grid's. Else those with most room to balance each island, and those that bear on violations."""
+    units = {unit.name: unit for unit in situation.generators}
+    wanted = [unit.name for unit in situation.generators if unit.status == "open"][:_UNITS_FOR_BALANCE]
+    for island in situation.islands:
+        short = island.shortfall_mw > 0
+        room_mw = {
+            name: abs((units[name].max_mw if short else units[name].min_mw) - units[name].setpoint_mw)
+            for name in island.generators
+        }
+        wanted += sorted(room_mw, key=lambda name: -room_mw[name])[:_UNITS_FOR_BALANCE]
+    for violation in violations:
+        wanted += violation.per_centi_pu if violation.kind == "voltage" else violation.per_mw
+    shown = set(list(dict.fromkeys(wanted))[:_MOST_UNITS]) if len(units) > _MOST_UNITS else units
+    return [unit for unit in situation.generators if unit.name in shown]
+
+
+def _loads_that_matter(situation: Situation, violations: list[Violation]) -> list[LoadView]:
+    """Those that are not fully served, largest first, and those that bear on the worst violations."""
+    bearing = {name for violation in violations[:2] for name in violation.per_mw_shed}
+    short = sorted(
+        (load for load in situation.loads if load.served_mw < load.p_mw), key=lambda load: load.served_mw - load.p_mw
+    )
+    return (short + [load for load in situation.loads if load.name in bearing and load not in short])[:_MOST_LOADS]

@@ -1,0 +1,101 @@
+"""What a role must supply to plug into the one `Episode`, and the register of roles."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from pydantic import JsonValue
+
+from eneros_sim.errors import InputError, unknown
+from eneros_sim.safety.actions import Decision
+
+if TYPE_CHECKING:
+    from eneros_sim.episode.episode import Episode, Outcome
+    from eneros_sim.episode.family import Family
+    from eneros_sim.episode.situation import Situation
+    from eneros_sim.physics.screen import Screen
+    from eneros_sim.safety.gateway import Plan, Review
+    from eneros_sim.scenario.model import Scenario
+
+
+class Agent(Protocol):
+    """Made anew for each episode, so it may keep state."""
+
+    def decide(self, situation: Situation) -> Decision: ...
+
+
+@dataclass(frozen=True)
+class FunctionAgent:
+    """A plain function as an agent."""
+
+    decide: Callable[[Situation], Decision]
+
+
+class Role(ABC):
+    """A job in the control room: what it may do, what it is shown, what it costs, and who does it well."""
+
+    name: str
+    actions: Sequence[type]
+    template: Path
+    families: Sequence[Family] = ()
+
+    def problem_with(self, scenario: Scenario) -> str | None:
+        """Why this role cannot play a scenario, led by the field at fault."""
+        return None
+
+    def review(self, episode: Episode, plan: Plan) -> Review:
+        """The gateway's judgement of a plan. By default the one case to review is the state that it leads to."""
+        return episode.gateway.review(episode.now, plan)
+
+    def task(self, episode: Episode) -> Mapping[str, JsonValue]:
+        """What this role is shown besides the grid."""
+        return {}
+
+    @abstractmethod
+    def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
+        """The terms of one step's cost. `review` is of the plan that was applied, which may be the empty one."""
+
+    @abstractmethod
+    def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool: ...
+
+    def secured(self, outcome: Outcome, reference: Outcome) -> bool:
+        """Whether an episode that is resolved also ends as secure as the reference's."""
+        return outcome.n1_points <= reference.n1_points + 1
+
+    def clearly_worse(self, nothing: Outcome, reference: Outcome) -> bool:
+        """Whether doing nothing costs enough more than the reference for the scenario to be worth scoring."""
+        return nothing.cost >= max(2 * reference.cost, reference.cost + 5)
+
+    @abstractmethod
+    def expert(self, situation: Situation) -> Decision:
+        """Rules of thumb, from the situation alone."""
+
+    @abstractmethod
+    def oracle(self, episode: Episode) -> Agent:
+        """The reference. It may solve the grid as it likes, but knows no future event."""
+
+    def read_prompt(self, prompt: str) -> Situation | None:
+        """What `expert` needs, read back from this role's prompt; None for any other text."""
+        return None
+
+    def wrote(self, prompt: str) -> bool:
+        """Whether a prompt opens as this role's template does."""
+        return prompt.partition("\n")[0] in self.template.read_text(encoding="utf-8").splitlines()
+
+
+ROLES: dict[str, Role] = {}
+
+
+def register_role(role: Role) -> Role:
+    ROLES[role.name] = role
+    return role
+
+
+def role_named(name: str) -> Role:
+    if name not in ROLES:
+        raise InputError(f"role: {unknown('role', name, ROLES)}")
+    return ROLES[name]

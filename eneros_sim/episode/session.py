@@ -1,0 +1,177 @@
+"""An episode as an agent meets it: situations, previews, retries and their budget."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from eneros_sim.episode.episode import Episode, Step
+from eneros_sim.episode.observe import grid_view
+from eneros_sim.episode.situation import Actions, BudgetSpent, Notice, Situation
+from eneros_sim.episode.trail import Trail
+from eneros_sim.errors import first_problem
+from eneros_sim.physics.protection import Trip
+from eneros_sim.safety.actions import Decision, SwitchToggle
+from eneros_sim.safety.gateway import Review
+from eneros_sim.safety.verdict import Verdict
+
+DEFAULT_BUDGET = 3
+
+Failure = Literal["unparsed", "agent_error"]
+
+
+@dataclass
+class Attempt:
+    """One answer of the agent. A step has several where some were rejected."""
+
+    step: int
+    situation: Situation
+    verdict: Verdict
+    decision: Decision | None = None
+    review: Review | None = None
+    failure: Failure | None = None
+    previews: int = 0
+
+
+def as_decision(answer: object) -> Decision:
+    """A checked copy of whatever an agent returned. Raises `ValueError` for nonsense."""
+    if isinstance(answer, Decision):
+        answer = answer.model_dump(warnings=False)
+    if not isinstance(answer, dict) or "actions" not in answer:
+        raise ValueError(f"expected a Decision, or a dict with 'actions', but got {type(answer).__name__}")
+    try:
+        return Decision.model_validate(answer)
+    except ValidationError as error:
+        raise ValueError(first_problem(error)) from None
+
+
+class Session:
+    """Previews and rejections share a budget in each step. Once it is spent, a rejected plan steps as doing nothing."""
+
+    def __init__(self, episode: Episode, *, budget: int = DEFAULT_BUDGET, seed: int = 0) -> None:
+        self.episode = episode
+        self.budget = budget
+        self.seed = seed
+        self.attempts: list[Attempt] = []
+        self.steps: list[Step] = []
+        self.trail = Trail(episode.opening.carried)
+        self._protection: list[Notice] = []
+        self._grid_view: dict[str, Any] | None = None
+        self._shown: Situation | None = None
+        self._budget_left, self._rejections, self._previews = budget, 0, 0
+        self._note_opening()
+
+    @property
+    def done(self) -> bool:
+        return self.episode.done
+
+    def situation(self) -> Situation:
+        episode = self.episode
+        if self._grid_view is None:
+            self._grid_view = grid_view(
+                episode.screener, episode.now, with_switching=SwitchToggle in episode.role.actions
+            )
+        self._shown = Situation(
+            role=episode.role.name,
+            step=episode.step_index,
+            steps_left=0 if episode.done else episode.steps - episode.step_index,
+            budget_left=self._budget_left,
+            rejections=self._rejections,
+            seed=self.seed,
+            allowed_actions=[kind.__name__ for kind in episode.role.actions],
+            events=[
+                Notice(step=event.step, type=event.type, element=event.element, text=event.notice())
+                for event in episode.happened
+            ],
+            protection=self._protection,
+            last_verdict=self.attempts[-1].verdict if self.attempts else None,
+            task=dict(episode.role.task(episode)),
+            **self._grid_view,
+        ).attach(None, episode.role.template)
+        return self._shown.attach(partial(self._simulate_in, episode.step_index))
+
+    def simulate(self, actions: Actions) -> Verdict:
+        """The verdict that this plan would get if it were submitted now."""
+        if self._budget_left == 0:
+            raise BudgetSpent(f"this step's budget of {self.budget} previews and rejections is spent")
+        self._budget_left -= 1
+        self._previews += 1
+        try:
+            plan = as_decision(actions if isinstance(actions, Decision) else {"actions": actions}).actions
+        except ValueError as error:
+            verdict = Verdict.malformed(str(error))
+        else:
+            verdict = self.episode.review(plan).verdict()
+        self.trail.preview(self.episode.step_index, verdict)
+        return verdict
+
+    def submit(self, decision: Decision) -> Verdict:
+        """Put a plan to the gateway. The step ends unless it is rejected with budget left for another try."""
+        review = self.episode.review(decision.actions)
+        attempt = self._record(review.verdict(), decision=decision, review=review)
+        if review.applied or not self._may_retry():
+            self._end_step(review)
+        return attempt.verdict
+
+    def submit_unparsed(self, reason: str) -> Verdict:
+        """A reply that was no plan goes back with the reason, as a rejected one does."""
+        attempt = self._record(Verdict.malformed(reason), failure="unparsed")
+        if not self._may_retry():
+            self._end_step(self.episode.review(()))
+        return attempt.verdict
+
+    def forfeit(self, reason: str) -> Verdict:
+        """The agent raised, hung or returned nonsense: it loses this step's decision, and no more."""
+        attempt = self._record(Verdict.malformed(reason), failure="agent_error")
+        self._end_step(self.episode.review(()))
+        return attempt.verdict
+
+    def _simulate_in(self, step: int, actions: Actions) -> Verdict:
+        if step != self.episode.step_index:
+            raise RuntimeError(f"this situation is of step {step}, which is over")
+        return self.simulate(actions)
+
+    def _record(
+        self,
+        verdict: Verdict,
+        decision: Decision | None = None,
+        review: Review | None = None,
+        failure: Failure | None = None,
+    ) -> Attempt:
+        if self.done:
+            raise RuntimeError("the episode is over")
+        shown = self._shown or self.situation().attach(None)
+        attempt = Attempt(self.episode.step_index, shown, verdict, decision, review, failure, self._previews)
+        self.trail.decision(attempt.step, len(self.attempts), decision, verdict, self.episode.now.state, review)
+        self.attempts.append(attempt)
+        self._shown, self._previews = None, 0
+        return attempt
+
+    def _may_retry(self) -> bool:
+        if self._budget_left == 0:
+            return False
+        self._budget_left -= 1
+        self._rejections += 1
+        return True
+
+    def _end_step(self, review: Review) -> None:
+        step = self.episode.conclude(review)
+        self.steps.append(step)
+        self._note_trips(step.index, step.trips)
+        another_opened = self.episode.opening is not step.opening
+        self.trail.step(step, self.episode.opening.carried if another_opened else None)
+        if another_opened:
+            self._note_opening()
+        self._budget_left, self._rejections, self._grid_view = self.budget, 0, None
+
+    def _note_opening(self) -> None:
+        self.trail.events(self.episode.step_index, self.episode.opening.occurrences)
+        self._note_trips(self.episode.step_index, self.episode.opening.trips)
+
+    def _note_trips(self, step: int, trips: list[Trip]) -> None:
+        self.trail.protection(step, trips)
+        self._protection = [
+            *self._protection,
+            *(Notice(step=step, type="Protection", text=str(trip)) for trip in trips),
+        ]
