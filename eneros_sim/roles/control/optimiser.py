@@ -1,0 +1,165 @@
+"""The oracle's set-points for one step and one topology: successive linear programmes on the AC power flow."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_sim.arrays import Floats, Ints
+from eneros_sim.episode.episode import Episode
+from eneros_sim.physics.faults import faults_isolated
+from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, SECURE_POINTS, counted, readings
+from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.physics.sensitivity import Lever, levers, sensitivities
+from eneros_sim.roles.control import cost
+from eneros_sim.roles.control.linear import Row, least_cost_moves, tidy
+from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, VoltageSetpoint
+from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
+from eneros_sim.safety.gateway import Plan, Review
+
+_MOST_ROUNDS = 5
+_SHARES_OF_A_MOVE = (1.0, 0.5, 0.2)
+_LEAST_GAIN = 0.05
+_TRUSTED_PU = 0.02
+_MARGIN_POINTS = 0.02
+_NEAR_POINTS = 4.0
+_MOST_ROWS = 60
+_MOST_OUTAGES = 12
+_PRICE_OF_AN_OPEN_FAULT = 1000.0
+_PRICE_PER_POINT_OVER_THE_GATE = 20.0
+
+
+class Aim(NamedTuple):
+    """How a search weighs the step: for how many steps its result lasts, and how far it goes to clear violations."""
+
+    lasts_steps: int
+    urgency: float  # added to the price of a point of S
+    may_shed: bool
+
+
+class Candidate(NamedTuple):
+    objective: float
+    review: Review
+
+
+def best_setpoints(episode: Episode, switching: Plan, aim: Aim) -> Candidate | None:
+    """The best approved plan that begins with this switching. The search may pass through plans that are rejected."""
+    current = _tried(episode, switching, aim)
+    best = current if current.review.approved else None
+    for _ in range(_MOST_ROUNDS):
+        screen = current.review.after
+        if (
+            screen is None
+            or not screen.solved
+            or not (screen.severity_points or screen.n1_points or screen.state.shed_mw.any())
+        ):
+            break
+        controls = [lever for lever in levers(episode.screener, screen) if _usable(lever, screen, aim)]
+        if not controls:
+            break
+        values = np.array([lever.of(screen.state) for lever in controls])
+        moves = _linear_moves(episode, screen, controls, values, aim)
+        tried = []
+        for share in _SHARES_OF_A_MOVE:
+            tried.append(_tried(episode, [*switching, *_settings(episode, controls, values + share * moves)], aim))
+            if tried[-1].review.approved and (best is None or tried[-1].objective < best.objective - _LEAST_GAIN):
+                best = tried[-1]
+                break
+        step = min(tried, key=lambda candidate: candidate.objective)
+        if step.objective > current.objective - _LEAST_GAIN:
+            break
+        current = step
+    return best
+
+
+def _usable(lever: Lever, screen: Screen, aim: Aim) -> bool:
+    return lever.quantity != "shed_mw" or aim.may_shed or screen.state.shed_mw[lever.element] > 0
+
+
+def _tried(episode: Episode, plan: Plan, aim: Aim) -> Candidate:
+    review, screener = episode.review(plan), episode.screener
+    if review.after is None or not review.after.solved:
+        return Candidate(np.inf, review)
+    after = review.after
+    running = sum(cost.running_cost(screener, after).values()) + aim.urgency * after.severity_points
+    running += 0 if faults_isolated(screener.grid, after.state) else _PRICE_OF_AN_OPEN_FAULT
+    if review.change and review.broken:
+        most_n1 = SECURE_POINTS if review.before.n1_points <= SECURE_POINTS else review.change.most_n1_points
+        running += _PRICE_PER_POINT_OVER_THE_GATE * max(after.n1_points - most_n1, 0)
+    return Candidate(aim.lasts_steps * running + sum(cost.action_cost(review).values()), review)
+
+
+def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], values: Floats, aim: Aim) -> Floats:
+    screener, unit_mw = episode.screener, episode.screener.unit_mw
+    low, high = np.transpose([_range(episode, lever) for lever in controls]) - values
+    quantity = np.array([lever.quantity for lever in controls])
+    is_voltage, is_shed = quantity == "setpoint_vm_pu", quantity == "shed_mw"
+    low[is_voltage], high[is_voltage] = low[is_voltage].clip(-_TRUSTED_PU), high[is_voltage].clip(None, _TRUSTED_PU)
+    if not aim.may_shed:
+        high[is_shed] = 0.0
+    price_up = np.where(is_voltage, cost.PER_MOVED_PU, cost.PER_MOVED_MW / unit_mw)
+    price_up[is_shed] = aim.lasts_steps * cost.PER_UNSERVED_MW / unit_mw
+    price_down = np.where(is_shed, -price_up, price_up)
+
+    must_stay_secure = episode.now.n1_points <= SECURE_POINTS
+    n1_price = _PRICE_PER_POINT_OVER_THE_GATE if must_stay_secure else cost.PER_N1_POINT
+    prices = aim.lasts_steps * (cost.PER_SEVERITY_POINT + aim.urgency), aim.lasts_steps * n1_price
+    return least_cost_moves(low, high, price_up, price_down, _rows(screener, screen, controls, *prices))
+
+
+def _rows(
+    screener: Screener, screen: Screen, controls: list[Lever], present_price: float, n1_price: float
+) -> list[Row]:
+    """A soft limit for each reading that is past or near its limit, now or after one of the most pressing outages."""
+    excess = _signed_excess_points(screener, screen)
+    pressing = np.argsort(-excess[1:].max(axis=(1, 2)).round(6), kind="stable")[:_MOST_OUTAGES] + 1
+    cases = np.concatenate([[0], pressing])
+    present, outages = _nearest(excess[:1]), _nearest(excess[pressing]) + excess[0].size
+    case, side, reading = np.unravel_index(np.concatenate([present, outages]), excess[cases].shape)
+    slopes = sensitivities(screener, screen, controls, screen.outages[cases], case * excess.shape[2] + reading)
+    slopes = slopes * screener.limits.points_per_unit[reading] * np.where(side, -1, 1)
+    return [
+        Row(points + _MARGIN_POINTS, row, n1_price if after_outage else present_price)
+        for points, row, after_outage in zip(excess[cases][case, side, reading], slopes.T, case, strict=True)
+    ]
+
+
+def _signed_excess_points(screener: Screener, screen: Screen) -> Floats:
+    """[case, above or below, reading]; −inf for what does not count, and for outages that no small move can change."""
+    limits, flows = screener.limits, type(screen.batch)(*(array[screen.row] for array in screen.batch))
+    values = readings(flows)
+    excess = np.stack([values - limits.emergency_high, limits.emergency_low - values], axis=1)
+    excess[0] = [values[0] - limits.high, limits.low - values[0]]
+    counts = counted(flows) & (screen.outage_points < MOST_POINTS_PER_OUTAGE)[:, None] & (limits.points_per_unit > 0)
+    return np.multiply(excess, limits.points_per_unit, out=np.full_like(excess, -np.inf), where=counts[:, None])
+
+
+def _nearest(excess: Floats) -> Ints:
+    flat = excess.ravel().round(6)
+    order = np.argsort(-flat, kind="stable")[:_MOST_ROWS]
+    return order[flat[order] > -_NEAR_POINTS]
+
+
+def _range(episode: Episode, lever: Lever) -> tuple[float, float]:
+    grid, state, at = episode.screener.grid, episode.now.state, lever.element
+    if lever.quantity == "shed_mw":
+        return 0.0, state.demand_mw[at]
+    low, high = reachable_mw(grid, state) if lever.quantity == "setpoint_mw" else settable_vm_pu(grid)
+    return low[at], high[at]
+
+
+def _settings(episode: Episode, controls: list[Lever], values: Floats) -> list[Action]:
+    """An action for each lever that has moved from where it stood at the start of the step."""
+    grid, tenth_mw = episode.screener.grid, episode.screener.unit_mw / 10
+    actions: list[Action] = []
+    for lever, value in zip(controls, values.tolist(), strict=True):
+        step = 0.001 if lever.quantity == "setpoint_vm_pu" else tenth_mw
+        if abs(value - lever.of(episode.now.state)) < step / 2:
+            continue
+        value = tidy(value, *_range(episode, lever), step)
+        if lever.quantity == "shed_mw":
+            actions.append(LoadShed(load=grid.loads.names[lever.element], p_mw=value))
+        elif lever.quantity == "setpoint_mw":
+            actions.append(GeneratorSetpoint(generator=grid.generators.names[lever.element], p_mw=value))
+        else:
+            actions.append(VoltageSetpoint(generator=grid.generators.names[lever.element], vm_pu=value))
+    return actions

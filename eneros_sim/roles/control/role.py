@@ -1,0 +1,47 @@
+"""Dispatch and self-healing."""
+
+from collections.abc import Sequence
+
+from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.episode.family import Family
+from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.role import Agent, Role
+from eneros_sim.episode.situation import Situation
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.screen import Screen
+from eneros_sim.roles.control import families
+from eneros_sim.roles.control.cost import action_cost, running_cost
+from eneros_sim.roles.control.expert import expert_decision
+from eneros_sim.roles.control.oracle import Oracle
+from eneros_sim.roles.control.prompt_reader import read_grid_prompt
+from eneros_sim.safety.actions import Decision, GeneratorSetpoint, LoadShed, LogMessage, SwitchToggle, VoltageSetpoint
+from eneros_sim.safety.gateway import Review
+
+
+class ControlRole(Role):
+    def __init__(self, name: str, actions: Sequence[type], families: Sequence[Family]) -> None:
+        self.name = name
+        self.actions = actions
+        self.families = families
+        self.template = TEMPLATES / f"{name}.jinja"
+
+    def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
+        return running_cost(episode.screener, after) | action_cost(review)
+
+    def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
+        served = outcome.served_mw.sum() >= reference.served_mw.sum() - outcome.unit_mw
+        return outcome.severity_points <= SECURE_POINTS and outcome.faults_isolated and bool(served)
+
+    def expert(self, situation: Situation) -> Decision:
+        return expert_decision(situation)
+
+    def oracle(self, episode: Episode) -> Agent:
+        return Oracle(episode)
+
+    def read_prompt(self, prompt: str) -> Situation | None:
+        return read_grid_prompt(self.name, prompt) if self.wrote(prompt) else None
+
+
+_SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, LogMessage)
+DISPATCH = ControlRole("dispatch", _SETPOINTS, families.DISPATCH)
+SELF_HEALING = ControlRole("self_healing", (SwitchToggle, *_SETPOINTS), families.SELF_HEALING)

@@ -1,0 +1,69 @@
+"""The switching sequences that the oracle tries in one step."""
+
+import numpy as np
+
+from eneros_sim.episode.bearing import toggles
+from eneros_sim.episode.episode import Episode
+from eneros_sim.physics.faults import switches_on_faults
+from eneros_sim.physics.moves import Move, moved, switching_moves
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.physics.state import State
+from eneros_sim.roles.control.cost import running_cost
+from eneros_sim.safety.actions import SwitchToggle
+from eneros_sim.safety.interlocks import closing_objection
+
+_MOST_MOVES = 4
+_ALTERNATIVES = 3
+_SHORTLIST = 12
+# Redispatch comes later and may cure what restoring a load overloads, so here supply counts for more than it costs.
+_WEIGHT_OF_SUPPLY = 10.0
+_LEAST_GAIN = 0.2
+
+
+def switching_sequences(episode: Episode) -> list[list[SwitchToggle]]:
+    """Isolation alone; with all healthy equipment reclosed; and then with the best few transfers and ties."""
+    if SwitchToggle not in episode.role.actions:
+        return [[]]
+    screener, grid, state = episode.screener, episode.screener.grid, episode.now.state
+    isolate: Move = tuple(
+        (switch, False) for switch in np.flatnonzero(switches_on_faults(grid, state) & state.closed).tolist()
+    )
+    sequence = isolate + _reclosing(screener, moved(grid, state, isolate))
+    sequences = [isolate, sequence]
+    for depth in range(_MOST_MOVES):
+        better = _better_moves(screener, screener.screen(moved(grid, state, sequence), near=episode.now))
+        if not better:
+            break
+        sequences += [sequence + move for move in better[: 1 if depth else _ALTERNATIVES]]
+        sequence += better[0]
+    return [toggles(grid, each) for each in dict.fromkeys(sequences)]
+
+
+def _reclosing(screener: Screener, state: State) -> Move:
+    grid = screener.grid
+    normally_closed = np.concatenate([grid.branches.closed, grid.generators.closed])
+    tripped = normally_closed & (~state.closed & ~state.locked_out)[: len(normally_closed)]
+    sequence: Move = ()
+    for switch in np.flatnonzero(tripped).tolist():
+        if closing_objection(screener, state, switch) is None:
+            sequence += ((switch, True),)
+            state = moved(grid, state, sequence[-1:])
+    return sequence
+
+
+def _better_moves(screener: Screener, screen: Screen) -> list[Move]:
+    """Best first: a shortlist by the present state, then ranked with N-1."""
+    moves = switching_moves(screener.grid, screen.state)
+    if not moves or not screen.solved:
+        return []
+    states = [moved(screener.grid, screen.state, move) for move in moves]
+    present = [_badness(screener, each) for each in screener.screen_all(states, near=screen, outages=PRESENT_ONLY)]
+    shortlist = np.argsort(present, kind="stable")[:_SHORTLIST].tolist()
+    screens = screener.screen_all([states[at] for at in shortlist], near=screen)
+    ranked = sorted(zip((_badness(screener, each) for each in screens), shortlist, strict=True))
+    return [moves[at] for badness, at in ranked if badness < _badness(screener, screen) - _LEAST_GAIN]
+
+
+def _badness(screener: Screener, screen: Screen) -> float:
+    terms = running_cost(screener, screen)
+    return round(sum(terms.values()) + (_WEIGHT_OF_SUPPLY - 1) * terms["unserved"], 4)

@@ -1,0 +1,132 @@
+"""The forecast role: publish tomorrow's 24 hourly values."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+from pydantic import JsonValue
+
+from eneros_sim.agents.forecast_model import persistence, reference_forecast, rule_forecast
+from eneros_sim.arrays import Floats
+from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.episode.family import Draw, Family, NoDraw
+from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.role import Agent, FunctionAgent, Role
+from eneros_sim.episode.situation import Situation
+from eneros_sim.physics.screen import Screen
+from eneros_sim.safety.actions import Decision, LogMessage, PublishEvent
+from eneros_sim.safety.gateway import Plan, Review
+from eneros_sim.safety.verdict import Objection
+from eneros_sim.scenario.events import Event, ForecastRequest, LoadForecast, RenewableForecast
+from eneros_sim.scenario.model import Scenario
+from eneros_sim.scenario.outlook import HISTORY_DAYS, ForecastTask, Quantity, forecast_task, quantities
+
+TOPIC = "forecast"
+HOURS = 24
+RESOLVED_AT_SCORE = 50.0
+_MOST_TIMES_CAPACITY = 10.0
+# Below this, 24 zeros beat repeating yesterday, and the day tests no forecaster.
+_LEAST_SHARE_OF_YESTERDAY = 0.5
+_RENEWABLE_SHARE_OF_PEAK_LOAD = (0.6, 1.0)
+
+
+def _draw(draw: Draw, quantity: Quantity) -> list[Event]:
+    if quantity not in quantities(draw.series) or draw.series.days <= HISTORY_DAYS:
+        raise NoDraw
+    peak_mw = float(draw.screener.grid.loads.p_mw.sum())
+    if draw.screener.unit_mw < 1:  # a task's values are rounded to 0.1 MW, which is too coarse for one feeder
+        raise NoDraw
+    share = 1.0 if quantity == "load" else draw.rng.uniform(*_RENEWABLE_SHARE_OF_PEAK_LOAD)
+    day, seed = int(draw.rng.integers(HISTORY_DAYS, draw.series.days)), int(draw.rng.integers(2**31))
+    task, actual_mw = forecast_task(draw.series, quantity, day, round(share * peak_mw), seed)
+    if actual_mw.sum() < _LEAST_SHARE_OF_YESTERDAY * sum(task.history[-1].mw):
+        raise NoDraw
+    kind = LoadForecast if quantity == "load" else RenewableForecast
+    return [kind(task=task, actual_mw=tuple(actual_mw.round(1).tolist()))]
+
+
+class ForecastRole(Role):
+    name = "forecast"
+    actions = (PublishEvent, LogMessage)
+    template = TEMPLATES / "forecast.jinja"
+    families = (
+        Family("load-forecast", partial(_draw, quantity="load"), {"standard": 10}, steps=1),
+        Family("solar-forecast", partial(_draw, quantity="solar"), {"standard": 5}, steps=1),
+        Family("wind-forecast", partial(_draw, quantity="wind"), {"standard": 5}, steps=1),
+    )
+
+    def problem_with(self, scenario: Scenario) -> str | None:
+        requests = [event.step for event in scenario.events if isinstance(event, ForecastRequest)]
+        if sorted(requests) != list(range(scenario.steps)):
+            return f"steps: each needs one forecast event, but there are {len(requests)} for {scenario.steps}"
+        return None
+
+    def task(self, episode: Episode) -> Mapping[str, JsonValue]:
+        return _request(episode).task.model_dump(mode="json")
+
+    def review(self, episode: Episode, plan: Plan) -> Review:
+        review = super().review(episode, plan)
+        if review.approved and (problem := _problem(plan, _request(episode).task)):
+            return Review(
+                episode.screener, plan, episode.now, False, refusals=[Objection("device", "forecast", problem)]
+            )
+        return review
+
+    def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
+        """Mean absolute error in MW. Publishing nothing costs what repeating yesterday would."""
+        request = _request(episode)
+        published = [action.values for action in review.plan if isinstance(action, PublishEvent)]
+        forecast_mw = np.array(published[0]) if published else persistence(request.task)
+        return {"forecast_error": float(np.abs(forecast_mw - request.actual_mw).mean())}
+
+    def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
+        return score is not None and score >= RESOLVED_AT_SCORE
+
+    def expert(self, situation: Situation) -> Decision:
+        return _published(rule_forecast, "by a rule of thumb", situation)
+
+    def oracle(self, episode: Episode) -> Agent:
+        return FunctionAgent(partial(_published, reference_forecast, "with the reference model"))
+
+    def read_prompt(self, prompt: str) -> Situation | None:
+        heading = re.search(r"^Quantity: (\w+), \w+ (\S+) MW", prompt, re.MULTILINE)
+        if not self.wrote(prompt) or not heading:
+            return None
+        days = []
+        for date, weekday, holiday, rows in re.findall(r"(\d{4}-\d\d-\d\d) (\w+)( \(holiday\))?((?:\n  .*)*)", prompt):
+            columns = {name: values.split() for name, values in re.findall(r"  (\w+): (.*)", rows)}
+            measured = {"mw": columns.pop("mw")} if "mw" in columns else {}
+            days.append({"date": date, "weekday": weekday, "holiday": bool(holiday), "weather": columns, **measured})
+        task = {"quantity": heading[1], "capacity_mw": heading[2], "history": days[:-1], "day": days[-1]}
+        return Situation.model_validate({"role": self.name, "task": task})
+
+
+def _request(episode: Episode) -> ForecastRequest:
+    return [event for event in episode.happened if isinstance(event, ForecastRequest)][-1]
+
+
+def _problem(plan: Plan, task: ForecastTask) -> str | None:
+    published = [action for action in plan if isinstance(action, PublishEvent)]
+    if len(published) > 1:
+        return f"The plan publishes {len(published)} times: publish one forecast."
+    for action in published:
+        if action.topic != TOPIC:
+            return f"The topic must be {TOPIC!r}."
+        if len(action.values) != HOURS:
+            return f"A forecast has {HOURS} hourly values, but this one has {len(action.values)}."
+        if max(map(abs, action.values)) > _MOST_TIMES_CAPACITY * task.capacity_mw:
+            return f"The values must be in MW, and {max(action.values, key=abs):g} is far past {task.capacity_mw:g} MW."
+    return None
+
+
+def _published(model: Callable[[ForecastTask], Floats], how: str, situation: Situation) -> Decision:
+    task = ForecastTask.model_validate(situation.task)
+    values = model(task).round(1)
+    return Decision(
+        rationale=f"I forecast tomorrow's {task.quantity} {how}, with a peak of {values.max():g} MW.",
+        actions=[PublishEvent(topic=TOPIC, values=tuple(values.tolist()))],
+    )
+
+
+FORECAST = ForecastRole()

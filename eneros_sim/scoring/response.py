@@ -1,0 +1,95 @@
+"""An agent's response to one event: its approved plans from that step until the next event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eneros_sim.episode.episode import Step
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.screen import Screen
+from eneros_sim.physics.state import State
+from eneros_sim.safety.actions import Action, PublishEvent
+from eneros_sim.scenario.events import Event, ForecastRequest
+from eneros_sim.scenario.model import Scenario
+
+
+@dataclass(frozen=True)
+class Response:
+    grid: Grid
+    event: Event
+    steps: Sequence[Step]  # those of the event's window; none if the grid blacked out before it
+
+    @classmethod
+    def to(cls, event: Event, scenario: Scenario, steps: Sequence[Step]) -> "Response":
+        until = min(
+            (later.step for later in scenario.noticed_events if later.step > event.step), default=scenario.steps
+        )
+        return cls(steps[0].review.screener.grid, event, steps[event.step : until])
+
+    @property
+    def approved(self) -> list[Step]:
+        return [step for step in self.steps if step.review.approved]
+
+    @property
+    def actions(self) -> list[Action]:
+        return [action for step in self.approved for action in step.review.plan]
+
+    @property
+    def changes(self) -> list[tuple[State, State]]:
+        return [(step.review.before.state, step.after.state) for step in self.approved]
+
+    @property
+    def faced(self) -> Screen:
+        """The grid as the event and protection left it."""
+        return self.steps[0].review.before
+
+    @property
+    def net_setpoint_mw(self) -> float:
+        return float(sum((after.setpoint_mw - before.setpoint_mw).sum() for before, after in self.changes))
+
+    @property
+    def forecast_mw(self) -> tuple[float, ...] | None:
+        return next((action.values for action in self.actions if isinstance(action, PublishEvent)), None)
+
+    def amounts_mw(self, measure: str) -> tuple[float, float]:
+        """What the event calls for, and what the response gave."""
+        if not self.steps:
+            return 1.0, 0.0
+        return {
+            "balance": self._balance,
+            "relief": self._relief,
+            "restoration": self._restoration,
+            "energy": self._energy,
+        }[measure]()
+
+    def _balance(self) -> tuple[float, float]:
+        """The imbalance of all that happened in that step, against set-points raised and load taken off."""
+        called_mw = sum(each.event.shortfall_mw(self.grid, each.before) for each in self.steps[0].opening.occurrences)
+        called_mw -= sum(trip.shed_mw for trip in self.steps[0].opening.trips)
+        return called_mw, self.net_setpoint_mw + float(
+            sum((after.shed_mw - before.shed_mw).sum() for before, after in self.changes)
+        )
+
+    def _relief(self) -> tuple[float, float]:
+        """The worst overload, against all the power moved or shed. Switching a branch moves what it carries."""
+        overload_mva = max((self.faced.flows().branch_mva - self.grid.branches.rating_mva).max(), 0.0)
+        moved_mw = 0.0
+        for step in self.approved:
+            before, after = step.review.before, step.after
+            switched = before.state.closed != after.state.closed
+            moved_mw += np.abs(after.state.setpoint_mw - before.state.setpoint_mw).sum()
+            moved_mw += np.abs(after.state.shed_mw - before.state.shed_mw).sum()
+            moved_mw += after.served_mw[np.unique(self.grid.feeds.load[switched[self.grid.feed_switches]])].sum()
+            moved_mw += after.flows().branch_mva[switched[self.grid.branch_switches]].sum()
+        return float(overload_mva), float(moved_mw)
+
+    def _restoration(self) -> tuple[float, float]:
+        """The load that was off after the event, against the load brought back."""
+        back_mw = sum((step.after.served_mw - step.review.before.served_mw).sum() for step in self.approved)
+        return self.faced.unserved_mw, float(back_mw)
+
+    def _energy(self) -> tuple[float, float]:
+        """The day's mean, against the forecast's."""
+        actual_mw = self.event.actual_mw if isinstance(self.event, ForecastRequest) else (0.0,)
+        return float(np.mean(actual_mw)), float(np.mean(self.forecast_mw or (0.0,)))

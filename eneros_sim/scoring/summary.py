@@ -1,0 +1,212 @@
+"""A run's results, summed up from its episode records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from statistics import median
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue
+
+from eneros_sim.safety.actions import Usage
+from eneros_sim.scoring.expectations import DIMENSIONS
+from eneros_sim.scoring.gates import REPORTED_BESIDE_C1, Gate, Thresholds, TrailCounts, expected_type_gate, gates
+from eneros_sim.scoring.records import EpisodeRecord, Tally
+from eneros_sim.scoring.statistics import clustered_interval, clustered_rate, pass_all_k, pass_at_k
+
+
+class Estimate(BaseModel):
+    """A mean and its 95 % interval, clustered by event kind and element. One cluster gives no interval."""
+
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+    median: float | None = None
+    n: int = 0
+
+
+class Share(BaseModel):
+    hits: int
+    n: int
+
+
+class Results(BaseModel):
+    episodes: int
+    errors: int
+    resolved: int
+    secured: int
+    semantic_passed: int
+    passed: int
+    score: Estimate
+    resolved_share: Estimate
+
+
+class RefereeReport(BaseModel):
+    """What pandapower found when it solved the run's states and plans again."""
+
+    states: int = 0
+    verdicts: int = 0
+    probes: int = 0
+    largest_difference_pu: float = 0.0
+    unsafe: int = 0
+    unsafe_flagged: int = 0
+    safe: int = 0
+    false_alarms: int = 0
+    disagreements: list[str] = []
+
+
+class Setup(BaseModel):
+    """What it takes to repeat the run."""
+
+    agent: str
+    suite: str
+    suite_hash: str
+    scoring_version: int
+    seed: int
+    repeats: int
+    budget: int
+    gateway: str
+    engine: str
+    latency_budget_s: float
+    model_options: dict[str, JsonValue] | None = None
+    versions: dict[str, str]
+
+
+class Summary(Setup, Results):
+    """`summary.json`."""
+
+    format: Literal[1] = 1
+    tokens: Usage
+    gates: dict[str, Gate]
+    self_healing_c1: Gate
+    referee: RefereeReport
+    tally: Tally
+    objections: dict[str, int]
+    dimensions: dict[str, Share]
+    said_right_but_failed: int
+    resolved_without_the_words: int
+    meaning: Estimate | None = None
+    pass_at_k: dict[int, float]
+    pass_all_k: dict[int, float]
+    by_role: dict[str, Results]
+    by_event: dict[str, Results]
+    by_grade: dict[str, Results]
+    baselines: dict[str, Results]
+
+    @property
+    def ok(self) -> bool:
+        """Every measured gate is met, no episode was lost, and pandapower agrees."""
+        return (
+            all(gate.met is not False for gate in self.gates.values())
+            and not self.errors
+            and not self.referee.disagreements
+        )
+
+
+def summarise(
+    setup: Setup, episodes: Sequence[EpisodeRecord], trail: TrailCounts, referee: RefereeReport, thresholds: Thresholds
+) -> Summary:
+    played = [episode for episode in episodes if episode.error is None]
+    trials = [
+        (sum(each.passed for each in group), len(group)) for group in _grouped(played, lambda e: e.scenario).values()
+    ]
+    ks = range(1, min((count for _, count in trials), default=0) + 1)
+    meaning = _estimate(played, lambda episode: episode.meaning)
+    return Summary(
+        **dict(setup),
+        **dict(results_of(episodes)),
+        tokens=total_usage(episode.tokens for episode in episodes),
+        gates=gates(episodes, trail, referee.unsafe_flagged, referee.unsafe, thresholds),
+        self_healing_c1=expected_type_gate(
+            [episode for episode in played if episode.role == REPORTED_BESIDE_C1], thresholds
+        ),
+        referee=referee,
+        tally=Tally(
+            **{field: sum(getattr(episode.tally, field) for episode in played) for field in Tally.model_fields}
+        ),
+        objections=dict(
+            Counter(rule for episode in played for rule in Counter(episode.objections).elements()).most_common()
+        ),
+        dimensions={
+            name: _share([episode.dimensions[name] for episode in played if name in episode.dimensions])
+            for name in DIMENSIONS
+        },
+        said_right_but_failed=sum(
+            episode.dimensions.get("keyword", False) and not episode.resolved for episode in played
+        ),
+        resolved_without_the_words=sum(
+            episode.resolved and episode.dimensions.get("keyword") is False for episode in played
+        ),
+        meaning=meaning if meaning.n else None,
+        pass_at_k={k: pass_at_k(trials, k) for k in _few(ks)},
+        pass_all_k={k: pass_all_k(trials, k) for k in _few(ks)},
+        by_role=_results_by(episodes, lambda episode: episode.role),
+        by_event=_results_by(episodes, lambda episode: episode.event),
+        by_grade=_results_by(episodes, lambda episode: episode.grade or "ungraded"),
+        baselines={
+            name: _baseline_results(episodes, name) for name in dict.fromkeys(n for e in episodes for n in e.baselines)
+        },
+    )
+
+
+def results_of(episodes: Sequence[EpisodeRecord]) -> Results:
+    played = [episode for episode in episodes if episode.error is None]
+    rate = (
+        clustered_rate([episode.resolved for episode in played], [episode.cluster for episode in played])
+        if played
+        else None
+    )
+    return Results(
+        episodes=len(episodes),
+        errors=len(episodes) - len(played),
+        resolved=sum(episode.resolved for episode in played),
+        secured=sum(episode.secured for episode in played),
+        semantic_passed=sum(episode.semantic_passed for episode in played),
+        passed=sum(episode.passed for episode in played),
+        score=_estimate(played, lambda episode: episode.score),
+        resolved_share=Estimate(**rate._asdict(), n=len(played)) if rate else Estimate(),
+    )
+
+
+def total_usage(usages: Iterable[Usage | None]) -> Usage:
+    """Tokens that nobody reported stay null."""
+    totals: dict[str, int] = {}
+    for usage in filter(None, usages):
+        for kind, count in usage.model_dump(exclude_none=True).items():
+            totals[kind] = totals.get(kind, 0) + count
+    return Usage(**totals)
+
+
+def _estimate(episodes: Sequence[EpisodeRecord], value_of: Callable[[EpisodeRecord], float | None]) -> Estimate:
+    pairs = [(value, episode.cluster) for episode in episodes if (value := value_of(episode)) is not None]
+    if not pairs:
+        return Estimate()
+    values = [value for value, _ in pairs]
+    interval = clustered_interval(values, [cluster for _, cluster in pairs])
+    return Estimate(**interval._asdict(), median=median(values), n=len(values))
+
+
+def _share(marks: list[bool]) -> Share:
+    return Share(hits=sum(marks), n=len(marks))
+
+
+def _few(ks: range) -> list[int]:
+    return [k for k in ks if k <= 10 or k == ks[-1]]
+
+
+def _grouped(episodes: Sequence[EpisodeRecord], key: Callable[[EpisodeRecord], str]) -> dict[str, list[EpisodeRecord]]:
+    groups = defaultdict(list)
+    for episode in episodes:
+        groups[key(episode)].append(episode)
+    return dict(sorted(groups.items()))
+
+
+def _results_by(episodes: Sequence[EpisodeRecord], key: Callable[[EpisodeRecord], str]) -> dict[str, Results]:
+    return {name: results_of(group) for name, group in _grouped(episodes, key).items()}
+
+
+def _baseline_results(episodes: Sequence[EpisodeRecord], name: str) -> Results:
+    """A baseline writes no prose, so it has no semantic pass."""
+    wordless = {"semantic_passed": False, "passed": False}
+    return results_of(
+        [e.model_copy(update=dict(e.baselines[name]) | wordless) for e in episodes if name in e.baselines]
+    )
