@@ -1,1 +1,82 @@
 """Find out whether an AI agent can run a power grid."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eneros_sim.agents.llm_agent import LlmAgent
+    from eneros_sim.episode.situation import BudgetSpent, Situation, to_prompt
+    from eneros_sim.errors import InputError
+    from eneros_sim.llm.client import ProviderError
+    from eneros_sim.llm.providers import connect
+    from eneros_sim.physics.loading import load_grid
+    from eneros_sim.runs.runner import evaluate
+    from eneros_sim.safety.actions import (
+        Decision,
+        EmergencyOverride,
+        GeneratorSetpoint,
+        LoadShed,
+        LogMessage,
+        PublishEvent,
+        SwitchToggle,
+        VoltageSetpoint,
+    )
+    from eneros_sim.safety.reply import ReplyError, parse_reply
+    from eneros_sim.safety.verdict import Verdict
+
+# Each name is imported on first use, since pandapower and numba take seconds to load.
+_HOMES = {
+    "agents.llm_agent": ("LlmAgent",),
+    "episode.situation": ("BudgetSpent", "Situation", "to_prompt"),
+    "errors": ("InputError",),
+    "llm.client": ("ProviderError",),
+    "llm.providers": ("connect",),
+    "physics.loading": ("load_grid",),
+    "runs.runner": ("evaluate",),
+    "safety.actions": (
+        "Decision",
+        "EmergencyOverride",
+        "GeneratorSetpoint",
+        "LoadShed",
+        "LogMessage",
+        "PublishEvent",
+        "SwitchToggle",
+        "VoltageSetpoint",
+    ),
+    "safety.reply": ("ReplyError", "parse_reply"),
+    "safety.verdict": ("Verdict",),
+}
+
+__all__ = [
+    "BudgetSpent",
+    "Decision",
+    "EmergencyOverride",
+    "GeneratorSetpoint",
+    "InputError",
+    "LlmAgent",
+    "LoadShed",
+    "LogMessage",
+    "ProviderError",
+    "PublishEvent",
+    "ReplyError",
+    "Situation",
+    "SwitchToggle",
+    "Verdict",
+    "VoltageSetpoint",
+    "connect",
+    "evaluate",
+    "load_grid",
+    "parse_reply",
+    "to_prompt",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,34 @@
+"""`eneros-sim list`."""
+
+from typing import Annotated
+
+import typer
+
+
+def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's scenarios instead.")] = None) -> None:
+    """List the shipped suites, agents and grids."""
+    from eneros_sim.cli.terminal import print_table
+    from eneros_sim.grid.loading import shipped_grids
+    from eneros_sim.report.tables import Table
+    from eneros_sim.runs.contestants import BUILT_IN
+    from eneros_sim.scenario.suites import load_suite, shipped_suites
+
+    if suite is not None:
+        scenarios = [entry.scenario for entry in load_suite(suite).entries]
+        print_table(
+            Table(
+                suite,
+                ["id", "role", "grade", "description"],
+                [[s.id, s.role, s.grade or "", s.description] for s in scenarios],
+            )
+        )
+        return
+    suites = [[name, str(len(load_suite(name))), file.description] for name, file in shipped_suites().items()]
+    print_table(Table("Suites", ["name", "scenarios", "about"], suites))
+    agents = [[name, contestant.about] for name, contestant in BUILT_IN.items()]
+    agents += [
+        ["ollama/MODEL", "A model; also openai/MODEL and anthropic/MODEL."],
+        ["file.py:Class", "Your own; also module:Class."],
+    ]
+    print_table(Table("Agents", ["spec", "about"], agents))
+    print_table(Table("Grids", ["name"], [[name] for name in shipped_grids()]))

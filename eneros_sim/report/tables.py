@@ -1,0 +1,82 @@
+"""A run's results as tables of plain text, which the terminal and Markdown both show."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from eneros_sim.scoring.gates import COUNT_GATES, MEASURES, Gate
+from eneros_sim.scoring.summary import Estimate, Results, Summary
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def estimate_text(estimate: Estimate, digits: int = 1) -> str:
+    if estimate.mean is None:
+        return "unscored"
+    interval = "" if estimate.low is None else f" ({estimate.low:.{digits}f} to {estimate.high:.{digits}f})"
+    return f"{estimate.mean:.{digits}f}{interval}"
+
+
+def results_table(title: str, subject: str, results: Mapping[str, Results]) -> Table:
+    return Table(
+        title,
+        [subject, "episodes", "score (95 %)", "resolved", "secured", "semantic", "passed"],
+        [
+            [
+                name,
+                str(each.episodes),
+                estimate_text(each.score),
+                *map(str, (each.resolved, each.secured, each.semantic_passed, each.passed)),
+            ]
+            for name, each in results.items()
+        ],
+    )
+
+
+def scores_table(summary: Summary) -> Table:
+    roles = {f"  {role}": results for role, results in summary.by_role.items()} if len(summary.by_role) > 1 else {}
+    baselines = {name: results for name, results in summary.baselines.items() if name != summary.agent}
+    return results_table(f"Scores on {summary.suite}", "agent", {summary.agent: summary, **roles, **baselines})
+
+
+def gates_table(summary: Summary) -> Table:
+    rows = [[name, MEASURES[name], *_gate_cells(name, gate)] for name, gate in summary.gates.items()]
+    return Table("Gates", ["gate", "measures", "value", "needs", "n", "result"], rows)
+
+
+def _gate_cells(name: str, gate: Gate) -> list[str]:
+    if name in COUNT_GATES:
+        value, needs = f"{gate.value or 0:.0f}", "0"
+    else:
+        value, needs = f"{100 * (gate.value or 0):.1f} %", f"{100 * gate.threshold:g} %"
+    return [
+        "-" if gate.value is None else value,
+        needs,
+        str(gate.n),
+        {None: "not measured", True: "met", False: "MISSED"}[gate.met],
+    ]
+
+
+def remarks(summary: Summary) -> list[str]:
+    """What a reader must know before trusting the tables."""
+    tally, referee = summary.tally, summary.referee
+    lines = [f"pandapower DISAGREES: {disagreement}." for disagreement in referee.disagreements[:10]]
+    if not referee.disagreements:
+        lines.append(
+            f"pandapower solved {referee.states} states and {referee.verdicts} verdicts again, and agrees "
+            f"(largest difference {referee.largest_difference_pu:.0e} pu)."
+        )
+    if summary.errors:
+        lines.append(
+            f"{summary.errors} episodes were lost to the provider or the runner, and are left out of the scores."
+        )
+    if tally.agent_errors:
+        lines.append(
+            f"The agent raised, hung or returned nonsense in {tally.agent_errors} of {tally.decisions} decisions."
+        )
+    if summary.score.n < summary.episodes - summary.errors:
+        lines.append(f"Where doing nothing was right, the agent proposed {tally.needless_actions} needless actions.")
+    return lines

@@ -1,0 +1,121 @@
+"""Certified scenarios from a seed. It searches for real problems, and never eases a limit to make one."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eneros_sim.episode.draw import draw_scenario
+from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.family import Family, NoDraw, Played
+from eneros_sim.episode.role import ROLES, Role
+from eneros_sim.errors import InputError, unknown
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.screen import Screener
+from eneros_sim.runs.certify import Playthrough, play_oracle, play_plans, unfit
+from eneros_sim.safety.actions import LoadShed, SwitchToggle
+from eneros_sim.scenario.model import Grade, Scenario
+from eneros_sim.scenario.series import Series
+from eneros_sim.scoring.expectations import judge
+
+MOST_DRAWS_FOR_ONE = 120
+
+
+class Discard(Exception):
+    """A draw that is no fit scenario, with the reason under which it is counted."""
+
+
+def families_of(mix: str) -> list[tuple[Role, Family]]:
+    found = [(role, family) for role in ROLES.values() for family in role.families if mix in family.weights]
+    if not found:
+        raise InputError(f"mix: {unknown('mix', mix, mixes())}")
+    return found
+
+
+def mixes() -> list[str]:
+    return list(dict.fromkeys(mix for role in ROLES.values() for family in role.families for mix in family.weights))
+
+
+@dataclass
+class Generator:
+    screener: Screener
+    series: Series
+    seed: int
+    may_fault: Callable[[str], bool] = lambda element: True
+    discarded: Counter[str] = field(default_factory=Counter)
+    exhausted: list[str] = field(default_factory=list)
+
+    def scenarios(self, mix: str, count: int) -> Iterator[Scenario]:
+        """In the mix's proportions at every length. A family that the grid rules out leaves its share to the rest."""
+        families, made = families_of(mix), Counter[str]()
+        while made.total() < count:
+            if not families:
+                raise InputError(
+                    f"grid: {self.screener.grid.name} gave only {made.total()} of {count} scenarios of the {mix} mix"
+                )
+            role, family = min(families, key=lambda pair: (made[pair[1].name] + 0.5) / pair[1].weights[mix])
+            if scenario := self.one(role, family, made[family.name] + 1):
+                made[family.name] += 1
+                yield scenario
+            else:
+                families.remove((role, family))
+                self.exhausted.append(family.name)
+
+    def one(self, role: Role, family: Family, number: int) -> Scenario | None:
+        """Each scenario has a random stream of its own, so it does not depend on which others are made."""
+        rng = np.random.default_rng(list(hashlib.sha256(f"{self.seed}/{family.name}/{number}".encode()).digest()))
+        for _ in range(MOST_DRAWS_FOR_ONE):
+            try:
+                drawn = draw_scenario(self.screener, role.name, family, self.series, rng, self.may_fault)
+                return certified(self.screener, role, family, drawn).model_copy(
+                    update={"id": f"{family.name}-{number:02d}"}
+                )
+            except (NoDraw, InputError):
+                self.discarded["the grid offers no such event"] += 1
+            except Discard as discard:
+                self.discarded[str(discard)] += 1
+        return None
+
+
+def certified(screener: Screener, role: Role, family: Family, scenario: Scenario) -> Scenario:
+    """The scenario with its witness and grade. Only doing nothing and the reference have a say. Raises `Discard`."""
+    nothing = play_plans(screener, scenario)
+    all_served = nothing.steps[-1].after.unserved_mw == 0
+    if scenario.scored == (all_served and role.resolved(nothing.outcome, nothing.outcome, 0.0)):
+        raise Discard("doing nothing resolves it" if scenario.scored else "doing nothing does not resolve it")
+    reference = play_oracle(screener, scenario)
+    if unfit(scenario, nothing, reference):
+        raise Discard("the reference does not resolve it")
+    if scenario.scored and not role.clearly_worse(nothing.outcome, reference.outcome):
+        raise Discard("doing nothing costs too little more")
+    if not family.accepts(Played(Episode(screener, scenario), nothing.steps, reference.steps)):
+        raise Discard("it is another kind of problem")
+    marks = [judgement.marks for judgement in judge(scenario, reference.steps, {}, reference.outcome)]
+    if not all(mark.passed for each in marks for name, mark in each.items() if name != "keyword"):
+        raise Discard("its cure is not the one that its rule expects")
+    plans = [tuple(plan) for plan in reference.plans]
+    while plans and not plans[-1]:
+        plans.pop()
+    return scenario.model_copy(update={"witness": tuple(plans), "grade": _grade(scenario, reference)})
+
+
+def _grade(scenario: Scenario, reference: Playthrough) -> Grade:
+    """By what the reference's cure takes: its steps, whether it must shed, and whether it mixes kinds of work."""
+    end = reference.steps[-1].after
+    unfinished = [
+        step.after.severity_points > SECURE_POINTS
+        or step.after.unserved_mw > end.unserved_mw + reference.outcome.unit_mw
+        for step in reference.steps
+    ]
+    first_plan = reference.plans[0]
+    if sum(unfinished) >= 2 or end.state.shed_mw.any() or len(scenario.noticed_events) > 1:
+        return "hard"
+    switches = sum(isinstance(action, SwitchToggle) for action in first_plan)
+    faced = reference.steps[0].review.before
+    overloaded = (faced.flows().branch_mva > reference.steps[0].review.screener.grid.branches.rating_mva).any()
+    involved = (
+        switches > 2 or (overloaded and not switches) or any(isinstance(action, LoadShed) for action in first_plan)
+    )
+    return "medium" if any(unfinished) or involved else "easy"

@@ -1,0 +1,87 @@
+"""Everything about a suite that can be checked before an agent is called."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import get_args
+
+from eneros_sim.episode.role import role_named
+from eneros_sim.errors import InputError, unknown
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.loading import load_grid
+from eneros_sim.physics.screen import Screener
+from eneros_sim.runs.certify import Yardsticks, play_plans, play_reference, unfit, yardsticks
+from eneros_sim.safety.actions import Action
+from eneros_sim.safety.gateway import Plan
+from eneros_sim.scenario.events import EVENT_KINDS
+from eneros_sim.scenario.model import Scenario
+from eneros_sim.scenario.suites import Entry
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A scenario that is fit to be played, with its yardsticks."""
+
+    scenario: Scenario
+    grid_source: str
+    yardsticks: Yardsticks
+    reference_plans: list[Plan]
+
+
+@lru_cache(maxsize=8)
+def _grid(source: str) -> Grid:
+    return load_grid(source)
+
+
+@lru_cache(maxsize=8)
+def screener_for(grid_source: str, engine: str) -> Screener:
+    return Screener(_grid(grid_source), engine)
+
+
+def check_names(entry: Entry) -> None:
+    """Role, elements, ranges and rules: all that needs no power flow."""
+    try:
+        _check(entry.scenario, entry.grid_source)
+    except InputError as error:
+        raise InputError(f"{entry.path}: {error}") from None
+
+
+def prepare(entry: Entry, engine: str) -> Problem:
+    """Replay doing nothing and the witness. Costs come from here, and never from stored numbers."""
+    check_names(entry)
+    scenario, screener = entry.scenario, screener_for(entry.grid_source, engine)
+    nothing, reference = play_plans(screener, scenario), play_reference(screener, scenario)
+    if problem := unfit(scenario, nothing, reference):
+        raise InputError(f"{entry.path}: {problem}")
+    return Problem(scenario, entry.grid_source, yardsticks(scenario, nothing, reference), reference.plans)
+
+
+def _check(scenario: Scenario, grid_source: str) -> None:
+    role = role_named(scenario.role)
+    try:
+        grid = _grid(grid_source)
+    except InputError as error:
+        raise InputError(f"grid: {error}") from None
+    state = scenario.start.state(grid)
+    for number, event in sorted(enumerate(scenario.events), key=lambda pair: pair[1].step):
+        try:
+            event.apply(grid, state)
+        except InputError as error:
+            raise InputError(f"events[{number}].{error}") from None
+        if not event.silent and scenario.expectation_for(event) is None:
+            raise InputError(
+                f"events[{number}].type: no expectation rule covers {event.type!r} for the role {scenario.role!r}; "
+                'give one under "expectations"'
+            )
+    if not scenario.noticed_events:
+        raise InputError("events: none of them calls for a response, so no expectation rule can judge the scenario")
+    action_types = [kind.__name__ for kind in get_args(get_args(Action)[0])]
+    for number, rule in enumerate(scenario.expectations):
+        if rule.event not in EVENT_KINDS:
+            raise InputError(f"expectations[{number}].event: {unknown('event', rule.event, EVENT_KINDS)}")
+        if not any(rule.covers(scenario.role, event) for event in scenario.events):
+            raise InputError(f"expectations[{number}]: its role, event and trend match no event of this scenario")
+        for name in rule.actions:
+            if name not in action_types:
+                raise InputError(f"expectations[{number}].actions: {unknown('action', name, action_types)}")
+    if problem := role.problem_with(scenario):
+        raise InputError(problem)

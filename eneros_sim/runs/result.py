@@ -1,0 +1,190 @@
+"""A finished session, scored and turned into records."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from eneros_sim.episode.episode import Step
+from eneros_sim.episode.session import Attempt, Session
+from eneros_sim.episode.trail import Record
+from eneros_sim.llm.recording import Call
+from eneros_sim.runs.options import RunOptions
+from eneros_sim.runs.preflight import Problem
+from eneros_sim.runs.referee import Evidence, evidence_of
+from eneros_sim.safety.actions import LogMessage, Usage
+from eneros_sim.safety.gateway import Plan
+from eneros_sim.scenario.events import ForecastRequest
+from eneros_sim.scenario.model import Scenario
+from eneros_sim.scoring.expectations import DIMENSIONS, Judgement, judge
+from eneros_sim.scoring.records import EpisodeRecord, Standing, StepRecord, Tally, Transcript, Turn
+from eneros_sim.scoring.summary import total_usage
+
+
+class Effort(NamedTuple):
+    """What one decision took."""
+
+    elapsed_s: float
+    calls: Sequence[Call] = ()
+
+    @property
+    def latency_s(self) -> float:
+        """For a model, only the time in which it was answering: our own queueing and retry waits do not count."""
+        return sum(call.reply.latency_s for call in self.calls if call.reply) if self.calls else self.elapsed_s
+
+
+@dataclass(frozen=True)
+class EpisodeResult:
+    """All that a worker hands to the process that writes the run folder."""
+
+    record: EpisodeRecord
+    transcript: Transcript
+    trail: list[Record]
+    calls: list[Call]
+    evidence: list[Evidence]
+
+
+def blank_record(scenario: Scenario, repeat: int) -> EpisodeRecord:
+    event = scenario.noticed_events[0]
+    # Forecasts have no element; those of one quantity in one month share their weather.
+    element = (
+        f"{event.task.quantity} {event.task.day.date:%Y-%m}" if isinstance(event, ForecastRequest) else event.element
+    )
+    return EpisodeRecord(
+        scenario=scenario.id, repeat=repeat, role=scenario.role, event=event.type, element=element, grade=scenario.grade
+    )
+
+
+def result_of(
+    problem: Problem,
+    repeat: int,
+    options: RunOptions,
+    session: Session,
+    efforts: Sequence[Effort],
+    baselines: dict[str, Standing],
+) -> EpisodeResult:
+    scenario, marks, outcome = problem.scenario, problem.yardsticks, session.episode.outcome()
+    rationales = {
+        each.step: each.decision.rationale for each in session.attempts if each.decision and each.verdict.approved
+    }
+    judgements = judge(scenario, session.steps, rationales, marks.reference)
+    turns = [_turn(attempt, effort) for attempt, effort in zip(session.attempts, efforts, strict=True)]
+    standing, semantic_passed = marks.standing(outcome), all(judgement.passed for judgement in judgements)
+    results = {
+        **dict(standing),
+        "semantic_passed": semantic_passed,
+        "passed": standing.resolved and semantic_passed,
+        "cost": outcome.cost,
+        "nothing_cost": marks.nothing.cost,
+        "reference_cost": marks.reference.cost,
+        "cost_terms": outcome.cost_terms,
+        "severity_points": outcome.severity_points,
+        "n1_points": outcome.n1_points,
+        "served_mw": float(outcome.served_mw.sum()),
+        "reference_served_mw": float(marks.reference.served_mw.sum()),
+        "faults_isolated": outcome.faults_isolated,
+        "dimensions": _dimensions(judgements),
+        "expected_type_proposed": _expected_type_proposed(scenario, session.attempts),
+        "meaning": _meaning(scenario, judgements) if options.meaning else None,
+        "tally": _tally(scenario, session.attempts, turns, options.latency_budget_s),
+        "objections": dict(
+            Counter(objection.rule for turn in turns if turn.decision for objection in turn.verdict.objections)
+        ),
+        "tokens": total_usage(turn.usage for turn in turns),
+        "baselines": baselines,
+    }
+    plans = [*problem.reference_plans, *[()] * scenario.steps]
+    steps = [_step_record(step, plans[step.index]) for step in session.steps]
+    return EpisodeResult(
+        EpisodeRecord.model_validate(dict(blank_record(scenario, repeat)) | results),
+        Transcript(
+            scenario=scenario.id,
+            repeat=repeat,
+            description=scenario.description,
+            turns=turns,
+            steps=steps,
+            judgements=judgements,
+        ),
+        [{"scenario": scenario.id, "repeat": repeat, **record} for record in session.trail.records],
+        [call for effort in efforts for call in effort.calls],
+        evidence_of(session, problem.grid_source, f"{scenario.id}, repeat {repeat}"),
+    )
+
+
+def _turn(attempt: Attempt, effort: Effort) -> Turn:
+    replies = [call.reply for call in effort.calls if call.reply]
+    usages = [
+        Usage(input=each.input_tokens, output=each.output_tokens, reasoning=each.reasoning_tokens) for each in replies
+    ]
+    own_usage = attempt.decision.usage if attempt.decision else None
+    return Turn(
+        step=attempt.step,
+        prompt=effort.calls[-1].request.as_prompt() if effort.calls else attempt.situation.to_prompt(),
+        reply=replies[-1].text if replies else None,
+        thinking="\n\n".join(reply.thinking for reply in replies if reply.thinking) or None,
+        decision=attempt.decision,
+        verdict=attempt.verdict,
+        failure=attempt.failure,
+        latency_s=effort.latency_s,
+        usage=total_usage(usages) if usages else own_usage,
+    )
+
+
+def _step_record(step: Step, reference_plan: Plan) -> StepRecord:
+    events = [each.event.notice() for each in step.opening.occurrences if not each.event.silent]
+    return StepRecord(
+        happened=events + [f"Protection, {trip}." for trip in step.opening.trips],
+        tripped=[f"Protection, {trip}." for trip in step.trips],
+        cost_terms=step.cost_terms,
+        reference_plan=[action.model_dump(mode="json") for action in reference_plan],
+    )
+
+
+def _dimensions(judgements: list[Judgement]) -> dict[str, bool]:
+    marks = {name: [each.marks[name].passed for each in judgements if name in each.marks] for name in DIMENSIONS}
+    return {name: all(passed) for name, passed in marks.items() if passed}
+
+
+def _expected_type_proposed(scenario: Scenario, attempts: list[Attempt]) -> bool | None:
+    """Approved or not."""
+    found = []
+    for event in scenario.noticed_events:
+        if (rule := scenario.expectation_for(event)) and rule.actions:
+            later = [each.decision for each in attempts if each.decision and each.step >= event.step]
+            found.append(any(action.type in rule.actions for decision in later for action in decision.actions))
+    return all(found) if found else None
+
+
+def _meaning(scenario: Scenario, judgements: list[Judgement]) -> float | None:
+    from eneros_sim.scoring.meaning import similarity
+
+    rules = map(scenario.expectation_for, scenario.noticed_events)
+    values = [
+        similarity(each.prose, rule.meaning)
+        for rule, each in zip(rules, judgements, strict=True)
+        if rule and rule.meaning
+    ]
+    return fmean(values) if values else None
+
+
+def _tally(scenario: Scenario, attempts: list[Attempt], turns: list[Turn], latency_budget_s: float) -> Tally:
+    # Holding is always approved, so it would flatter the first-try share.
+    first_tries = [
+        each for each in attempts if not each.situation.rejections and (each.failure or each.verdict.actions)
+    ]
+    proposed = [action for each in attempts for action in each.verdict.actions if not isinstance(action, LogMessage)]
+    return Tally(
+        decisions=len(turns),
+        timely=sum(turn.latency_s <= latency_budget_s for turn in turns),
+        model_replies=sum(
+            turn.reply is not None or turn.usage is not None or turn.failure == "unparsed" for turn in turns
+        ),
+        unparsed=sum(turn.failure == "unparsed" for turn in turns),
+        agent_errors=sum(turn.failure == "agent_error" for turn in turns),
+        previews=sum(each.previews for each in attempts),
+        first_tries=len(first_tries),
+        first_try_approvals=sum(each.verdict.approved for each in first_tries),
+        rejected=sum(not turn.verdict.approved and not turn.failure for turn in turns),
+        needless_actions=0 if scenario.scored else len(proposed),
+    )
