@@ -16,10 +16,14 @@ Which buses are at a limit is settled in rounds, each on a solved flow, starting
 2. Otherwise, buses over their range go to the top, and those at the top with their voltage above the set-point are
    released. If any went to the top, all that are at the bottom are released.
 
-A case is not solved if a round has no flow within `MAX_DEVIATION_HZ` and above `COLLAPSE_VM_PU`, if it leaves an island
-with no bus that holds its voltage, or if `MAX_LIMIT_ROUNDS` do not settle it.
+That last release may itself pull the voltage into collapse. A case that fails after one is therefore played once more,
+from the start, without it.
+
+A case is not solved if a round has no flow above `COLLAPSE_VM_PU`, or leaves an island with no bus that holds its
+voltage, or if `MAX_LIMIT_ROUNDS` do not settle it, or if the last has no balance within `MAX_DEVIATION_HZ`.
 """
 
+import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -81,4 +85,6 @@ def checked(grid: Grid, cases: Cases) -> Cases:
     shapes = [array.shape for array in arrays]
     if shapes != expected or (start_pu is not None and start_pu.shape != (buses,)):
         raise ValueError(f"cases of {grid.name} need the shapes {expected} and a start of {buses} buses, not {shapes}")
+    if not math.isfinite(sum(map(np.vdot, arrays[2:6], arrays[2:6]))):
+        raise ValueError(f"cases of {grid.name} hold a set-point or a load that is not a finite number")
     return Cases._make([*arrays, start_pu])

@@ -1,14 +1,13 @@
 """Many variants of a grid as disjoint copies in one pandapower net, because a call of `runpp` costs more than a bus."""
 
 import copy
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandapower
 import pandas as pd
 
-from eneros_sim.arrays import Bools, Complexes, Floats
+from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
 
 _BUS_COLUMNS = ("bus", "from_bus", "to_bus", "hv_bus", "lv_bus")
@@ -47,6 +46,9 @@ class Variants(NamedTuple):
     slack: Bools
     start_pu: Complexes  # all 0 for a start from the DC power flow
 
+    def only(self, chosen: Bools | Ints) -> "Variants":
+        return Variants._make(field[chosen] for field in self)
+
 
 class Solutions(NamedTuple):
     converged: Bools
@@ -54,6 +56,11 @@ class Solutions(NamedTuple):
     generation_mva: Complexes
     branch_mva: Floats
     branch_mw: Floats
+
+
+def no_solutions(energised: Bools, branch_on: Bools) -> Solutions:
+    by_bus, by_branch = np.zeros(energised.shape, complex), np.zeros(branch_on.shape)
+    return Solutions(np.zeros(len(energised), bool), by_bus, by_bus.copy(), by_branch, by_branch.copy())
 
 
 def loads_by_bus(grid: Grid) -> Any:
@@ -83,27 +90,29 @@ class Copies:
             self._branches[table] = np.array([position[table, index] for index in self._net[table].index])
 
     def solve(self, variants: Variants, tolerance_pu: float) -> Solutions:
-        count = len(variants.energised)
-        by_bus, by_branch = (count, self._buses), variants.branch_on.shape
-        solutions = Solutions(
-            np.zeros(count, bool), *np.zeros((2, *by_bus), complex), np.zeros(by_branch), np.zeros(by_branch)
-        )
-        groups = [np.arange(count)]
+        solutions = no_solutions(variants.energised, variants.branch_on)
+        groups = [np.arange(len(variants.energised))]
         while groups:
             group = groups.pop()
-            chosen = Variants._make(field[group] for field in variants)
+            chosen = variants.only(group)
             net = self._combine(chosen)
             if _run(net, chosen.start_pu.ravel(), tolerance_pu):
                 for whole, part in zip(solutions, self._read(net, chosen), strict=True):
                     whole[group] = part
                 continue
             mismatch_pu = _mismatch_pu(net, chosen.energised).max(axis=1)
-            if np.isfinite(mismatch_pu).all():
-                rest = [group[mismatch_pu < tolerance_pu]]
-            else:  # one singular copy spoils the linear solution of all
-                rest = np.array_split(group, 2)
+            singular = not np.isfinite(mismatch_pu).all()  # one such copy spoils the linear solution of all
+            rest = np.array_split(group, 2) if singular else [group[mismatch_pu < tolerance_pu]]
             groups += [part for part in rest if 0 < len(part) < len(group)]
         return solutions
+
+    def model_of(self, variants: Variants) -> tuple[Any, Ints, Ints]:
+        """pandapower's internal model at its starting point, and the variant and bus behind each of its buses."""
+        net = self._combine(variants)
+        _run(net, variants.start_pu.ravel(), tolerance_pu=np.inf)
+        variant, bus = np.nonzero(variants.energised)
+        order = np.argsort(net._pd2ppc_lookups["bus"][variant * self._buses + bus])
+        return net._ppc["internal"], variant[order], bus[order]
 
     def _combine(self, variants: Variants) -> Any:
         net, count = copy.copy(self._net), len(variants.energised)
@@ -127,7 +136,7 @@ class Copies:
         return net
 
     def _read(self, net: Any, variants: Variants) -> Solutions:
-        def column(table: str, name: str) -> Floats:
+        def column(table: str, name: str) -> Any:
             return np.nan_to_num(net[f"res_{table}"][name].to_numpy(float))
 
         count = len(variants.energised)
@@ -154,18 +163,16 @@ def _repeated(table: Any, count: int, buses: int, **changes: Any) -> Any:
 
 def _run(net: Any, start_pu: Complexes, tolerance_pu: float) -> bool:
     warm = start_pu.any()
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # scipy warns of the singular matrices that a collapse brings
-        try:
-            pandapower.runpp(
-                net,
-                init_vm_pu=np.abs(start_pu) if warm else "flat",
-                init_va_degree=np.angle(start_pu, deg=True) if warm else "dc",
-                tolerance_mva=tolerance_pu,  # it is compared with per-unit powers, whatever its name says
-                **_OPTIONS,
-            )
-        except pandapower.LoadflowNotConverged:
-            return False
+    try:
+        pandapower.runpp(
+            net,
+            init_vm_pu=np.abs(start_pu) if warm else "flat",
+            init_va_degree=np.angle(start_pu, deg=True) if warm else "dc",
+            tolerance_mva=tolerance_pu,  # it is compared with per-unit powers, whatever its name says
+            **_OPTIONS,
+        )
+    except pandapower.LoadflowNotConverged:
+        return False
     return True
 
 

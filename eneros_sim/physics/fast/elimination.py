@@ -4,7 +4,7 @@ from typing import Any
 
 from eneros_sim.physics.compiled import kernel
 from eneros_sim.physics.fast.batch import Batch
-from eneros_sim.physics.fast.lanes import Lanes, flag, row, single, where
+from eneros_sim.physics.fast.lanes import Lanes, Table, flag, row, single, where
 from eneros_sim.physics.fast.plan import Plan
 
 Matrix = tuple[Lanes, Lanes, Lanes, Lanes]  # row by row
@@ -45,7 +45,7 @@ def _invert_pivot(pivot: Any, node: Any) -> tuple[Matrix, Lanes]:
 def eliminate(plan: Plan, batch: Batch) -> None:
     """For each pivot D in turn: U <- inv(D) U and A <- A - L U, with r and k as further columns of U and A."""
     blocks, nodes = batch.blocks, batch.nodes
-    past_nose, largest_factor, update = flag(False), single(0.0), 0
+    past_nose, stable, update = flag(False), flag(True), 0
     for bus in range(len(nodes)):
         node, pivot = row(nodes, bus), row(blocks, bus)
         inverse, determinant = _invert_pivot(pivot, node)
@@ -60,7 +60,7 @@ def eliminate(plan: Plan, batch: Batch) -> None:
             upper = row(blocks, plan.links[link].upper)
             upper.p_angle, upper.q_angle = _times(inverse, upper.p_angle, upper.q_angle)
             upper.p_size, upper.q_size = _times(inverse, upper.p_size, upper.q_size)
-            largest_factor = max(largest_factor, max(abs(upper.p_angle), abs(upper.q_size)))
+            stable &= abs(upper.p_angle) + abs(upper.q_size) < _LARGEST_SAFE_FACTOR
         for link in links:
             lower, later = row(blocks, plan.links[link].lower), row(nodes, plan.links[link].later)
             later.angle, later.size = _less_product(lower, later.angle, later.size, angle, size)
@@ -74,6 +74,8 @@ def eliminate(plan: Plan, batch: Batch) -> None:
                 (to.p_angle, to.q_angle), (to.p_size, to.q_size) = left, right
                 update += 1
     status = row(batch.status, 0)
+    # Large factors are normal near a collapse, but at the start they are the fault of the order.
+    status.needs_pivoting |= ~stable & (status.steps <= 1.0) & (status.rounds == 0.0) & status.active
     status.past_nose = where(status.active, past_nose, status.past_nose)
 
 
@@ -95,9 +97,9 @@ def substitute(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def share_largest(plan: Plan, batch: Batch) -> None:
+def share_largest(plan: Plan, batch: Batch, shared: Table) -> None:
     """Give every energised bus the largest `shared` value of its island: up the links to its last bus, and back."""
-    nodes, shared = batch.nodes, batch.shared
+    nodes = batch.nodes
     for bus in range(len(nodes)):
         island, value = row(nodes, bus).island, row(shared, bus).value
         for link in range(plan.buses[bus].first_link, plan.buses[bus].end_link):

@@ -6,7 +6,7 @@ import numpy as np
 
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.engine import Cases, Flows, checked
-from eneros_sim.physics.engines import make_engine
+from eneros_sim.physics.engines import SharedEngine, make_engine
 from eneros_sim.physics.fast.batch import make_batch
 from eneros_sim.physics.fast.newton import solve_cases
 from eneros_sim.physics.fast.plan import make_plan
@@ -15,16 +15,13 @@ from eneros_sim.physics.islands import energised_islands, wiring_of
 _NO_START = np.empty(0, np.complex128)
 
 
-class FastEngine:
+class FastEngine(SharedEngine):
     def __init__(self, grid: Grid) -> None:
-        self._grid = grid
+        super().__init__(grid, "fast")
         self._wiring = wiring_of(grid)
         self._plan = make_plan(grid)
         self._plan_fields = tuple(self._plan)
         self._idle_batches: list[tuple[Any, ...]] = []  # a running call holds its own, so threads can share an engine
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return make_engine, (self._grid, "fast")
 
     def solve(self, cases: Cases) -> Flows:
         cases = checked(self._grid, cases)
@@ -39,7 +36,17 @@ class FastEngine:
             batch = tuple(make_batch(self._plan))
         inputs = (*cases[:-1], _NO_START if cases.start_pu is None else cases.start_pu)
         outputs = (solved, island.reshape(count, buses), voltage.view(np.float64), *rest)
-        solve_cases(self._plan_fields, batch, inputs, outputs, np.arange(count))
+        waiting = np.arange(count)
+        left = solve_cases(self._plan_fields, batch, inputs, outputs, waiting)
         self._idle_batches.append(batch)
         shaped = [table.reshape(states, outages, table.shape[1]) for table in rest]
-        return Flows(solved.reshape(states, outages), island, voltage.reshape(island.shape), *shaped)
+        flows = Flows(solved.reshape(states, outages), island, voltage.reshape(island.shape), *shaped)
+        for case in waiting[:left].tolist():
+            self._solve_with_pivoting(cases, case // outages, case % outages, flows)
+        return flows
+
+    def _solve_with_pivoting(self, cases: Cases, state: int, position: int, flows: Flows) -> None:
+        """A series capacitor can cancel a planned pivot. pandapower's solver chooses its pivots as it goes."""
+        one = Cases._make([*(field[[state]] for field in cases[:-2]), cases.outages[[position]], None])
+        for whole, part in zip(flows, make_engine(self._grid, "pandapower").solve(one), strict=True):
+            whole[state, position] = part[0, 0]

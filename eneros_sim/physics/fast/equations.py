@@ -3,7 +3,7 @@
 from typing import Any
 
 from eneros_sim.physics.compiled import kernel
-from eneros_sim.physics.engine import COLLAPSE_VM_PU, MAX_DEVIATION_HZ
+from eneros_sim.physics.engine import MAX_DEVIATION_HZ
 from eneros_sim.physics.fast.batch import Batch
 from eneros_sim.physics.fast.lanes import Lanes, double, flag, row, single, where
 from eneros_sim.physics.fast.plan import Plan
@@ -59,13 +59,13 @@ def balance_powers(plan: Plan, batch: Batch) -> None:
 
 @kernel
 def measure_mismatch(plan: Plan, batch: Batch) -> tuple[Lanes, Lanes]:
-    """Write the right-hand side. Returns its largest entry, and where a voltage has collapsed or is not a number."""
-    largest, sound = single(0.0), flag(True)
+    """Write the right-hand side. Returns its largest entry, and the lowest |v|^2, or 0 where a number is lost."""
+    largest, lowest_vm2, sound = single(0.0), double(1.0), flag(True)
     for index in range(len(batch.buses)):
         bus, node = row(batch.buses, index), row(batch.nodes, index)
         node.angle = where(node.free_angle, -single(bus.lack_p), 0.0)
         node.size = where(node.free_size, -single(bus.lack_q), 0.0)
-        sound &= (squared_vm(bus) > COLLAPSE_VM_PU**2) | (node.island < 0.0)
+        lowest_vm2 = where(node.island < 0.0, lowest_vm2, min(lowest_vm2, squared_vm(bus)))
     for index in plan.unit_buses:
         bus, node, station = row(batch.buses, index), row(batch.nodes, index), row(batch.stations, index)
         given = where(station.at_max, station.max_q, where(station.at_min, station.min_q, 0.0))
@@ -78,8 +78,8 @@ def measure_mismatch(plan: Plan, batch: Batch) -> tuple[Lanes, Lanes]:
         node = row(batch.nodes, index)
         error = max(abs(node.angle), abs(node.size))
         largest = max(largest, error)
-        sound &= abs(node.angle + node.size) >= 0.0
-    return largest, ~sound
+        sound &= abs(node.angle + node.size + node.known_size) >= 0.0
+    return largest, where(sound, lowest_vm2, 0.0)
 
 
 @kernel
@@ -145,7 +145,8 @@ def _share_before_kink(plan: Plan, batch: Batch) -> Lanes:
 @kernel
 def take_step(plan: Plan, batch: Batch, damped: bool) -> None:
     """Move the active lanes: v <- v (1 + size) exp(j angle), where (1 + jh) / (1 - jh) stands for exp(2jh)."""
-    active, longest = row(batch.status, 0).active, single(1.0)
+    status, longest, at_bound = row(batch.status, 0), single(1.0), flag(False)
+    active = status.active
     if damped:
         for index in range(len(batch.nodes)):
             node = row(batch.nodes, index)
@@ -163,3 +164,5 @@ def take_step(plan: Plan, batch: Batch, damped: bool) -> None:
         bus.im = where(active, im + (re * imag + im * real), im)
         deviation_hz = min(max(bus.deviation_hz + share_hz * node.step_hz, -MAX_DEVIATION_HZ), MAX_DEVIATION_HZ)
         bus.deviation_hz = where(active, deviation_hz, bus.deviation_hz)
+        at_bound |= abs(deviation_hz) >= MAX_DEVIATION_HZ
+    status.steps_at_bound = where(at_bound, status.steps_at_bound + 1.0, 0.0)

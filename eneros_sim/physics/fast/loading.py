@@ -1,8 +1,9 @@
 """Put cases into the lanes of a batch, and give them voltages to start from."""
 
 import math
+from typing import Any
 
-from eneros_sim.arrays import Complexes, Ints
+from eneros_sim.arrays import Ints
 from eneros_sim.physics.compiled import kernel
 from eneros_sim.physics.engine import Cases
 from eneros_sim.physics.fast.batch import Batch
@@ -19,7 +20,7 @@ def load_network(plan: Plan, batch: Batch, cases: Cases, island: Ints) -> None:
     for index in range(len(plan.buses)):
         data, bus, node = plan.buses[index], row(batch.buses, index), row(batch.nodes, index)
         node.island = gather(island, batch.case, data.source)
-        node.free_angle = node.free_size = node.balances = node.island >= 0.0
+        node.free_angle = node.free_size = node.island >= 0.0
         bus.load_p = gather(cases.load_mw, batch.state, data.source) * per_mva
         bus.load_q = gather(cases.load_mvar, batch.state, data.source) * per_mva
         bus.g, bus.b, bus.deviation_hz = data.shunt.real, data.shunt.imag, 0.0
@@ -66,15 +67,15 @@ def load_governors(plan: Plan, batch: Batch, cases: Cases) -> None:
     """Each unit's droop curve, flat in a stiff island, and the bus at which each other island finds its frequency."""
     for index in range(len(plan.buses)):
         row(batch.shared, index).value = ~row(batch.nodes, index).free_angle
-    share_largest(plan, batch)
+    share_largest(plan, batch, batch.shared)
     for index in range(len(plan.buses)):
         node = row(batch.nodes, index)
-        node.balances &= row(batch.shared, index).value == 0.0
+        node.balances = node.droops = row(batch.shared, index).value == 0.0
         for link in range(plan.buses[index].first_link, plan.buses[index].end_link):
             node.balances &= ~(row(batch.nodes, plan.links[link].later).island == node.island)
     for index in range(len(plan.units)):
         data, unit = plan.units[index], row(batch.units, index)
-        governs = unit.on & (row(batch.shared, data.bus).value == 0.0)
+        governs = unit.on & row(batch.nodes, data.bus).droops
         setpoint = gather(cases.setpoint_mw, batch.state, index) * (1.0 / plan.base_mva)
         unit.setpoint_p = where(unit.on & (not data.stiff), setpoint, 0.0)
         unit.min_p = where(governs, data.min_p, unit.setpoint_p)
@@ -83,7 +84,7 @@ def load_governors(plan: Plan, batch: Batch, cases: Cases) -> None:
 
 
 @kernel
-def start_from(plan: Plan, batch: Batch, start_pu: Complexes) -> Lanes:
+def start_from(plan: Plan, batch: Batch, start_pu: Any) -> Lanes:
     """Start from a nearby solution. Returns the lanes that energise a bus which it leaves dead."""
     uncovered = flag(False)
     for index in range(len(plan.buses)):
@@ -105,7 +106,7 @@ def pose_direct_current_flow(plan: Plan, batch: Batch) -> None:
         row(blocks, index).q_size = 1.0
     for index in range(len(plan.units)):
         data, unit = plan.units[index], row(batch.units, index)
-        row(nodes, data.bus).angle += governed_power(unit, 0.0 * unit.droop)
+        row(nodes, data.bus).angle += governed_power(unit, row(batch.buses, data.bus).deviation_hz)
     for index in range(len(plan.branches)):
         data = plan.branches[index]
         b = where(row(batch.branches, index).on, single(data.susceptance), 0.0)

@@ -25,7 +25,7 @@ def _due_changes(bus: Any, station: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
 
 
 @kernel
-def switch_limits(plan: Plan, batch: Batch, ready: Lanes, one_side: bool) -> Lanes:
+def switch_limits(plan: Plan, batch: Batch, ready: Lanes, one_side: bool, releases: bool) -> Lanes:
     """Play one round in the ready lanes, and return those that changed. Unless `one_side`, all changes come at once."""
     low_side, high_side, rising = flag(False), flag(False), flag(False)
     for index in plan.unit_buses:
@@ -34,10 +34,12 @@ def switch_limits(plan: Plan, batch: Batch, ready: Lanes, one_side: bool) -> Lan
         high_side |= ready & (to_max | from_max)
         rising |= to_max
     high_side &= ~(low_side & one_side)
-    release_minima = high_side & rising & one_side
+    status = row(batch.status, 0)
+    release_minima = high_side & rising & releases
     for index in plan.unit_buses:
         station, node = row(batch.stations, index), row(batch.nodes, index)
         to_min, from_min, to_max, from_max = _due_changes(row(batch.buses, index), station)
+        status.released |= release_minima & station.at_min
         station.at_min = where(low_side, to_min | (station.at_min & ~from_min), station.at_min & ~release_minima)
         station.at_max = where(high_side, to_max | (station.at_max & ~from_max), station.at_max)
         node.free_size = where(station.running > 0.0, station.at_min | station.at_max, node.free_size)
@@ -49,7 +51,7 @@ def lost_voltage_control(plan: Plan, batch: Batch) -> Lanes:
     """Where some island has no bus left that holds its voltage."""
     for index in range(len(batch.nodes)):
         row(batch.shared, index).value = ~row(batch.nodes, index).free_size
-    share_largest(plan, batch)
+    share_largest(plan, batch, batch.shared)
     lost = flag(False)
     for index in plan.unit_buses:
         lost |= row(batch.shared, index).value == 0.0

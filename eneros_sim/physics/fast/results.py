@@ -1,5 +1,6 @@
 """Write the solved lanes of a batch into the flows. The other lanes write zeros."""
 
+import math
 from typing import NamedTuple
 
 from eneros_sim.arrays import Bools, Floats, Ints
@@ -27,28 +28,22 @@ class Results(NamedTuple):
 @kernel
 def refer_angles(plan: Plan, batch: Batch) -> None:
     """Turn each island without a stiff unit so that its lowest bus has angle 0: v <- v conj(v_lowest) / |v_lowest|."""
-    nodes, buses, shared = batch.nodes, batch.buses, batch.shared
-    drooping = flag(False)
-    for index in range(len(nodes)):
-        drooping |= row(nodes, index).balances
-        row(shared, index).value = row(nodes, index).balances
-    if not any_lane(drooping):
+    count = len(plan.buses)
+    cosines, sines, any_turns = batch.shared[:count], batch.shared[count:], flag(False)
+    for index in range(count):
+        any_turns |= row(batch.nodes, index).droops
+    if not any_lane(any_turns):
         return
-    share_largest(plan, batch)
-    for index in range(len(nodes)):
-        row(nodes, index).balances = row(shared, index).value > 0.0
-    # The buses' diagonal admittances have served, and their fields now carry the turn.
-    for imaginary in (False, True):
-        for index in range(len(nodes)):
-            bus, lowest = row(buses, index), row(nodes, index).island == plan.buses[index].source
-            row(shared, index).value = where(lowest, (bus.im if imaginary else bus.re) / sqrt(squared_vm(bus)), -2.0)
-        share_largest(plan, batch)
-        for index in range(len(nodes)):
-            bus = row(buses, index)
-            bus.g, bus.b = bus.b, row(shared, index).value
-    for index in range(len(nodes)):
-        bus, turns = row(buses, index), row(nodes, index).balances
-        re, im, cos, sin = bus.re, bus.im, bus.g, bus.b
+    for index in range(count):
+        bus, lowest = row(batch.buses, index), row(batch.nodes, index).island == plan.buses[index].source
+        per_vm = 1.0 / sqrt(squared_vm(bus))
+        row(cosines, index).value = where(lowest, bus.re * per_vm, -math.inf)
+        row(sines, index).value = where(lowest, bus.im * per_vm, -math.inf)
+    share_largest(plan, batch, cosines)
+    share_largest(plan, batch, sines)
+    for index in range(count):
+        bus, turns = row(batch.buses, index), row(batch.nodes, index).droops
+        re, im, cos, sin = bus.re, bus.im, row(cosines, index).value, row(sines, index).value
         bus.re, bus.im = where(turns, re * cos + im * sin, re), where(turns, im * cos - re * sin, im)
 
 
