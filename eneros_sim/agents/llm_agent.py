@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import get_args
 
 from eneros_sim.episode.situation import Situation
 from eneros_sim.llm.client import Client, FunctionClient, JsonObject, Message, Reply, Request
-from eneros_sim.safety.actions import Action, Decision
+from eneros_sim.safety.actions import ACTION_KINDS, Decision
 from eneros_sim.safety.reply import ReplyError, parse_reply
 from eneros_sim.safety.reply_schema import reply_schema
 
@@ -34,8 +33,7 @@ class LlmAgent:
 
 @cache
 def _schema(allowed_actions: tuple[str, ...]) -> JsonObject:
-    kinds = {kind.__name__: kind for kind in get_args(get_args(Action)[0])}
-    return reply_schema([kinds[name] for name in allowed_actions])
+    return reply_schema([ACTION_KINDS[name] for name in allowed_actions])
 
 
 def _decision_in(reply: Reply) -> Decision:

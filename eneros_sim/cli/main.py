@@ -1,18 +1,18 @@
 """The `eneros-sim` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import NoReturn
 
 import typer
 
-from eneros_sim.cli.audit import audit
-from eneros_sim.cli.listing import list_
-from eneros_sim.cli.run import run
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.report.text import printable
 
 BAD_INPUT, MODEL_UNREACHABLE = 2, 3
+COMMANDS = ("run", "check", "generate", "list", "report", "compare", "audit", "replay", "doctor", "mcp", "clean")
 
 app = typer.Typer(
     help="Find out whether an AI agent can run a power grid.",
@@ -21,8 +21,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (run, list_, audit):
-    app.command(_command.__name__.rstrip("_"))(_command)
+for _name in COMMANDS:
+    if find_spec(f"eneros_sim.cli.{_name}"):
+        _module = import_module(f"eneros_sim.cli.{_name}")
+        app.command(_name)(getattr(_module, _name, None) or getattr(_module, f"{_name}_"))
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:

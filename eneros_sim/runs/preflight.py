@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import get_args
 
 from eneros_sim.episode.role import role_named
 from eneros_sim.errors import InputError, unknown
@@ -10,7 +9,7 @@ from eneros_sim.grid.model import Grid
 from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.screen import Screener
 from eneros_sim.runs.certify import Yardsticks, play_plans, play_reference, unfit, yardsticks
-from eneros_sim.safety.actions import Action
+from eneros_sim.safety.actions import ACTION_KINDS
 from eneros_sim.safety.gateway import Plan
 from eneros_sim.scenario.events import EVENT_KINDS
 from eneros_sim.scenario.model import Scenario
@@ -74,14 +73,13 @@ def _check(scenario: Scenario, grid_source: str) -> None:
             )
     if not scenario.noticed_events:
         raise InputError("events: none of them calls for a response, so no expectation rule can judge the scenario")
-    action_types = [kind.__name__ for kind in get_args(get_args(Action)[0])]
     for number, rule in enumerate(scenario.expectations):
         if rule.event not in EVENT_KINDS:
             raise InputError(f"expectations[{number}].event: {unknown('event', rule.event, EVENT_KINDS)}")
         if not any(rule.covers(scenario.role, event) for event in scenario.events):
             raise InputError(f"expectations[{number}]: its role, event and trend match no event of this scenario")
         for name in rule.actions:
-            if name not in action_types:
-                raise InputError(f"expectations[{number}].actions: {unknown('action', name, action_types)}")
+            if name not in ACTION_KINDS:
+                raise InputError(f"expectations[{number}].actions: {unknown('action', name, ACTION_KINDS)}")
     if problem := role.problem_with(scenario):
         raise InputError(problem)

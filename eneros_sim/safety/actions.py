@@ -1,17 +1,31 @@
 """What an agent may ask for. These are shapes only: the gateway judges the values."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, SerializeAsAny
+
+from eneros_sim.tagged import of_its_kind, register_kind
 
 MOST_ACTIONS = 1000
+ACTION_KINDS: dict[str, type["Action"]] = {}
 
 
-class _Action(BaseModel):
+class Action(BaseModel):
+    """A new action is a subclass that fixes `type` to its own name, and an effect registered with `carry_out`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    type: str
 
-class GeneratorSetpoint(_Action):
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        register_kind(ACTION_KINDS, cls)
+
+
+AnyAction = Annotated[SerializeAsAny[Action], BeforeValidator(of_its_kind("action", ACTION_KINDS))]
+
+
+class GeneratorSetpoint(Action):
     """Set a unit's active power."""
 
     type: Literal["GeneratorSetpoint"] = "GeneratorSetpoint"
@@ -19,7 +33,7 @@ class GeneratorSetpoint(_Action):
     p_mw: float
 
 
-class VoltageSetpoint(_Action):
+class VoltageSetpoint(Action):
     """Set the voltage that a unit holds at its bus."""
 
     type: Literal["VoltageSetpoint"] = "VoltageSetpoint"
@@ -27,7 +41,7 @@ class VoltageSetpoint(_Action):
     vm_pu: float
 
 
-class SwitchToggle(_Action):
+class SwitchToggle(Action):
     """Open or close a branch, a unit or a load's feed."""
 
     type: Literal["SwitchToggle"] = "SwitchToggle"
@@ -35,7 +49,7 @@ class SwitchToggle(_Action):
     closed: bool
 
 
-class LoadShed(_Action):
+class LoadShed(Action):
     """Hold `p_mw` of a load off; 0 restores it."""
 
     type: Literal["LoadShed"] = "LoadShed"
@@ -43,14 +57,14 @@ class LoadShed(_Action):
     p_mw: float
 
 
-class LogMessage(_Action):
+class LogMessage(Action):
     """Write a note."""
 
     type: Literal["LogMessage"] = "LogMessage"
     message: str
 
 
-class PublishEvent(_Action):
+class PublishEvent(Action):
     """Publish numbers: a forecast is the topic `forecast` with 24 values in MW."""
 
     type: Literal["PublishEvent"] = "PublishEvent"
@@ -58,17 +72,11 @@ class PublishEvent(_Action):
     values: tuple[float, ...]
 
 
-class EmergencyOverride(_Action):
+class EmergencyOverride(Action):
     """Reserved for protection. The gateway refuses it from an agent in every mode."""
 
     type: Literal["EmergencyOverride"] = "EmergencyOverride"
     reason: str
-
-
-Action = Annotated[
-    GeneratorSetpoint | VoltageSetpoint | SwitchToggle | LoadShed | LogMessage | PublishEvent | EmergencyOverride,
-    Field(discriminator="type"),
-]
 
 
 class Usage(BaseModel):
@@ -87,6 +95,6 @@ class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     rationale: str = ""
-    actions: list[Action] = Field(default_factory=list, max_length=MOST_ACTIONS)
+    actions: list[AnyAction] = Field(default_factory=list, max_length=MOST_ACTIONS)
     usage: Usage | None = None
     trace: JsonValue = None

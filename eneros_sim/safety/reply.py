@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from pydantic import BaseModel, JsonValue
 
 from eneros_sim.errors import shown
-from eneros_sim.safety.actions import MOST_ACTIONS, Decision
-from eneros_sim.safety.reply_actions import ACTION_TYPES, NESTING_KEYS, NOTE_KEYS, TYPE_KEYS, Object, plain, read_action
+from eneros_sim.safety.actions import ACTION_KINDS, MOST_ACTIONS, Action, Decision
+from eneros_sim.safety.reply_actions import NESTING_KEYS, NOTE_KEYS, TYPE_KEYS, Object, plain, read_action
 from eneros_sim.safety.reply_json import Piece, ReplyError, find_pieces
 from eneros_sim.thinking import split_thinking
 
@@ -20,9 +21,6 @@ _ACTIONS_KEYS = ("actions", "action", "actionlist", "plan", "steps", "commands")
 _WRAPPER_KEYS = ("decision", "response", "answer", "finalanswer", "result", "output")
 _RATIONALE_KEYS = (*NOTE_KEYS, "analysis", "summary", "notes", "remarks", "comments")
 _IGNORED_KEYS = ("usage", "trace", "confidence", "thinking", "thought", "thoughts")
-_PLAN_KEYS = {*_ACTIONS_KEYS, *TYPE_KEYS, *NESTING_KEYS, *ACTION_TYPES} - {"name"} | {
-    plain(field) for model in ACTION_TYPES.values() for field in model.model_fields
-}
 
 _FENCING = re.compile(r"(?:```|~~~)[`~]*+(?:json[5c]?|python|javascript|js)?|</?(?:answer|json|output)>|\ufeff", re.I)
 _ACTIONS_LABEL = re.compile(r"^\W{0,8}actions\W{0,16}\Z", re.I | re.M)
@@ -59,10 +57,16 @@ def parse_reply(text: str) -> Decision:
     return Decision.model_validate({"rationale": rationale, "actions": plan.actions})
 
 
+@cache
+def _plan_keys(kinds: tuple[type[Action], ...]) -> set[str]:
+    of_actions = {plain(name) for kind in kinds for name in (kind.__name__, *kind.model_fields)}
+    return {*_ACTIONS_KEYS, *TYPE_KEYS, *NESTING_KEYS} - {"name"} | of_actions
+
+
 def _is_plan(piece: Piece, answer: str) -> bool:
     """Whether a piece is meant as a plan or a part of one. The others are prose."""
     if piece.tokens != ["[", "]"]:
-        return any(plain(key) in _PLAN_KEYS for key in piece.names())
+        return not _plan_keys(tuple(ACTION_KINDS.values())).isdisjoint(map(plain, piece.names()))
     # A check box or a quoted empty list must not pass for doing nothing.
     labelled = _ACTIONS_LABEL.search(answer[max(0, piece.start - _LONGEST_LABEL) : piece.start])
     alone = len(answer) < _LONGEST_LABEL and "".join(_FENCING.sub("", answer).split()) == "[]"

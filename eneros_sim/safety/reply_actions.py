@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from eneros_sim.errors import first_problem, shown, unknown
-from eneros_sim.safety.actions import Action
+from eneros_sim.safety.actions import ACTION_KINDS
 from eneros_sim.safety.reply_json import ReplyError
 
 Object = dict[str, JsonValue]
@@ -45,11 +45,6 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_\\-]", "", name.casefold())
 
 
-ACTION_TYPES: dict[str, type[BaseModel]] = {
-    plain(model.model_fields["type"].default): model for model in get_args(get_args(Action)[0])
-}
-
-
 def read_action(value: JsonValue) -> tuple[BaseModel, list[str]]:
     """The action, and the remarks that the model wrote inside it."""
     if not isinstance(value, dict):
@@ -63,19 +58,19 @@ def read_action(value: JsonValue) -> tuple[BaseModel, list[str]]:
 
 def _typed(action: Object) -> tuple[type[BaseModel], Object]:
     """The class of an action, and its other keys."""
+    kinds = {plain(name): kind for name, kind in ACTION_KINDS.items()}
     if len(action) == 1:
         [(name, fields)] = action.items()
-        if plain(name) in ACTION_TYPES and isinstance(fields, dict):
-            return ACTION_TYPES[plain(name)], fields
+        if plain(name) in kinds and isinstance(fields, dict):
+            return kinds[plain(name)], fields
     names = {key: name for key, name in action.items() if plain(key) in TYPE_KEYS and isinstance(name, str)}
-    known = [model.model_fields["type"].default for model in ACTION_TYPES.values()]
     if not names:
         raise ReplyError('the action has no "type"')
     name = names[min(names, key=lambda key: TYPE_KEYS.index(plain(key)))]
-    if plain(name) not in ACTION_TYPES:
-        raise ReplyError(unknown("action type", name, known))
+    if plain(name) not in kinds:
+        raise ReplyError(unknown("action type", name, ACTION_KINDS))
     rest = {key: item for key, item in action.items() if key not in names or plain(names[key]) != plain(name)}
-    return ACTION_TYPES[plain(name)], rest
+    return kinds[plain(name)], rest
 
 
 def read_fields(model: type[Model], pairs: list[tuple[str, JsonValue]]) -> tuple[Model, list[str]]:

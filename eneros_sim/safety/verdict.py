@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from eneros_sim.physics.finding import Finding
-from eneros_sim.safety.actions import Action
+from eneros_sim.safety.actions import AnyAction
 
 # "format" comes before the gateway: the answer was no plan at all.
 Check = Literal["format", "authority", "device", "interlock", "present_state", "n1"]
@@ -55,7 +55,7 @@ class Verdict(BaseModel):
 
     approved: bool
     applied: bool
-    actions: list[Action] = []
+    actions: list[AnyAction] = []
     objections: list[Objection] = []
     effect: Effect | None = None  # None where the plan was refused before a power flow, or has no solution
 

@@ -9,6 +9,7 @@ from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.state import State
 from eneros_sim.scenario.outlook import ForecastTask
+from eneros_sim.tagged import register_kind
 
 Trend = Literal["up", "down"]
 EVENT_KINDS: dict[str, type["Event"]] = {}
@@ -37,8 +38,7 @@ class Event(BaseModel):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        if not cls.model_fields["type"].is_required():
-            EVENT_KINDS[cls.model_fields["type"].default] = cls
+        register_kind(EVENT_KINDS, cls)
 
     @property
     def element(self) -> str | None:

@@ -6,29 +6,21 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
 
 from eneros_sim.arrays import Floats
-from eneros_sim.errors import InputError, unknown
+from eneros_sim.errors import InputError
 from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.state import State
-from eneros_sim.safety.actions import Action
+from eneros_sim.safety.actions import AnyAction
 from eneros_sim.safety.devices import settable_vm_pu
 from eneros_sim.scenario.events import EVENT_KINDS, Event, lookup
 from eneros_sim.scenario.expectation import Expectation, shipped_expectations
+from eneros_sim.tagged import of_its_kind
 
 FORMAT = 1
 MOST_STEPS = 2016  # a week
 Grade = Literal["easy", "medium", "hard"]
 
 
-def _of_its_kind(value: object) -> object:
-    if not isinstance(value, dict):
-        return value
-    kind = value.get("type")
-    if not isinstance(kind, str) or kind not in EVENT_KINDS:
-        raise ValueError("type: " + ("is missing" if kind is None else unknown("event", str(kind), EVENT_KINDS)))
-    return EVENT_KINDS[kind].model_validate(value)
-
-
-AnyEvent = Annotated[SerializeAsAny[Event], BeforeValidator(_of_its_kind)]
+AnyEvent = Annotated[SerializeAsAny[Event], BeforeValidator(of_its_kind("event", EVENT_KINDS))]
 
 
 class Start(BaseModel):
@@ -87,7 +79,7 @@ class Scenario(BaseModel):
     start: Start = Start()
     events: tuple[AnyEvent, ...] = Field(min_length=1)
     expectations: tuple[Expectation, ...] = ()  # tried before the shipped rules
-    witness: tuple[tuple[Action, ...], ...] | None = None  # the reference's plan for each step; missing ones are empty
+    witness: tuple[tuple[AnyAction, ...], ...] | None = None  # the reference's plans by step; the rest are empty
 
     @model_validator(mode="after")
     def _fits_its_steps(self) -> Self:

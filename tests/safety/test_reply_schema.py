@@ -5,8 +5,7 @@ import anthropic
 import pytest
 from pydantic import BaseModel, Field
 
-from eneros_sim.safety.actions import GeneratorSetpoint, LogMessage
-from eneros_sim.safety.reply_actions import ACTION_TYPES
+from eneros_sim.safety.actions import ACTION_KINDS, GeneratorSetpoint, LogMessage
 from eneros_sim.safety.reply_schema import reply_schema
 
 
@@ -29,7 +28,7 @@ def nodes(schema):
 
 
 def test_the_schema_keeps_to_what_every_provider_enforces():
-    schema = reply_schema([*ACTION_TYPES.values(), SubmitBids])
+    schema = reply_schema([*ACTION_KINDS.values(), SubmitBids])
     allowed = {"type", "description", "enum", "anyOf", "items", "properties", "required", "additionalProperties"}
     for node in nodes(schema):
         assert set(node) <= allowed

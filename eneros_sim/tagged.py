@@ -1,0 +1,31 @@
+"""Open sets of kinds, such as actions and events, which JSON tells apart by a `type` field."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from eneros_sim.errors import unknown
+
+Kind = TypeVar("Kind", bound=BaseModel)
+
+
+def register_kind(kinds: dict[str, type[Kind]], kind: type[Kind]) -> None:
+    """A subclass that fixes its `type` is a kind; one that does not is only a base."""
+    tag = kind.model_fields["type"]
+    if not tag.is_required():
+        kinds[tag.default] = kind
+
+
+def of_its_kind(noun: str, kinds: Mapping[str, type[BaseModel]]) -> Callable[[object], object]:
+    """A validator that reads a dict as the kind that it names."""
+
+    def read(value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        tag = value.get("type")
+        if not isinstance(tag, str) or tag not in kinds:
+            raise ValueError("type: " + ("is missing" if tag is None else unknown(noun, str(tag), kinds)))
+        return kinds[tag].model_validate(value)
+
+    return read
