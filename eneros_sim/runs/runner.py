@@ -14,6 +14,8 @@ from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job, play_episode
 from eneros_sim.runs.preflight import Problem, check_names, prepare
 from eneros_sim.runs.referee import Referee
+from eneros_sim.runs.stored import SUITE
+from eneros_sim.runs.suite_copy import copy_suite
 from eneros_sim.scenario.suites import Suite, load_suite
 from eneros_sim.scoring.gates import TrailCounts
 from eneros_sim.scoring.records import EpisodeRecord
@@ -53,6 +55,7 @@ def evaluate(
 
     referee = Referee(settings.engine, settings.seed, everything=settings.referee == "all")
     with closing(RunFolder(claim_folder(None if out is None else Path(out)))) as folder:
+        copy_suite(chosen, folder.path / SUITE)
         for repeat in range(settings.repeats):
             for problem in problems:
                 progress("Episodes", len(folder.records), len(problems) * settings.repeats)

@@ -1,0 +1,69 @@
+"""Reading a run folder back, wherever it has been copied to."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from eneros_sim.errors import InputError, first_problem, shown
+from eneros_sim.scoring.records import EpisodeRecord, Transcript
+from eneros_sim.scoring.summary import Summary
+
+FORMAT = 1
+SUMMARY, EPISODES, TRANSCRIPTS, SUITE = "summary.json", "episodes.jsonl", "transcripts.jsonl", "suite"
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def read_summary(folder: Path) -> Summary:
+    if not folder.is_dir():
+        raise InputError(f"there is no folder {folder}; give the folder that `run` wrote")
+    if not (folder / SUMMARY).exists():
+        if (folder / "audit.jsonl").exists():
+            raise InputError(f"{folder} holds a run that has not finished; repeat its command to resume it")
+        raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}; give the folder that `run` wrote")
+    return read_document(folder / SUMMARY, Summary)
+
+
+def read_episodes(folder: Path) -> Iterator[EpisodeRecord]:
+    read_summary(folder)
+    return read_lines(folder / EPISODES, EpisodeRecord)
+
+
+def read_transcripts(folder: Path) -> Iterator[Transcript]:
+    """In the order of the episodes. One that was lost has no transcript."""
+    read_summary(folder)
+    return read_lines(folder / TRANSCRIPTS, Transcript)
+
+
+def read_document(path: Path, model: type[_Model]) -> _Model:
+    """A JSON file that states its format."""
+    try:
+        content = from_json(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None
+    if (found := content.get("format") if isinstance(content, dict) else None) != FORMAT:
+        advice = "upgrade eneros-sim" if isinstance(found, int) and found > FORMAT else "`run` did not write this file"
+        raise InputError(f"{path}: format: this release reads format {FORMAT}, found {shown(found)}; {advice}")
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_problem(error)}") from None
+
+
+def read_lines(path: Path, model: type[_Model]) -> Iterator[_Model]:
+    import eneros_sim.roles.builtin  # noqa: F401 (roles bring actions of their own)
+
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                try:
+                    yield model.model_validate_json(line)
+                except ValidationError as error:
+                    raise InputError(f"{path}: line {number}: {first_problem(error)}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
