@@ -27,7 +27,7 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         buses, branches, generators = _buses(net, model), _branches(net, model), _generators(net)
     _check_finite(branches, sum(model[:4]), "has no finite admittance; check its impedance and ratio")
     _check_finite(buses, model.shunt_pu + model.fixed_injection_mva, "an element there has no finite power")
-    _check_slack_angles(net, branches)
+    _check_islands(net, branches)
     loads = Loads(tuple(net.load.name), _column(net.load, "p_mw"), _column(net.load, "q_mvar"))
     return Grid(
         name=name,
@@ -56,8 +56,8 @@ def _check_finite(table: Table, values: Any, cause: str) -> None:
         raise InputError(f"{table.names[at]}: {cause}")
 
 
-def _check_slack_angles(net: Any, branches: Branches) -> None:
-    """Both engines hold every stiff unit of an island at one angle."""
+def _check_islands(net: Any, branches: Branches) -> None:
+    """Both engines find islands from the branches and units alone, and hold an island's stiff units at one angle."""
     island = components(len(net.bus), branches.from_bus[branches.closed], branches.to_bus[branches.closed])
     slacks = net.gen[net.gen.slack & net.gen.in_service]
     for _, together in slacks.groupby(island[slacks.bus]):

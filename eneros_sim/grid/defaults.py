@@ -111,3 +111,13 @@ def check_order(grid: Grid) -> None:
             raise InputError(
                 f"{table.names[at]}: {lower} {low[at]:g} is above {upper} {high[at]:g}; correct one of them"
             )
+
+
+def check_stated_setpoints(grid: Grid, data: OperatingData) -> None:
+    """A case file's dispatch is only a start, but one in the operating data is meant."""
+    units = grid.generators
+    for name, stated in data.generators.items():
+        low_mw, high_mw = units.min_mw[units.index[name]], units.max_mw[units.index[name]]
+        is_bound = stated.setpoint_mw is not None and not units.stiff[units.index[name]]
+        if is_bound and not low_mw <= units.setpoint_mw[units.index[name]] <= high_mw:
+            raise InputError(f"{name}: setpoint_mw {stated.setpoint_mw:g} is outside {low_mw:g}..{high_mw:g}")

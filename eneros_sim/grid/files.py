@@ -9,6 +9,7 @@ from eneros_sim.errors import InputError
 MOST_BYTES = 50_000_000
 MOST_DEPTH = 32
 MOST_BUSES = 20_000
+MOST_COLUMNS = 200
 MOST_ROWS = 100_000
 
 

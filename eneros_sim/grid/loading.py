@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from eneros_sim import shipped
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.defaults import check_order, with_open_limits, with_unit_defaults
+from eneros_sim.grid.defaults import check_order, check_stated_setpoints, with_open_limits, with_unit_defaults
 from eneros_sim.grid.files import errors_of
 from eneros_sim.grid.model import Grid
 from eneros_sim.grid.operate import as_classic, with_operating_data, with_units_in_net
@@ -91,7 +91,8 @@ def _net_draft(net: Any, classic: bool) -> Draft:
 
 def _read_file(path: Path, classic: bool) -> Grid:
     from eneros_sim.grid.convert import convert
-    from eneros_sim.grid.matpower_file import read_m, read_mat
+    from eneros_sim.grid.mat_file import read_mat
+    from eneros_sim.grid.matpower_file import read_m
     from eneros_sim.grid.matpower_net import matpower_net
     from eneros_sim.grid.pandapower_file import read_pandapower
 
@@ -107,4 +108,5 @@ def _draft(filed: Grid, data: OperatingData) -> Draft:
     limited = with_open_limits(given)
     grid = as_classic(limited, filed) if filed.classic else with_unit_defaults(limited, data)
     check_order(grid)
+    check_stated_setpoints(grid, data)
     return Draft(with_units_in_net(grid), given, data)

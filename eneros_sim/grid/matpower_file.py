@@ -1,10 +1,6 @@
-"""Reads the fields of a MATPOWER case from a `.m` or `.mat` file. Nothing in the file is run."""
+"""Reads the fields of a MATPOWER case from a `.m` file. Nothing in the file is run."""
 
-import io
 import re
-import struct
-import warnings
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,7 +8,7 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.files import MOST_BYTES, check_rows, check_size, read_bytes, read_text
+from eneros_sim.grid.files import check_rows, read_text
 
 Case = dict[str, Floats]
 
@@ -23,7 +19,6 @@ _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[Ii]nf|N
 _HEADER = re.compile(r"function\s+\[?\s*(\w+)\s*\]?\s*=")
 _HARMLESS = re.compile(r"function\s.*|end|endfunction|return|define_constants|\[[\w\s,]*\]\s*=\s*idx_\w+", re.DOTALL)
 _VERSION_1_FIELDS = ("baseMVA", "bus", "gen", "branch", "gencost", "areas")
-_MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
 
 
 def _kilowatts(case: Case) -> None:
@@ -114,40 +109,3 @@ def _matrix(field: str, body: str) -> Floats:
         if len(cells) != len(rows[0]):
             raise InputError(f"{field}, row {number}: has {len(cells)} values, but row 1 has {len(rows[0])}")
     return np.array(rows, dtype=np.float64, ndmin=2)
-
-
-def read_mat(path: Path) -> Case:
-    from scipy.io import loadmat
-
-    content = read_bytes(path)
-    try:
-        check_size(_unpacked_bytes(content))
-        with warnings.catch_warnings(action="error"):
-            variables = loadmat(io.BytesIO(content))
-    except InputError:
-        raise
-    except Exception as error:  # scipy raises errors of every type for a damaged file
-        raise InputError(f"is not a MAT file up to version 7 ({shown(str(error))}); save it with -v7") from None
-    arrays = {name: value for name, value in variables.items() if isinstance(value, np.ndarray)}
-    cases = [value for value in arrays.values() if "bus" in (value.dtype.names or ())]
-    if sum(case.size for case in cases) > 1:
-        raise InputError("holds more than one case; save each in its own file")
-    if cases and cases[0].size:
-        arrays = {name: cases[0].flat[0][name] for name in cases[0].dtype.names or ()}
-    return {
-        name: np.array(value, dtype=np.float64)
-        for name, value in arrays.items()
-        if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.ndim == 2
-    }
-
-
-def _unpacked_bytes(content: bytes) -> int:
-    """The size of a MAT file's variables, counted until it passes the limit."""
-    order = "<" if content[_MAT_HEADER_BYTES - 2 : _MAT_HEADER_BYTES] == b"IM" else ">"
-    at, total = _MAT_HEADER_BYTES, 0
-    while at + 8 <= len(content) and total <= MOST_BYTES:
-        kind, size = struct.unpack_from(f"{order}II", content, at)
-        packed = content[at + 8 : at + 8 + size]
-        total += len(zlib.decompressobj().decompress(packed, MOST_BYTES + 1) if kind == _MAT_COMPRESSED else packed)
-        at += 8 + size
-    return total

@@ -11,10 +11,11 @@ import pandas as pd
 from pandapower import convert_format
 
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.files import check_depth, check_rows, read_text, too_deep
+from eneros_sim.grid.files import MOST_COLUMNS, check_depth, check_rows, read_text, too_deep
 from eneros_sim.grid.tables import POWER_FLOW_TABLES, empty_net, pandapower_errors
 
 _TABLES = (*POWER_FLOW_TABLES, "bus_geodata")
+_SAVE_AGAIN = "save the net again with pandapower.to_json"
 _TYPES = {"bool", "boolean", "float32", "float64", "int32", "int64", "uint32", "uint64", "Int64", "Float64"}
 
 
@@ -69,24 +70,41 @@ def _is_frame(entry: Any) -> bool:
     return isinstance(entry, dict) and entry.get("_class") == "DataFrame" and isinstance(entry.get("_object"), str)
 
 
+def _check_extent(table: str, content: Any) -> None:
+    """pandas fills short rows up, so a small file could ask for a huge table."""
+    parts = content if isinstance(content, dict) else {}
+    columns, rows = parts.get("columns", parts), parts.get("index", parts)
+    if isinstance(rows, list):
+        check_rows(table, len(rows))
+    data = parts.get("data")
+    widths = [
+        len(part) for part in (columns, *(data if isinstance(data, list) else ())) if isinstance(part, list | dict)
+    ]
+    if max(widths, default=0) > MOST_COLUMNS:
+        raise InputError(f"{table}: has more than the limit of {MOST_COLUMNS} columns")
+
+
 def _frame(table: str, entry: Any) -> Any:
     if not _is_frame(entry):
-        raise InputError(f"{table}: is not a table (found {shown(entry)}); save the net with pandapower.to_json")
+        raise InputError(f"{table}: is not a table (found {shown(entry)}); {_SAVE_AGAIN}")
     try:
         content = _parsed(entry["_object"])
     except InputError as error:
         raise InputError(f"{table}: {error}") from None
-    with pandapower_errors(table):
+    _check_extent(table, content)
+    try:
         if entry.get("orient") == "columns":
             frame = pd.DataFrame(content).rename(index=int)
         else:
-            check_rows(table, len(content["index"]))
             frame = pd.DataFrame(content["data"], index=content["index"], columns=content["columns"])
+        frame.columns = frame.columns.map(str)
         types = {column: kind for column, kind in entry.get("dtype", {}).items() if kind in _TYPES and column in frame}
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        raise InputError(f"{table}: its columns, index, data and dtype do not fit together; {_SAVE_AGAIN}") from None
     if frame.columns.has_duplicates:
         raise InputError(f"{table}: column {shown(frame.columns[frame.columns.duplicated()][0])} appears twice")
     for column, kind in types.items():
-        # A cast would turn a mistyped value into a wrong one. Those are left for `vet` to name.
+        # A cast would turn a mistyped value into a wrong one. Those are left for `vetted` to name.
         if frame.empty or (kind.lower().startswith("float") and frame[column].isna().all()):
             frame[column] = frame[column].astype(kind)
     return frame

@@ -28,6 +28,7 @@ _ELEMENTS = (
 POWER_FLOW_TABLES = (*_ELEMENTS, "bus_dc", "poly_cost", "trafo_characteristic_table", "shunt_characteristic_table")
 SWITCHED = {"b": "bus", "l": "line", "t": "trafo", "t3": "trafo3w"}
 
+_NO_IMPEDANCE = "leaves it no impedance; give it one, or use a bus-bus switch"
 _LARGEST = 1e15
 _WINDINGS = ("hv", "mv", "lv")
 _POSITIVE = {
@@ -35,7 +36,7 @@ _POSITIVE = {
     "ext_grid": "vm_pu",
     "gen": "vm_pu",
     "line": "parallel",
-    "trafo": "sn_mva vn_hv_kv vn_lv_kv parallel",
+    "trafo": "sn_mva vn_hv_kv vn_lv_kv parallel df",
     "trafo3w": " ".join(f"sn_{side}_mva vn_{side}_kv" for side in _WINDINGS),
     "impedance": "sn_mva",
 }
@@ -148,6 +149,15 @@ def _check_values(net: Any, table: str) -> None:
         if column in _template()[table]:
             _refuse(table, rows[column], ~rows[column].isin(net.bus.index), "there is no such bus")
             rows[column] = rows[column].astype(np.int64)
+    if table == "line":
+        _refuse(table, rows.length_km, rows.length_km == 0, _NO_IMPEDANCE)
+        _refuse(table, rows.x_ohm_per_km, (rows.r_ohm_per_km == 0) & (rows.x_ohm_per_km == 0), _NO_IMPEDANCE)
+    if table == "impedance":
+        for way in ("ft", "tf"):
+            _refuse(table, rows[f"x{way}_pu"], (rows[f"r{way}_pu"] == 0) & (rows[f"x{way}_pu"] == 0), _NO_IMPEDANCE)
+    for side in {"trafo": [""], "trafo3w": [f"_{side}" for side in _WINDINGS]}.get(table, []):
+        whole, real = rows[f"vk{side}_percent"], rows[f"vkr{side}_percent"]
+        _refuse(table, whole, (whole == 0) | (whole.abs() < real.abs()), f"must be above 0, and at least {real.name}")
     if "tap_dependent_impedance" in rows:
         column = rows.tap_dependent_impedance
         _refuse(table, column, column.isin([True]), "spline objects are not read; use tap_dependency_table")

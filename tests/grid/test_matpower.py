@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import scipy.io
+
+from benchmarks.conformance import MATCHED, compare, pypower_voltages, reference_case
+from eneros_sim.errors import InputError
+from eneros_sim.grid.loading import load_grid
+from eneros_sim.grid.matpower_file import read_m
+
+
+def matches_pypower(path, read_from=None):
+    verdict, detail = compare(read_from or path, pypower_voltages(reference_case(path)))
+    assert verdict == MATCHED, detail
+
+
+@pytest.mark.parametrize("name", ["case14", "case24_ieee_rts", "case33bw", "case89pegase", "case300", "case_RTS_GMLC"])
+def test_published_cases_match_pypower(matpower_data, name):
+    matches_pypower(matpower_data / f"{name}.m")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("", ""),
+        ("5   2   40", "5   1   40"),  # units on a PQ bus
+        ("1   3   0 ", "1   2   0 "),  # no reference bus
+        ("5   2   40", "5   3   40"),  # two of them
+        ("20  1   90", "20  4   90"),  # an isolated bus
+        ("100 1   200", "100 0   200"),  # the reference unit is off
+        ("0.002   0.10", "-0.002   -0.30"),
+        (" 110 1   1.1", " 0 1   1.1"),  # no base voltage
+    ],
+)
+def test_each_quirk_of_the_format_matches_pypower(write, small_case, old, new):
+    assert old in small_case
+    matches_pypower(write("small.m", small_case.replace(old, new)))
+
+
+def test_elements_are_named_by_the_file_s_bus_numbers_and_keep_its_ratings(write, small_case):
+    grid = load_grid(write("small.m", small_case))
+    assert grid.buses.names == ("B1", "B5", "B20")
+    assert grid.switches.names == ("L1-5", "L1-5#2", "T20-1", "T5-20", "G1", "G5", "G5#2", "D5@B5", "D20@B20")
+    assert grid.branches.closed.tolist() == [True, False, True, True]
+    assert grid.branches.rating_mva.tolist() == [120, 120, np.inf, 110]
+    assert grid.branches.emergency_rating_mva.tolist() == [150, 144, np.inf, 132]
+
+
+@pytest.mark.parametrize(
+    "retyped",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("mpc", "grid"),
+        lambda text: text.replace("0.01    0.08", "1e-2, ... r, x\n .08,"),
+        lambda text: text.replace("360;", "360"),
+        lambda text: text + "%{\nmpc.baseMVA = 1;\n%}\nend\n",
+        lambda text: text.replace("comment", "commentaire é").encode("latin-1"),
+    ],
+)
+def test_other_ways_to_type_a_case_give_the_same_tables(write, small_case, retyped):
+    clean, other = read_m(write("a.m", small_case)), read_m(write("b.m", retyped(small_case)))
+    np.testing.assert_equal(other, clean)
+
+
+@pytest.mark.parametrize("as_struct", [True, False])
+def test_a_mat_file_matches_pypower(write, small_case, tmp_path, as_struct):
+    path = write("small.m", small_case)
+    case = reference_case(path)
+    scipy.io.savemat(tmp_path / "small.mat", {"mpc": case} if as_struct else case, do_compression=as_struct)
+    matches_pypower(path, tmp_path / "small.mat")
+
+
+def test_dc_lines_are_left_out_under_classic_and_else_need_pandapower(matpower_data):
+    path = matpower_data / "case_RTS_GMLC.m"
+    classic = load_grid(path, classic=True)
+    assert not classic.unmodelled
+    assert any("mpc.dcline" in note for note in classic.notes)
+    assert load_grid(path).unmodelled == ("dcline",)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("mpc.bus_name", "mpc.bus(:, 3) = 2 * mpc.bus(:, 3);\nmpc.bus_name", "is code, which is never run"),
+        ("mpc.bus_name", "mpc.dcbus = [1 2];\nmpc.bus_name", "dcbus: neither engine solves"),
+        ("0.002   0.10", "0.002   1/10", "branch, row 3: '1/10' is not a plain number"),
+        ("0.002   0.10", "0,002   0,10", "branch, row 3: has 15 values, but row 1 has 13"),
+        ("0.002   0.10", "0   0", "branch, row 3, x: r and x are both 0"),
+        ("20  1   0.002", "21  1   0.002", r"branch, row 3, fbus: there is no such bus \(found 21\)"),
+        ("5   2   40", "1   2   40", "bus, row 2, bus_i: an earlier row has this number"),
+        ("5   2   40", "5   2   NaN", "bus, row 2, Pd: must be a finite number"),
+        ("200 10", "5 10", "G1: min_mw 10 is above max_mw 5"),
+        ("mpc.gen =", "mpc.units =", "gen: the table is missing"),
+        ("};", "", "is the file cut short"),
+    ],
+)
+def test_a_bad_case_is_refused_with_its_cause(write, small_case, old, new, message):
+    with pytest.raises(InputError, match=f"small.m: .*{message}"):
+        load_grid(write("small.m", small_case.replace(old, new)))

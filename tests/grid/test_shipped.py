@@ -1,0 +1,82 @@
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import pandapower as pp
+import pytest
+
+from eneros_sim import shipped
+from eneros_sim.grid.loading import load_grid, shipped_grids
+from eneros_sim.physics.check import check
+from eneros_sim.physics.derive_dispatch import present_of
+from eneros_sim.physics.screen import Screener
+from eneros_sim.physics.state import State
+from grids import make
+
+MESHED = ["ieee14", "ieee30", "ieee118"]
+
+
+def test_the_shipped_grids_are_listed_and_read_once():
+    assert shipped_grids() == ["ieee14", "ieee30", "ieee33", "ieee118"]
+    assert load_grid("ieee14") is load_grid("ieee14")
+
+
+@pytest.mark.parametrize("name", shipped_grids())
+def test_the_base_case_is_secure_at_nominal_frequency_with_nothing_derived(name):
+    grid = load_grid(name)
+    screen = Screener(grid).screen(State.initial(grid))
+    assert (screen.severity_points, screen.n1_points, screen.unserved_mw) == (0, 0, 0)
+    assert np.abs(screen.flows().deviation_hz).max() < 1e-5
+    assert not grid.notes
+    assert np.isfinite([grid.buses.min_vm_pu, *grid.bus_xy.T]).all()
+
+
+@pytest.mark.parametrize("name", MESHED)
+def test_many_outages_overload_something_and_loads_have_ties(name):
+    grid = load_grid(name)
+    screen = Screener(grid).screen(State.initial(grid))
+    assert (screen.batch.branch_mva[0] > grid.branches.rating_mva).any(axis=1).mean() > 1 / 3
+    assert len(grid.feeds) > 1.5 * len(grid.loads)
+    assert not grid.feeds.closed[len(grid.loads) :].any()
+
+
+@pytest.mark.parametrize("name", MESHED)
+def test_exactly_the_insecure_outages_are_listed_as_unsecurable(name):
+    grid = load_grid(name)
+    insecure = {outage for outage, result in check(grid).contingencies.items() if not result.secure}
+    assert insecure == {grid.switches.names[at] for at in grid.unsecurable}
+
+
+@pytest.mark.parametrize(
+    ("name", "published_mw"), [("ieee14", 13.393), ("ieee30", 17.557), ("ieee118", 132.863), ("ieee33", 0.2027)]
+)
+def test_the_file_s_own_dispatch_has_the_published_losses(name, published_mw):
+    assert check(name, classic=True, contingencies=False).losses_mw == pytest.approx(published_mw, rel=2e-4)
+
+
+def test_the_feeder_has_the_published_losses_as_built_and_in_its_best_configuration():
+    grid = load_grid("ieee33")
+    assert (grid.radial, grid.generators.stiff.tolist(), (~grid.branches.closed).sum()) == (True, [True], 5)
+    closed = ~np.isin(grid.branches.names, ["L7-8", "L9-10", "L14-15", "L32-33", "L25-29"])
+    best = replace(grid, branches=replace(grid.branches, closed=closed))
+    assert [round(1000 * check(each, contingencies=False).losses_mw, 1) for each in (grid, best)] == [202.7, 139.6]
+    assert present_of(best).severity_points == 0
+
+
+def test_governors_and_load_damping_are_five_and_one_per_cent():
+    grid = load_grid("ieee14")
+    assert grid.generators.droop_mw_per_hz * 0.05 * 50 == pytest.approx([200, 100, 80, 60, 60])
+    assert grid.frequency.load_damping_per_hz * 0.01 * 50 == pytest.approx(0.01)
+
+
+def test_the_net_of_a_grid_holds_its_dispatch():
+    grid = load_grid("ieee14")
+    net = pp.from_json_string(pp.to_json(grid.net))
+    net.gen.loc[0, "slack"] = True
+    pp.runpp(net, enforce_q_lims=True, numba=False, lightsim2grid=False)
+    assert net.res_bus.vm_pu.to_numpy() == pytest.approx(np.abs(present_of(grid).flows().voltage_pu), abs=1e-6)
+
+
+def test_the_script_makes_the_shipped_operating_data():
+    _, data = make.ieee14()
+    assert {"format": 1} | data == tomllib.loads((shipped.GRIDS / "ieee14.operating.toml").read_text())
