@@ -1,10 +1,11 @@
 """An episode as an agent meets it: situations, previews, retries and their budget."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.observe import grid_view
@@ -19,6 +20,7 @@ from eneros_sim.safety.verdict import Verdict
 DEFAULT_BUDGET = 3
 
 Failure = Literal["unparsed", "agent_error"]
+Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass
@@ -36,14 +38,21 @@ class Attempt:
 
 def as_decision(answer: object) -> Decision:
     """A checked copy of whatever an agent returned. Raises `ValueError` for nonsense."""
-    if isinstance(answer, Decision):
-        answer = answer.model_dump(warnings=False)
-    if not isinstance(answer, dict) or "actions" not in answer:
+    if not isinstance(answer, Decision) and not (isinstance(answer, dict) and "actions" in answer):
         raise ValueError(f"expected a Decision, or a dict with 'actions', but got {type(answer).__name__}")
     try:
-        return Decision.model_validate(answer)
+        # pydantic trusts a model that already exists, however it was made, so each goes through plain values.
+        return Decision.model_validate(Decision.model_validate(answer).model_dump(warnings=False))
     except ValidationError as error:
         raise ValueError(first_problem(error)) from None
+
+
+def _handed_out(model: Model) -> Model:
+    """A copy with lists of its own, so that an agent which sorts or empties them leaves the record as it was."""
+    parts = {name: value for name, value in vars(model).items() if isinstance(value, list | dict | BaseModel)}
+    return model.model_copy(
+        update={name: _handed_out(part) if isinstance(part, BaseModel) else copy(part) for name, part in parts.items()}
+    )
 
 
 class Session:
@@ -89,11 +98,13 @@ class Session:
             task=dict(episode.role.task(episode)),
             **self._grid_view,
         ).attach(None, episode.role.template)
-        return self._shown.attach(partial(self._simulate_in, episode.step_index))
+        return _handed_out(self._shown).attach(partial(self._simulate_in, episode.step_index))
 
     def simulate(self, actions: Actions) -> Verdict:
         """The verdict that this plan would get if it were submitted now."""
-        if self._budget_left == 0:
+        if self.done:
+            raise RuntimeError("the episode is over")
+        if self._budget_left <= 0:
             raise BudgetSpent(f"this step's budget of {self.budget} previews and rejections is spent")
         self._budget_left -= 1
         self._previews += 1
@@ -108,11 +119,15 @@ class Session:
 
     def submit(self, decision: Decision) -> Verdict:
         """Put a plan to the gateway. The step ends unless it is rejected with budget left for another try."""
+        try:
+            decision = as_decision(decision)
+        except ValueError as error:
+            return self.forfeit(f"The agent failed: {error}")
         review = self.episode.review(decision.actions)
         attempt = self._record(review.verdict(), decision=decision, review=review)
         if review.applied or not self._may_retry():
             self._end_step(review)
-        return attempt.verdict
+        return _handed_out(attempt.verdict)
 
     def submit_unparsed(self, reason: str) -> Verdict:
         """A reply that was no plan goes back with the reason, as a rejected one does."""
@@ -149,7 +164,7 @@ class Session:
         return attempt
 
     def _may_retry(self) -> bool:
-        if self._budget_left == 0:
+        if self._budget_left <= 0:
             return False
         self._budget_left -= 1
         self._rejections += 1

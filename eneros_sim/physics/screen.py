@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -63,6 +64,9 @@ class Screener:
         self.point_mw = POINT_LOAD_UNITS * self.unit_mw
         self.outages: Ints = np.concatenate([PRESENT_ONLY, grid.contingencies])
         self._limit_rows = np.array(self.limits)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def screen(self, state: State, *, near: Screen | None = None, outages: Ints | None = None) -> Screen:
         return self.screen_all([state], near=near, outages=outages)[0]

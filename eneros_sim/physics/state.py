@@ -29,7 +29,7 @@ class State:
     faulted_branch: Bools  # [branch]
     stuck_bus: Ints  # [branch]: the end at which its breaker has failed, or NOT_STUCK
     overloaded_steps: Ints  # [branch]: steps in a row above its emergency rating
-    dropped_mw: Floats  # [load]: the part of `shed_mw` that the agent's own plans took from served load
+    dropped_mw: Floats  # [load]: what the agent's own plans took from served load and have not given back
     shed_credit_points: float = 0.0  # the N-1 margin which those plans earned and did not spend
     imbalance_mw: float = 0.0  # consumption that no meter shows, spread over the loads
 
@@ -65,7 +65,7 @@ class State:
         ratio = np.divide(demand_mw, self.demand_mw, out=np.ones_like(demand_mw), where=self.demand_mw != 0)
         self.demand_mw, self.demand_mvar = demand_mw, self.demand_mvar * ratio
         self.shed_mw = np.minimum(self.shed_mw, np.maximum(demand_mw, 0))
-        self.dropped_mw = np.minimum(self.dropped_mw, self.shed_mw)
+        self.dropped_mw = np.minimum(self.dropped_mw, np.maximum(demand_mw, 0))
 
     def open(self, grid: Grid, switch: int) -> None:
         """Open a switch. A unit that leaves the grid unloads, and so comes back at its minimum."""

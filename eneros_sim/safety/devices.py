@@ -18,7 +18,7 @@ from eneros_sim.safety.actions import (
     SwitchToggle,
     VoltageSetpoint,
 )
-from eneros_sim.safety.interlocks import closing_objection
+from eneros_sim.safety.interlocks import closing_objection, joins_units
 from eneros_sim.safety.verdict import Objection, Refused
 
 # Far below any meter's resolution; it keeps a value that was printed and read back from missing its bound.
@@ -36,15 +36,15 @@ class Draft:
     operations: int = 0
     interlocks: list[Objection] = field(default_factory=list)
     out_of_step: list[int] = field(default_factory=list)
+    given: set[tuple[str, str]] = field(default_factory=set)  # (element, unit) of each value that the plan has set
+    held: set[tuple[str, str]] = field(default_factory=set)  # those on which it has since joined two islands
 
 
 def reachable_mw(grid: Grid, state: State) -> tuple[Floats, Floats]:
     """The lowest and highest set-point that each unit can reach in this step."""
     units = grid.generators
-    return (
-        np.maximum(units.min_mw, state.setpoint_mw - units.ramp_mw),
-        np.minimum(units.max_mw, state.setpoint_mw + units.ramp_mw),
-    )
+    from_mw = np.where(state.closed[grid.generator_switches], state.setpoint_mw, units.min_mw)
+    return np.maximum(units.min_mw, from_mw - units.ramp_mw), np.minimum(units.max_mw, from_mw + units.ramp_mw)
 
 
 def settable_vm_pu(grid: Grid) -> tuple[Floats, Floats]:
@@ -67,26 +67,29 @@ def _(action: GeneratorSetpoint, draft: Draft) -> None:
     low_mw, high_mw = reachable_mw(grid, draft.now.state)
     in_range = grid.generators.min_mw[unit] <= action.p_mw <= grid.generators.max_mw[unit]
     rule = "ramp" if in_range else "range"
-    draft.state.setpoint_mw[unit] = within(rule, action.generator, action.p_mw, low_mw[unit], high_mw[unit], "MW")
-    draft.touched = True
+    before_mw = float(draft.now.state.setpoint_mw[unit])
+    p_mw = within(rule, action.generator, action.p_mw, low_mw[unit], high_mw[unit], "MW", before_mw)
+    _note_value(draft, action.generator, "MW")
+    draft.state.setpoint_mw[unit] = p_mw
 
 
 @carry_out.register
 def _(action: VoltageSetpoint, draft: Draft) -> None:
     unit = _running_unit(draft, action.generator)
     low_pu, high_pu = settable_vm_pu(draft.screener.grid)
-    draft.state.setpoint_vm_pu[unit] = within(
-        "range", action.generator, action.vm_pu, low_pu[unit], high_pu[unit], "pu"
-    )
-    draft.touched = True
+    before_pu = float(draft.now.state.setpoint_vm_pu[unit])
+    vm_pu = within("range", action.generator, action.vm_pu, low_pu[unit], high_pu[unit], "pu", before_pu)
+    _note_value(draft, action.generator, "pu")
+    draft.state.setpoint_vm_pu[unit] = vm_pu
 
 
 @carry_out.register
 def _(action: LoadShed, draft: Draft) -> None:
     load = position(draft.screener.grid.loads, "load", action.load)
     most_mw = max(draft.state.demand_mw[load], 0.0)
-    draft.state.shed_mw[load] = within("range", action.load, action.p_mw, 0.0, most_mw, "MW")
-    draft.touched = True
+    shed_mw = within("range", action.load, action.p_mw, 0.0, most_mw, "MW", float(draft.now.state.shed_mw[load]))
+    _note_value(draft, action.load, "MW")
+    draft.state.shed_mw[load] = shed_mw
 
 
 @carry_out.register
@@ -106,12 +109,31 @@ def _(action: SwitchToggle, draft: Draft) -> None:
         draft.interlocks.append(objection)
         if objection.rule == "out_of_step":
             draft.out_of_step.append(switch)
-    state.closed[switch] = True
+    if draft.given and joins_units(draft.screener, state, switch):
+        draft.held |= draft.given
+    _close(grid, draft.now.state, state, switch)
 
 
 @carry_out.register
 def _(action: LogMessage | PublishEvent, draft: Draft) -> None:
     """Words and numbers leave the grid as it is."""
+
+
+def _close(grid: Grid, now: State, state: State, switch: int) -> None:
+    """Opening and closing within one plan neither cools a branch nor takes a unit down faster than its ramp."""
+    state.closed[switch] = True
+    if switch < len(grid.branches):
+        state.overloaded_steps[switch] = now.overloaded_steps[switch]
+    elif (unit := switch - len(grid.branches)) < len(grid.generators) and not grid.generators.stiff[unit]:
+        state.setpoint_mw[unit] = reachable_mw(grid, now)[0][unit]
+
+
+def _note_value(draft: Draft, element: str, unit: str) -> None:
+    """A value that is set only to pass the synchronising check, and then taken back, would never be judged."""
+    if (element, unit) in draft.held:
+        raise _refused("held", element, "was set before two islands were joined, so it keeps that value in this step.")
+    draft.given.add((element, unit))
+    draft.touched = True
 
 
 def position(table: Table, kind: str, name: str) -> int:
@@ -122,13 +144,15 @@ def position(table: Table, kind: str, name: str) -> int:
     return table.index[name]
 
 
-def within(rule: str, element: str, value: float, low: float, high: float, unit: str) -> float:
+def within(
+    rule: str, element: str, value: float, low: float, high: float, unit: str, before: float | None = None
+) -> float:
     if low - _ROUNDING <= value <= high + _ROUNDING:
         return float(min(max(value, low), high))
     message = f"{element} cannot go to {value:g} {unit}: in this step it can reach {low:g} to {high:g} {unit}."
     after = float(value) if np.isfinite(value) else None
     limit = float(low if value < low else high)
-    raise Refused(Objection("device", rule, message, element, after=after, limit=limit, unit=unit))
+    raise Refused(Objection("device", rule, message, element, before=before, after=after, limit=limit, unit=unit))
 
 
 def _running_unit(draft: Draft, name: str) -> int:

@@ -67,6 +67,8 @@ class Gateway:
 
         change = Change.between(screener, now, screener.screen(draft.state, near=now))
         broken = broken_rules(change)
+        if broken and draft.state.digest() == now.state.digest():
+            broken = ()  # the plan restates what is there: only the solver's last digits differ
         change.book_shedding()
         return Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
 

@@ -45,6 +45,16 @@ def _parallel_feeds(screener: Screener, state: State, switch: int) -> str | None
     return f"feeds its load from two buses: open {grid.feeds.names[others[0]]} first." if len(others) else None
 
 
+def joins_units(screener: Screener, state: State, switch: int) -> bool:
+    """Whether closing a switch joins two parts of the grid that each have a unit connected."""
+    grid = screener.grid
+    if switch >= len(grid.branches):
+        return False
+    part = find_islands(grid, state.closed[grid.branch_switches] & ~state.faulted_branch)
+    ends = {part[grid.branches.from_bus[switch]], part[grid.branches.to_bus[switch]]}
+    return len(ends & set(part[grid.generators.bus[state.closed[grid.generator_switches]]])) == 2
+
+
 def _ends_joined(screener: Screener, state: State, branch: int) -> bool:
     grid = screener.grid
     part = find_islands(grid, state.closed[grid.branch_switches] & ~state.faulted_branch)
@@ -59,7 +69,7 @@ def _loop(screener: Screener, state: State, switch: int) -> str | None:
 
 def _out_of_step(screener: Screener, state: State, switch: int) -> str | None:
     grid = screener.grid
-    if switch >= len(grid.branches) or _ends_joined(screener, state, switch):
+    if not joins_units(screener, state, switch):
         return None
     ends = [grid.branches.from_bus[switch], grid.branches.to_bus[switch]]
     flows = screener.screen(state, outages=PRESENT_ONLY).flows()

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.physics.limits import SECURE_POINTS, counted
+from eneros_sim.physics.engine import DEAD
+from eneros_sim.physics.limits import SECURE_POINTS, readings
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety import explain
 from eneros_sim.safety.verdict import Check, Objection
 
 N1_POINTS_PER_GAIN = 10.0
 SHED_POINTS_PER_POINT = 5.0  # 25 MW for each point of S removed
-# Above the solvers' own error, so that a plan which changes nothing is never a step backwards.
-TOLERANCE_POINTS = 1e-3
+# Points are compared at this many decimals, which hides the solvers' own error. A tolerance added to each limit would
+# do that too, but a plan could then take it anew in every step.
+POINT_DECIMALS = 3
 
 
 @dataclass(slots=True)
@@ -33,7 +35,8 @@ class Change:
 
     @classmethod
     def between(cls, screener: Screener, before: Screen, after: Screen) -> "Change":
-        gained_mw = after.served_mw - before.served_mw
+        # A negative load is generation: cutting it off restores nothing.
+        gained_mw = np.maximum(after.served_mw, 0) - np.maximum(before.served_mw, 0)
         if not gained_mw.any():
             return cls(screener, before, after)
         # Load that the agent shed itself earns no R when it comes back, or shedding and restoring would mint credit.
@@ -65,16 +68,19 @@ class Change:
     @property
     def most_shed_points(self) -> float:
         """Only a real violation pays for shedding: the 0.1 that any plan may add does not."""
-        if self.before.severity_points <= SECURE_POINTS + TOLERANCE_POINTS:
+        if not _above(self.before.severity_points, SECURE_POINTS):
             return 0.0
         return SHED_POINTS_PER_POINT * max(self.before.severity_points - self.after.severity_points, 0.0)
 
     @property
+    def load_credit_points(self) -> float:
+        """The N-1 margin that the plan may spend because it gives load back."""
+        return N1_POINTS_PER_GAIN * self.restored_points + self.undo_credit_points
+
+    @property
     def most_n1_points(self) -> float:
-        before, after = self.before, self.after
-        eased = before.severity_points - after.severity_points + before.drift_points - after.drift_points
-        earned = N1_POINTS_PER_GAIN * (eased + self.restored_points) + self.undo_credit_points
-        return max(SECURE_POINTS, before.n1_points + earned)
+        earned = _risk_points(self.before) - _risk_points(self.after) + self.load_credit_points
+        return max(SECURE_POINTS, self.after.n1_points + earned)
 
     def book_shedding(self) -> None:
         """Note in the new state what the agent has shed, and the margin that taking it back may spend."""
@@ -96,10 +102,32 @@ class Rule(NamedTuple):
     def objection(self, change: Change) -> Objection:
         return Objection(self.check, self.name, *self.explain(change))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rule_named, (self.name,)  # its functions have no names to be pickled by
+
+
+def _rule_named(name: str) -> Rule:
+    return next(rule for rule in (SOLVES, *RULES) if rule.name == name)
+
+
+def _risk_points(screen: Screen) -> float:
+    """N + 10 (S + drift). N1 <= N0 + 10 gain says that it may not rise, so no cycle of plans earns margin."""
+    return screen.n1_points + N1_POINTS_PER_GAIN * (screen.severity_points + screen.drift_points)
+
 
 def _deeper_in_emergency(change: Change) -> Floats:
-    rise = change.after.emergency_points - change.before.emergency_points
-    return rise * counted(change.after.flows()) if rise.max() > TOLERANCE_POINTS else rise
+    """How much further each reading is past an emergency limit. An island's frequency stands at its first bus."""
+    before, after, high = change.before, change.after, change.screener.limits.emergency_high
+    if not after.emergency_points.any():
+        return after.emergency_points
+    same_side = (readings(before.flows()) > high) == (readings(after.flows()) > high)
+    was_points, island = before.emergency_points * same_side, after.flows().island
+    was_hz_points, allowed_hz_points = was_points[-len(island) :], np.full(len(island), np.inf)
+    for first in np.unique(island[island != DEAD]):
+        was_live = (island == first) & before.live
+        allowed_hz_points[first] = was_hz_points[was_live].min() if was_live.any() else 0.0
+    was_points[-len(island) :] = allowed_hz_points
+    return after.emergency_points.round(POINT_DECIMALS) - was_points.round(POINT_DECIMALS)
 
 
 def _cut_off_mw(change: Change) -> Floats:
@@ -109,13 +137,18 @@ def _cut_off_mw(change: Change) -> Floats:
 
 
 def _above(points: float, most_points: float) -> bool:
-    return not points <= most_points + TOLERANCE_POINTS
+    return not round(points, POINT_DECIMALS) <= round(most_points, POINT_DECIMALS)
+
+
+def _spends_too_much_margin(change: Change) -> bool:
+    most_points = _risk_points(change.before) + change.load_credit_points
+    return _above(change.after.n1_points, SECURE_POINTS) and _above(_risk_points(change.after), most_points)
 
 
 def _gives_up_security(change: Change) -> bool:
-    restores_load = change.restored_points > 0 or change.undone_share > 0
-    was_secure = change.before.n1_points <= SECURE_POINTS + TOLERANCE_POINTS
-    return was_secure and not restores_load and _above(change.after.n1_points, SECURE_POINTS)
+    """Only the load given back pays for leaving N-1 security, so a token amount cannot unlock other gains."""
+    was_secure = not _above(change.before.n1_points, SECURE_POINTS)
+    return was_secure and _above(change.after.n1_points, SECURE_POINTS + change.load_credit_points)
 
 
 SOLVES = Rule("present_state", "solves", lambda change: not change.after.solved, lambda _: explain.no_solution())
@@ -124,7 +157,7 @@ RULES = (
     Rule(
         "present_state",
         "emergency",
-        lambda change: _above(_deeper_in_emergency(change).max(), 0.0),
+        lambda change: _deeper_in_emergency(change).max() > 0,
         lambda change: explain.emergency(
             change.screener, change.before, change.after, int(_deeper_in_emergency(change).argmax())
         ),
@@ -150,15 +183,13 @@ RULES = (
     Rule(
         "present_state",
         "shed_too_much",
-        lambda change: (
-            change.shed_points > change.most_shed_points * (1 + TOLERANCE_POINTS) and _cut_off_mw(change).max() <= 0
-        ),
+        lambda change: change.shed_points > change.most_shed_points and _cut_off_mw(change).max() <= 0,
         lambda change: explain.shed_too_much(change.screener, change.shed_points, change.most_shed_points),
     ),
     Rule(
         "n1",
         "n1_margin",
-        lambda change: _above(change.after.n1_points, change.most_n1_points),
+        _spends_too_much_margin,
         lambda change: explain.n1(
             change.screener,
             change.before,
