@@ -15,6 +15,8 @@ import pandapower.networks as networks
 from pandapower.toolbox import reindex_buses
 from pandapower.topology import unsupplied_buses
 
+from eneros_sim.grid.converted import store_converted
+from eneros_sim.grid.loading import read_file
 from eneros_sim.grid.matpower_file import read_m
 from eneros_sim.grid.matpower_net import matpower_net
 from eneros_sim.grid.names import BRANCH_ENDS
@@ -240,7 +242,9 @@ def main():
     arguments = parser.parse_args()
     for name in arguments.names or makers:
         net, data = makers[name]()
-        pp.to_json(net, str(arguments.out / f"{name}.json"))
+        path = arguments.out / f"{name}.json"
+        pp.to_json(net, str(path))
+        store_converted(read_file(path, classic=False), path)
         text = f"# Made by make.py, and laid over {name}.json.\n" + to_toml(OperatingData.model_validate(data))
         (arguments.out / f"{name}{SUFFIX}").write_text(text, encoding="utf-8")
 

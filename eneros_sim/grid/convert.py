@@ -1,6 +1,8 @@
 """From a pandapower net to a `Grid` as the file gives it: operating data that the file lacks is NaN."""
 
+import copy
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,7 +42,7 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         frequency=Frequency(float(net.f_hz), np.nan, np.nan, np.nan),
         contingencies=np.arange(len(branches) + len(generators)),
         radial=False,
-        net=net,
+        make_net=partial(copy.copy, net),
         branch_rows=tuple((table, int(row)) for table in BRANCH_ENDS for row in net[table].index),
         bus_nodes=bus_nodes,
         bus_xy=_coordinates(net),
@@ -65,6 +67,11 @@ def _check_islands(net: Any, branches: Branches) -> None:
             raise InputError(
                 f"{listed(together.name)}: slacks of one island at different angles; keep one as the slack"
             )
+    for link in net.tcsc[net.tcsc.in_service].itertuples():
+        if island[link.from_bus] != island[link.to_bus]:
+            raise InputError(f"tcsc[{link.Index}]: is the only link between its buses; replace it with an impedance")
+    for converter in net.vsc.index[net.vsc.in_service & (net.vsc.control_mode_ac == "slack")]:
+        raise InputError(f"vsc[{converter}]: a converter cannot be a slack here; replace it with an ext_grid")
 
 
 def _limit(table: Any, column: str) -> Floats:

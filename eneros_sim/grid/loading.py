@@ -2,16 +2,17 @@
 
 import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from eneros_sim import shipped
 from eneros_sim.errors import InputError, shown, unknown
+from eneros_sim.grid.converted import read_converted
 from eneros_sim.grid.defaults import check_order, check_stated_setpoints, with_open_limits, with_unit_defaults
 from eneros_sim.grid.files import errors_of
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.operate import as_classic, with_operating_data, with_units_in_net
+from eneros_sim.grid.operate import as_classic, with_operating_data
 from eneros_sim.grid.operating import SUFFIX, OperatingData, operating_path, read_operating_data
 
 GridSource = str | Path | Grid | Any  # the last is a pandapower net
@@ -44,7 +45,15 @@ def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
 
 @cache
 def _shipped(name: str, classic: bool) -> Grid:
-    return replace(read_draft(shipped.GRIDS / f"{name}.json", classic=classic).grid, source=name)
+    path = shipped.GRIDS / f"{name}.json"
+    filed = None if classic else read_converted(path, partial(_net_of, path))
+    draft = _draft(filed, read_operating_data(operating_path(path))) if filed else read_draft(path, classic=classic)
+    return replace(draft.grid, source=name)
+
+
+@cache
+def _net_of(path: Path) -> Any:
+    return read_file(path, classic=False).net
 
 
 def grid_path(source: str | Path) -> Path:
@@ -72,7 +81,7 @@ def read_draft(source: GridSource, *, classic: bool = False) -> Draft:
     with errors_of(beside):
         data = read_operating_data(beside) if beside.is_file() else OperatingData()
     with errors_of(path):
-        filed = _read_file(path, classic)
+        filed = read_file(path, classic=classic)
     with errors_of(beside if beside.is_file() else path):
         return _draft(replace(filed, source=path.resolve()), data)
 
@@ -89,7 +98,8 @@ def _net_draft(net: Any, classic: bool) -> Draft:
         return _draft(replace(convert(net, name, classic=classic), source=copy.deepcopy(net)), OperatingData())
 
 
-def _read_file(path: Path, classic: bool) -> Grid:
+def read_file(path: Path, *, classic: bool) -> Grid:
+    """The grid file alone, with NaN for the operating data that it lacks."""
     from eneros_sim.grid.convert import convert
     from eneros_sim.grid.mat_file import read_mat
     from eneros_sim.grid.matpower_file import read_m
@@ -109,4 +119,4 @@ def _draft(filed: Grid, data: OperatingData) -> Draft:
     grid = as_classic(limited, filed) if filed.classic else with_unit_defaults(limited, data)
     check_order(grid)
     check_stated_setpoints(grid, data)
-    return Draft(with_units_in_net(grid), given, data)
+    return Draft(grid, given, data)

@@ -1,8 +1,12 @@
 """A grid as tables of plain arrays. Each array has one entry for each name of its table."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 
@@ -99,10 +103,7 @@ class Grid:
     frequency: Frequency
     contingencies: Ints  # the N-1 set, as positions in `switches`: branches and generators only
     radial: bool  # whether closing a loop is forbidden
-    # The normalised pandapower net that these tables describe. Never change it: copy it first. Its `bus`, `gen` and
-    # `load` have index i for our bus, generator and load i. Every bus is in service, every `scaling` of a gen or load
-    # is 1, a stiff unit is a gen with `slack` set, and there is no `ext_grid`, `switch` or `trafo3w`.
-    net: Any
+    make_net: Callable[[], Any]  # gives `net` when it is first needed, since pandapower takes seconds to import
     branch_rows: tuple[tuple[str, int], ...]  # each branch's table in `net` (line, trafo or impedance) and its index
     bus_nodes: dict[str, int]  # every bus of the source by name, fused ones too -> its position in `buses`
     bus_xy: Floats | None  # [bus, 2] for a one-line diagram, y upwards, where the source places every bus
@@ -112,6 +113,25 @@ class Grid:
     unsecurable_accepted: bool = False  # the operating data list them, so they do not make a check insecure
     classic: bool = False  # the file's own dispatch and slacks, and no limit on any unit
     source: Any = None  # what it was loaded from: a shipped name, an absolute path or a pandapower net
+
+    @cached_property
+    def net(self) -> Any:
+        """The normalised pandapower net that these tables describe. Never change it: copy it first.
+
+        Its `bus`, `gen` and `load` have index i for our bus, generator and load i. Every bus is in service, every
+        `scaling` of a gen or load is 1, a stiff unit is a gen with `slack` set, and there is no `ext_grid`, `switch`
+        or `trafo3w`.
+        """
+        net, units = copy.copy(self.make_net()), self.generators
+        limits = {"min_p_mw": units.min_mw, "max_p_mw": units.max_mw}
+        limits |= {"min_q_mvar": units.min_mvar, "max_q_mvar": units.max_mvar}
+        net.gen = net.gen.assign(
+            p_mw=units.setpoint_mw,
+            vm_pu=units.setpoint_vm_pu,
+            slack=units.stiff,
+            **{column: np.where(np.isfinite(values), values, np.nan) for column, values in limits.items()},
+        )
+        return net
 
     @cached_property
     def switches(self) -> Table:

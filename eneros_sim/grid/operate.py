@@ -1,6 +1,5 @@
 """Lays operating data over a grid."""
 
-import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
@@ -92,25 +91,6 @@ def as_classic(grid: Grid, filed: Grid) -> Grid:
         cost_per_mwh=np.nan_to_num(grid.generators.cost_per_mwh),
     )
     return replace(grid, generators=generators, frequency=replace(grid.frequency, load_damping_per_hz=0.0))
-
-
-def with_units_in_net(grid: Grid) -> Grid:
-    """Brings the `gen` table of `grid.net` into line with the generators."""
-    units = grid.generators
-    limits = {
-        "min_p_mw": units.min_mw,
-        "max_p_mw": units.max_mw,
-        "min_q_mvar": units.min_mvar,
-        "max_q_mvar": units.max_mvar,
-    }
-    net = copy.copy(grid.net)
-    net.gen = net.gen.assign(
-        p_mw=units.setpoint_mw,
-        vm_pu=units.setpoint_vm_pu,
-        slack=units.stiff,
-        **{column: np.where(np.isfinite(values), values, np.nan) for column, values in limits.items()},
-    )
-    return replace(grid, net=net)
 
 
 def with_ties(grid: Grid, ties: Iterable[str]) -> Feeds:

@@ -8,7 +8,6 @@ from eneros_sim.arrays import Bools, Floats
 from eneros_sim.grid.defaults import filled, note_on, with_bands, with_ratings
 from eneros_sim.grid.loading import Draft
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.operate import with_units_in_net
 from eneros_sim.grid.operating import GeneratorData
 from eneros_sim.grid.topology import base_islands
 from eneros_sim.physics.derive_dispatch import Security, present_of, secured, security_of, within_limits
@@ -49,7 +48,7 @@ def derive(draft: Draft) -> Grid:
         grid = _without_unsecurable(_with_ratings(grid, given, unrated, security.worst_mva), security)
     elif unrated.any():
         grid = _with_ratings(grid, given, unrated, security_of(grid).worst_mva)
-    return with_units_in_net(_noted(grid, *_dispatch_notes(grid, draft.grid)))
+    return _noted(grid, *_dispatch_notes(grid, draft.grid))
 
 
 def _noted(grid: Grid, *notes: str) -> Grid:

@@ -16,7 +16,7 @@ from eneros_sim.physics.outages import screen_outages
 from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.physics.state import State, cases_of
 
-MOST_BUSES_TO_SECURE = 1000  # above this, the dispatch is screened once and not moved for outages
+MOST_BUSES_TO_SECURE = 1000  # above this, or on pandapower's engine, the dispatch is not moved for outages
 _MOST_ROUNDS = 4
 _MOST_BALANCING_STEPS = 12
 _NOMINAL_HZ = 1e-6
@@ -104,7 +104,7 @@ def within_limits(grid: Grid, movable: Movable, slack: Bools) -> Grid:
 def secured(grid: Grid, movable: Movable, slack: Bools) -> tuple[Grid, Security]:
     """Of a few rounds that each add the limits which outages broke, the one with the fewest insecure outages."""
     best, security = grid, security_of(grid)
-    if len(grid.buses) > MOST_BUSES_TO_SECURE or not (movable.mw.any() or movable.vm_pu.any()):
+    if len(grid.buses) > MOST_BUSES_TO_SECURE or grid.unmodelled or not (movable.mw.any() or movable.vm_pu.any()):
         return best, security
     allowed_points = max(present_of(grid).severity_points, SECURE_POINTS / 10)
     cuts, latest = [], security

@@ -1,11 +1,16 @@
+import pickle
+import shutil
+import subprocess
+import sys
 import tomllib
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandapower as pp
 import pytest
 
 from eneros_sim import shipped
+from eneros_sim.grid.converted import read_converted
 from eneros_sim.grid.loading import load_grid, shipped_grids
 from eneros_sim.physics.check import check
 from eneros_sim.physics.derive_dispatch import present_of
@@ -80,3 +85,32 @@ def test_the_net_of_a_grid_holds_its_dispatch():
 def test_the_script_makes_the_shipped_operating_data():
     _, data = make.ieee14()
     assert {"format": 1} | data == tomllib.loads((shipped.GRIDS / "ieee14.operating.toml").read_text())
+
+
+@pytest.mark.parametrize("name", shipped_grids())
+def test_stored_tables_are_those_that_pandapower_gives(name):
+    path = shipped.GRIDS / f"{name}.json"
+    assert read_converted(path, dict) is not None
+    stored, fresh = (asdict(replace(load_grid(source), make_net=None, source=None)) for source in (name, path))
+    for column in ("y_ff_pu", "y_ft_pu", "y_tf_pu", "y_tt_pu"):
+        np.testing.assert_allclose(stored["branches"].pop(column), fresh["branches"].pop(column), rtol=1e-12)
+    np.testing.assert_equal(stored, fresh)
+
+
+def test_stored_tables_are_not_used_once_the_net_has_changed(tmp_path):
+    path = shutil.copytree(shipped.GRIDS, tmp_path / "grids") / "ieee14.json"
+    path.write_text(path.read_text().replace("94.2", "95.2"))
+    assert read_converted(path, dict) is None
+
+
+def test_a_shipped_grid_loads_without_pandapower():
+    code = (
+        "import sys; from eneros_sim.grid.loading import *; load_grid('ieee14'); sys.exit('pandapower' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("classic", [False, True])
+def test_a_grid_can_be_sent_to_another_process(classic):
+    grid = pickle.loads(pickle.dumps(replace(load_grid("ieee14", classic=classic))))
+    assert grid.net.gen.p_mw[1] == (40 if classic else 50)
