@@ -25,7 +25,9 @@ def _digest(net_path: Path) -> str:
 
 def _packed(array: Any) -> list[Any]:
     numbers = array.view(np.float64) if array.dtype.kind == "c" else array
-    return [array.dtype.name, np.where(numbers == numbers, numbers.astype(object), None).tolist()]
+    cells = numbers.astype(object)
+    cells[np.isnan(numbers)] = None
+    return [array.dtype.name, cells.tolist()]
 
 
 def _unpacked(dtype: str, numbers: list[Any]) -> Any:

@@ -15,7 +15,8 @@ Progress = Callable[[int, int], None]  # outages done, and outages in all
 
 _READINGS_IN_A_CHUNK = 1_000_000
 _CASES_IN_A_CHUNK = (16, 256)  # whole batches of the fast engine
-_MOST_THREADS = 16  # each holds a chunk's flows
+_MB_FOR_THREADS = 400
+_MB_FOR_A_CHUNK, _WORKING_MB_FOR_A_READING = 25, 1.2e-3  # what each thread holds
 
 
 def screen_outages(
@@ -36,10 +37,7 @@ def screen_outages(
         return summarise(screener.screen(present.state, near=present, outages=chunk))
 
     starts = range(0, len(outages), size)
-    # pandapower holds the interpreter's lock, so more threads would gain it nothing.
-    pool = ThreadPoolExecutor(
-        min(os.cpu_count() or 1, _MOST_THREADS) if threads and not screener.grid.unmodelled else 1
-    )
+    pool = ThreadPoolExecutor(_thread_count(screener) if threads else 1)
     try:
         for first, summary in zip(starts, pool.map(screened, starts), strict=True):
             if progress:
@@ -47,3 +45,10 @@ def screen_outages(
             yield summary
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _thread_count(screener: Screener) -> int:
+    if screener.grid.unmodelled:  # pandapower holds the interpreter's lock, so more threads would gain it nothing
+        return 1
+    thread_mb = _MB_FOR_A_CHUNK + _WORKING_MB_FOR_A_READING * len(screener.limits.low)
+    return max(1, min(os.cpu_count() or 1, int(_MB_FOR_THREADS / thread_mb)))
