@@ -10,14 +10,13 @@ def isolation(situation: Situation) -> list[SwitchToggle]:
     return [SwitchToggle(switch=name, closed=False) for fault in situation.faults for name in fault.connected_by]
 
 
-def reclosures(situation: Situation, first_tie: int = 0) -> list[SwitchToggle]:
+def reclosures(situation: Situation) -> list[SwitchToggle]:
     """Close the healthy branches that have tripped, then ties into what is still dead, and last the units."""
     faulted = {fault.element for fault in situation.faults}
     healthy = [branch for branch in situation.branches if not {branch.from_bus, branch.to_bus} & faulted]
     tripped = [branch for branch in healthy if branch.status == "open"]
     ties = [branch for branch in healthy if branch.status == "normally open"]
-    turn = first_tie % max(len(ties), 1)
-    waiting = tripped + ties[turn:] + ties[:turn]
+    waiting = tripped + ties
 
     area = {bus: number for number, buses in enumerate(situation.dead_areas) for bus in buses}
     names = []

@@ -6,11 +6,12 @@ import typer
 
 
 def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's scenarios instead.")] = None) -> None:
-    """List the shipped suites, agents and grids."""
+    """List the shipped suites, agents, grids and the generator's mixes."""
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.grid.loading import shipped_grids
     from eneros_sim.report.tables import Table
     from eneros_sim.runs.contestants import BUILT_IN
+    from eneros_sim.runs.generate import families_of, mixes
     from eneros_sim.scenario.suites import load_suite, shipped_suites
 
     if suite is not None:
@@ -32,3 +33,5 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     ]
     print_table(Table("Agents", ["spec", "about"], agents))
     print_table(Table("Grids", ["name"], [[name] for name in shipped_grids()]))
+    families = [[mix, ", ".join(family.name for _, family in families_of(mix))] for mix in mixes()]
+    print_table(Table("Mixes", ["name", "families"], families))

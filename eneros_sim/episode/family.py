@@ -61,3 +61,6 @@ class Family:
     planned_outage_share: float = 0.0  # of the draws that start with a branch out for work
     expectations: tuple[Expectation, ...] = ()
     accepts: Callable[[Played], bool] = lambda played: True
+    # Asked of the opening and of doing nothing, before the reference is sought, which takes far longer.
+    promising: Callable[[Episode, list[Step]], bool] = lambda opening, nothing: True
+    most_draws: int = 120  # in vain, before the grid counts as ruling the family out

@@ -13,13 +13,16 @@ from eneros_sim.errors import InputError
 from eneros_sim.shipped import AGENTS
 
 if TYPE_CHECKING:
-    from eneros_sim.episode.situation import GeneratorView, LoadView, Situation, Violation
+    from eneros_sim.episode.situation import BranchView, GeneratorView, LoadView, Situation, Violation
 
 TEMPLATES = AGENTS / "templates"
 _MOST_VIOLATIONS = 6
 _MOST_UNITS = 20
 _UNITS_FOR_BALANCE = 8
 _MOST_LOADS = 24
+_MOST_BRANCHES = 36
+_MOST_DEAD_AREAS = 12
+_MOST_DEAD_BUSES = 60
 
 
 @cache
@@ -40,7 +43,8 @@ def load_template(path: Path) -> Template:
 
 
 def render_prompt(situation: Situation, template: Path | str | None) -> str:
-    """The template sees `situation`, and the part of a large grid that matters as `violations`, `units` and `loads`."""
+    """The template sees `situation`, and a bounded part of it that matters most: `violations`, `units`, `loads`,
+    `branches` and `dead_areas`."""
     digits = 1 - round(math.log10(situation.unit_mw))
     violations = situation.violations[:_MOST_VIOLATIONS]
 
@@ -55,6 +59,8 @@ def render_prompt(situation: Situation, template: Path | str | None) -> str:
         violations=violations,
         units=_units_that_matter(situation, violations),
         loads=_loads_that_matter(situation, violations),
+        branches=_branches_that_matter(situation),
+        dead_areas=_dead_areas(situation),
         mw=mw,
     )
 
@@ -83,3 +89,21 @@ def _loads_that_matter(situation: Situation, violations: list[Violation]) -> lis
         (load for load in situation.loads if load.served_mw < load.p_mw), key=lambda load: load.served_mw - load.p_mw
     )
     return (short + [load for load in situation.loads if load.name in bearing and load not in short])[:_MOST_LOADS]
+
+
+def _branches_that_matter(situation: Situation) -> list[BranchView]:
+    """Those that can be closed, ways into a dead area first; on a radial grid also those at which it can be split."""
+    dead = {bus for area in situation.dead_areas for bus in area}
+    tripped = [branch for branch in situation.branches if branch.status == "open"]
+    ties = [branch for branch in situation.branches if branch.status == "normally open"]
+    ties.sort(key=lambda branch: not {branch.from_bus, branch.to_bus} & dead)
+    inside = [branch for branch in situation.branches if branch.status == "closed" and branch.from_bus in dead]
+    return (tripped + ties + (inside if situation.radial else []))[:_MOST_BRANCHES]
+
+
+def _dead_areas(situation: Situation) -> list[list[str]]:
+    areas, room = [], _MOST_DEAD_BUSES
+    for area in situation.dead_areas[:_MOST_DEAD_AREAS]:
+        areas.append(area[: max(room, 1)])
+        room -= len(areas[-1])
+    return areas

@@ -20,7 +20,7 @@ from eneros_sim.scenario.model import Grade, Scenario
 from eneros_sim.scenario.series import Series
 from eneros_sim.scoring.expectations import judge
 
-MOST_DRAWS_FOR_ONE = 120
+_PATIENCE_ONCE_FOUND = 4  # a family that has given a scenario is rare at worst, so it gets more draws
 
 
 class Discard(Exception):
@@ -44,6 +44,7 @@ class Generator:
     series: Series
     seed: int
     may_fault: Callable[[str], bool] = lambda element: True
+    needs_element: bool = False  # whether to discard events, such as a frequency deviation, that fault no element
     discarded: Counter[str] = field(default_factory=Counter)
     exhausted: list[str] = field(default_factory=list)
 
@@ -52,8 +53,10 @@ class Generator:
         families, made = families_of(mix), Counter[str]()
         while made.total() < count:
             if not families:
+                reason = "".join(f"; mostly, {reason}" for reason, _ in self.discarded.most_common(1))
                 raise InputError(
-                    f"grid: {self.screener.grid.name} gave only {made.total()} of {count} scenarios of the {mix} mix"
+                    f"grid: {self.screener.grid.name} gave only {made.total()} of {count} scenarios "
+                    f"of the {mix} mix{reason}"
                 )
             role, family = min(families, key=lambda pair: (made[pair[1].name] + 0.5) / pair[1].weights[mix])
             if scenario := self.one(role, family, made[family.name] + 1):
@@ -66,9 +69,11 @@ class Generator:
     def one(self, role: Role, family: Family, number: int) -> Scenario | None:
         """Each scenario has a random stream of its own, so it does not depend on which others are made."""
         rng = np.random.default_rng(list(hashlib.sha256(f"{self.seed}/{family.name}/{number}".encode()).digest()))
-        for _ in range(MOST_DRAWS_FOR_ONE):
+        for _ in range(family.most_draws * (1 if number == 1 else _PATIENCE_ONCE_FOUND)):
             try:
                 drawn = draw_scenario(self.screener, role.name, family, self.series, rng, self.may_fault)
+                if self.needs_element and not all(event.element for event in drawn.noticed_events):
+                    raise Discard("it faults no held-out element")
                 return certified(self.screener, role, family, drawn).model_copy(
                     update={"id": f"{family.name}-{number:02d}"}
                 )
@@ -85,13 +90,16 @@ def certified(screener: Screener, role: Role, family: Family, scenario: Scenario
     all_served = nothing.steps[-1].after.unserved_mw == 0
     if scenario.scored == (all_served and role.resolved(nothing.outcome, nothing.outcome, 0.0)):
         raise Discard("doing nothing resolves it" if scenario.scored else "doing nothing does not resolve it")
+    opening = Episode(screener, scenario)
+    if not family.promising(opening, nothing.steps):
+        raise Discard("it is too mild, or another kind of problem")
     reference = play_oracle(screener, scenario)
     if unfit(scenario, nothing, reference):
-        raise Discard("the reference does not resolve it")
+        raise Discard("the reference finds no cure that pays")
     if scenario.scored and not role.clearly_worse(nothing.outcome, reference.outcome):
         raise Discard("doing nothing costs too little more")
-    if not family.accepts(Played(Episode(screener, scenario), nothing.steps, reference.steps)):
-        raise Discard("it is another kind of problem")
+    if not family.accepts(Played(opening, nothing.steps, reference.steps)):
+        raise Discard("its cure is of another kind")
     marks = [judgement.marks for judgement in judge(scenario, reference.steps, {}, reference.outcome)]
     if not all(mark.passed for each in marks for name, mark in each.items() if name != "keyword"):
         raise Discard("its cure is not the one that its rule expects")

@@ -25,6 +25,7 @@ class Expectation(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str
+    comment: str | None = None
     role: str
     event: str
     trend: Trend | None = None

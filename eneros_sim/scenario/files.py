@@ -1,25 +1,63 @@
 """Reading and writing scenario files."""
 
 import json
+import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from eneros_sim.errors import InputError, first_problem, shown
+from eneros_sim.errors import InputError, first_problem, shown, unknown
+from eneros_sim.safety.actions import ACTION_KINDS, Action
+from eneros_sim.scenario.events import EVENT_KINDS, Event
 from eneros_sim.scenario.model import FORMAT, Scenario
 
+Model = TypeVar("Model", bound=BaseModel)
 MOST_BYTES = 5_000_000
+_HEAD_BYTES = 1000
 _LINE_LENGTH = 140
 
 
 def read_json(path: Path) -> dict[str, Any]:
     """A scenario's or a suite's JSON object, in a format that this release knows."""
+    content = _any_json(path)
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected one JSON object, found {shown(content)}")
+    if content.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{path}: format: this release reads format {FORMAT}, found {shown(content['format'])}")
+    content.pop("$schema", None)
+    return content
+
+
+def is_other_json(path: Path) -> bool:
+    """Whether a file in a suite's folder is plainly no scenario: a grid, a schema, or JSON with no events or role.
+
+    Anything that might be a scenario is read as one, so that a mistake in it is never passed over.
+    """
+    if _is_grid(path):
+        return True
+    content = _any_json(path)
+    if isinstance(content, dict) and "json-schema.org" in str(content.get("$schema")):
+        return True
+    return not re.search(r'"(events|role)":', json.dumps(content), re.IGNORECASE)
+
+
+def _is_grid(path: Path) -> bool:
+    """By its head alone, since a grid may be far larger than any scenario."""
+    try:
+        with path.open("rb") as file:
+            return b'"pandapowerNet"' in file.read(_HEAD_BYTES)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _any_json(path: Path) -> object:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"it is larger than the limit of {MOST_BYTES // 1_000_000} MB")
-        content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except json.JSONDecodeError as error:
@@ -30,20 +68,44 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: it is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: expected one JSON object, found {shown(content)}")
-    if content.get("format", FORMAT) != FORMAT:
-        raise InputError(f"{path}: format: this release reads format {FORMAT}, found {shown(content['format'])}")
-    content.pop("$schema", None)
-    return content
 
 
 def parse_scenario(content: dict[str, Any], path: Path) -> Scenario:
     """A file that gives no `id` is known by its name."""
+    if content.get("_class") == "pandapowerNet":
+        raise InputError(f"{path}: this is a grid, not a scenario; make a suite from it with `generate --grid`")
+    return validated(Scenario, {"id": re.sub(r"[^\w.+-]+", "-", path.stem).strip(".+-"), **content}, path)
+
+
+def validated(model: type[Model], content: dict[str, Any], path: Path) -> Model:
     try:
-        return Scenario.model_validate({"id": "-".join(path.stem.split()), **content})
+        return model.model_validate(content)
     except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] == "extra_forbidden":
+                *place, field = problem["loc"]
+                where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+                cause = unknown("field", str(field), _fields_at(model, content, place))
+                raise InputError(": ".join(filter(None, (str(path), where, cause)))) from None
         raise InputError(f"{path}: {first_problem(error)}") from None
+
+
+def _fields_at(model: type[BaseModel], content: Any, place: list[int | str]) -> list[str]:
+    """The fields that the object at this place in the file may have."""
+    for part in place:
+        content = content[part]
+        if isinstance(part, str) and part in model.model_fields:
+            model = next(_models_in(model.model_fields[part].annotation), model)
+        if isinstance(content, dict) and model in (Event, Action):
+            model = EVENT_KINDS[content["type"]] if model is Event else ACTION_KINDS[content["type"]]
+    return list(model.model_fields)
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _models_in(inner)
 
 
 def read_scenario(path: Path) -> Scenario:

@@ -70,6 +70,7 @@ class Scenario(BaseModel):
     format: Literal[1] = 1
     id: str = Field(pattern=r"^\w[\w.+-]*$", max_length=100)
     description: str = ""
+    comment: str | None = None
     grid: str = "ieee14"  # a shipped grid's name, or a path from the scenario's own folder
     role: str
     family: str | None = None  # the generator's name for this kind of problem

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from eneros_sim.errors import InputError, first_problem, shown, unknown
+from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.loading import shipped_grids
-from eneros_sim.scenario.files import parse_scenario, read_json
+from eneros_sim.grid.operating import operating_path
+from eneros_sim.scenario.files import is_other_json, parse_scenario, read_json, validated
 from eneros_sim.scenario.model import Scenario
-from eneros_sim.shipped import SCENARIOS
+from eneros_sim.shipped import GRIDS, SCENARIOS
 
 SUITE_FILE = "suite.json"
 
@@ -49,10 +50,14 @@ class Suite:
         return len(self.entries)
 
     def digest(self) -> str:
-        """A hash of what the scenarios say, whatever their files' layout."""
+        """A hash of what the scenarios say, whatever their files' layout, and of their grids' files."""
         digest = hashlib.sha256()
         for entry in self.entries:
             digest.update(entry.scenario.model_dump_json().encode())
+        for source in dict.fromkeys(entry.grid_source for entry in self.entries):
+            grid = GRIDS / f"{source}.json" if source in shipped_grids() else Path(source)
+            for file in filter(Path.is_file, (grid, operating_path(grid))):
+                digest.update(file.read_bytes().replace(b"\r\n", b"\n"))  # as Git may check it out on Windows
         return digest.hexdigest()[:16]
 
     def select(self, *, role: str | None = None, ids: tuple[str, ...] = (), limit: int | None = None) -> "Suite":
@@ -77,7 +82,7 @@ def load_suite(source: str | Path) -> Suite:
     path = SCENARIOS / source if source in shipped else Path(source).expanduser()
     if not str(source) or not path.exists():
         raise InputError(f"suite: {unknown('suite or path', str(source), shipped)}")
-    path = path.parent if path.name == SUITE_FILE else path
+    path = _without_suite_file(path)
     entries: dict[str, Entry] = {}
     for file in _files(path, set()):
         entry = Entry(file, parse_scenario(read_json(file), file))
@@ -96,14 +101,18 @@ def _files(path: Path, seen: set[Path]) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
-    own = [
-        file
-        for file in sorted(path.iterdir(), key=_turn)
-        if file.suffix.lower() == ".json" and not file.name.startswith(".")
-    ]
-    for member in [*own, *(path / name for name in _suite_file(path).include)]:
-        if member != path / SUITE_FILE:
-            yield from _files(member, seen)
+    for file in sorted(path.iterdir(), key=_turn):
+        named_so = file.suffix.lower() == ".json" and not file.name.startswith(".") and file.name != SUITE_FILE
+        if named_so and file.is_file() and not is_other_json(file):
+            yield from _files(file, seen)
+    for number, name in enumerate(_suite_file(path).include):
+        if not (path / name).exists():
+            raise InputError(f"{path / SUITE_FILE}: include[{number}]: there is no file or folder {shown(name)}")
+        yield from _files(_without_suite_file(path / name), seen)
+
+
+def _without_suite_file(path: Path) -> Path:
+    return path.parent if path.name == SUITE_FILE else path
 
 
 def _turn(file: Path) -> tuple[int, str]:
@@ -114,7 +123,4 @@ def _turn(file: Path) -> tuple[int, str]:
 
 def _suite_file(folder: Path) -> SuiteFile:
     path = folder / SUITE_FILE
-    try:
-        return SuiteFile.model_validate(read_json(path)) if path.exists() else SuiteFile()
-    except ValidationError as error:
-        raise InputError(f"{path}: {first_problem(error)}") from None
+    return validated(SuiteFile, read_json(path), path) if path.exists() else SuiteFile()

@@ -101,8 +101,11 @@ def _direction(rule: Expectation, response: Response) -> Mark | None:
             passed = response.forecast_mw is not None
             return Mark(passed=passed, expected="a forecast is published", found="one is" if passed else "none is")
         case "hold":
-            count = sum(old.digest() != new.digest() for old, new in response.changes)
-            return Mark(passed=not count, expected="the grid is left alone", found=f"{count} plans changed it")
+            # A plan that only the gateway kept from the grid is no restraint.
+            count = len(response.steps) - sum(old.digest() == new.digest() for old, new in response.changes)
+            return Mark(
+                passed=not count, expected="the grid is left alone", found=f"{count} plans set out to change it"
+            )
 
 
 def _numeric(amount: Amount, response: Response) -> Mark | None:

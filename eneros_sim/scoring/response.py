@@ -7,6 +7,7 @@ import numpy as np
 
 from eneros_sim.episode.episode import Step
 from eneros_sim.grid.model import Grid
+from eneros_sim.physics.limits import POINT_OF_RATING, SECURE_POINTS
 from eneros_sim.physics.screen import Screen
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, PublishEvent
@@ -72,17 +73,16 @@ class Response:
         )
 
     def _relief(self) -> tuple[float, float]:
-        """The worst overload, against all the power moved or shed. Switching a branch moves what it carries."""
-        overload_mva = max((self.faced.flows().branch_mva - self.grid.branches.rating_mva).max(), 0.0)
-        moved_mw = 0.0
-        for step in self.approved:
-            before, after = step.review.before, step.after
-            switched = before.state.closed != after.state.closed
-            moved_mw += np.abs(after.state.setpoint_mw - before.state.setpoint_mw).sum()
-            moved_mw += np.abs(after.state.shed_mw - before.state.shed_mw).sum()
-            moved_mw += after.served_mw[np.unique(self.grid.feeds.load[switched[self.grid.feed_switches]])].sum()
-            moved_mw += after.flows().branch_mva[switched[self.grid.branch_switches]].sum()
-        return float(overload_mva), float(moved_mw)
+        """The overload, against what the plans took off it. Power moved to and fro, or elsewhere, relieves nothing."""
+        relieved_mva = sum(
+            self._overload_mva(step.review.before) - self._overload_mva(step.after) for step in self.approved
+        )
+        return self._overload_mva(self.faced), relieved_mva
+
+    def _overload_mva(self, screen: Screen) -> float:
+        """Summed over the branches, past the 1 % that a resolved grid may keep."""
+        tolerated_mva = (1 + SECURE_POINTS * POINT_OF_RATING) * self.grid.branches.rating_mva
+        return float(np.maximum(screen.flows().branch_mva - tolerated_mva, 0).sum())
 
     def _restoration(self) -> tuple[float, float]:
         """The load that was off after the event, against the load brought back."""

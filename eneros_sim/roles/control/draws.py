@@ -9,16 +9,21 @@ from eneros_sim.scenario.events import BusFault, Event, FreqDeviation, GenOutage
 # In widths of the frequency band: far enough out of it that a token move cannot bring the grid back.
 IMBALANCE = (3.0, 7.0)
 SMALL_IMBALANCE = (0.15, 0.6)
+_MOST_SHARE_OF_LARGEST_UNIT = 0.5
 _LEAST_LOSS = 3.0
 _OVERLOADED = 1.08
 
 
 def _band_mw(draw: Draw) -> float:
-    """The imbalance that takes frequency to the edge of its band. Behind a stiff infeed, a like share of the load."""
-    grid = draw.screener.grid
-    if grid.generators.stiff.any():
+    """The imbalance that takes frequency to the edge of its band. Behind a stiff infeed, a like share of the load.
+
+    A large grid is so stiff that it would take a third of its load, so there events are sized by its largest unit.
+    """
+    units = draw.screener.grid.generators
+    if units.stiff.any():
         return float(0.04 * draw.start.served_mw.sum())
-    return float(grid.frequency.band_hz * grid.generators.droop_mw_per_hz[grid.generators.closed].sum())
+    band_mw = draw.screener.grid.frequency.band_hz * units.droop_mw_per_hz[units.closed].sum()
+    return float(min(band_mw, _MOST_SHARE_OF_LARGEST_UNIT * units.max_mw[units.closed].max() / IMBALANCE[1]))
 
 
 def _imbalance_mw(draw: Draw, bands: tuple[float, float]) -> float:

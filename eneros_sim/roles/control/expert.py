@@ -5,11 +5,14 @@ from itertools import islice
 
 from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.episode.situation import Situation
+from eneros_sim.roles.control.back_feed import back_feed_plans
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.roles.control.redispatch import redispatch
 from eneros_sim.safety.actions import Action, Decision, LoadShed, SwitchToggle
 
 _WORTH_ACTING_POINTS = 0.02
+_WORTH_A_STEP = 0.6  # the most that a transfer may leave of the violations, to go before a redispatch
+_TRIES_IN_A_STEP = 3
 
 
 def expert_decision(situation: Situation) -> Decision:
@@ -18,22 +21,44 @@ def expert_decision(situation: Situation) -> Decision:
 
 def _plans(situation: Situation) -> Iterator[list[Action]]:
     violated = any(violation.points > _WORTH_ACTING_POINTS for violation in situation.violations)
+    transfer: list[Action] = []
     if SwitchToggle.__name__ in situation.allowed_actions:
-        isolate, reclose = isolation(situation), reclosures(situation)
-        if isolate or reclose or _back_feeds(situation):
-            yield [*isolate, *reclose, *_back_feeds(situation)]
-            # Another tie of a radial grid may carry what the first could not.
-            yield [*isolate, *reclosures(situation, first_tie=situation.step + 1)]
-            yield [*isolate]
+        yield from _feeder_restorations(situation) if situation.radial else _restorations(situation)
         options = [option for violation in situation.violations[:6] for option in violation.switching[:2]]
         if violated and options:
-            yield [*min(options, key=lambda option: round(option.severity_points, 2)).actions]
+            best = min(options, key=lambda option: round(option.severity_points, 2))
+            transfer = [*best.actions]
+            # A string of transfers that each ease a little would leave no step for the redispatch that cures.
+            just_happened = any(event.step == situation.step for event in situation.events)
+            if just_happened or best.severity_points < _WORTH_A_STEP * round(situation.severity_points, 2):
+                yield transfer
     if violated:
-        yield from (redispatch(situation, relief_share) for relief_share in (1.0, 0.5, 0.0))
+        yield redispatch(situation, 1.0)
+        yield transfer
+        yield from (redispatch(situation, relief_share) for relief_share in (0.5, 0.0))
     else:
         shed = sorted((load for load in situation.loads if load.shed_mw), key=lambda load: load.shed_mw)
         for count in (len(shed), len(shed) // 2, 1):
             yield [LoadShed(load=load.name, p_mw=0) for load in shed[:count]]
+
+
+def _restorations(situation: Situation) -> Iterator[list[Action]]:
+    isolate, reclose = isolation(situation), reclosures(situation)
+    yield [*isolate, *reclose, *_back_feeds(situation, reclosing=bool(reclose))]
+    # A line that tripped on overload trips again, unless its load has moved to a tie.
+    yield [*isolate, *_back_feeds(situation, reclosing=False), *reclose]
+    yield [*isolate, *reclose]
+    yield [*isolate]
+
+
+def _feeder_restorations(situation: Situation) -> Iterator[list[Action]]:
+    """Each step takes up the list of ways where the last one left off."""
+    isolate, plans = isolation(situation), back_feed_plans(situation)
+    since = situation.step - max((event.step for event in situation.events), default=0)
+    first = 0 if isolate or not plans else _TRIES_IN_A_STEP * max(since - 1, 0) % len(plans)
+    for plan in (plans[first:] + plans[:first])[:_TRIES_IN_A_STEP]:
+        yield [*isolate, *plan]
+    yield from _restorations(situation)
 
 
 def _distinct(plans: Iterator[list[Action]]) -> Iterator[list[Action]]:
@@ -44,11 +69,10 @@ def _distinct(plans: Iterator[list[Action]]) -> Iterator[list[Action]]:
             yield plan
 
 
-def _back_feeds(situation: Situation) -> list[SwitchToggle]:
+def _back_feeds(situation: Situation, *, reclosing: bool) -> list[SwitchToggle]:
     """Move each load that is cut off for good onto its tie."""
     faulted = {fault.element for fault in situation.faults}
     isolated = {switch for fault in situation.faults for switch in fault.connected_by}
-    reclosing = bool(reclosures(situation))
     actions = []
     for load in situation.loads:
         waits_for_its_bus = reclosing and load.fed_by is not None and load.fed_by not in isolated

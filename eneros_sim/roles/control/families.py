@@ -1,7 +1,8 @@
-"""The kinds of problem for dispatch and self-healing, and how many of each go into the `standard` mix."""
+"""The kinds of problem for dispatch and self-healing, and their weights in the `standard` and `feeder` mixes."""
 
 from functools import partial
 
+from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Family, Played
 from eneros_sim.roles.control import draws
 
@@ -17,13 +18,13 @@ def sheds_nothing(played: Played) -> bool:
     return not played.reference[-1].after.state.shed_mw.any()
 
 
-def is_serious(played: Played) -> bool:
+def is_serious(opening: Episode, nothing: list[Step]) -> bool:
     """Far enough past the limits that no single lucky move cures it."""
-    return played.opening.now.severity_points >= _SERIOUS_POINTS and serves_all_load(played)
+    return opening.now.severity_points >= _SERIOUS_POINTS
 
 
 # A dispatcher has 15 minutes, the usual time to restore frequency. With 30, the gateway steers a random walk home.
-_dispatch = partial(Family, steps=3, planned_outage_share=0.7, accepts=is_serious)
+_dispatch = partial(Family, steps=3, planned_outage_share=0.7, promising=is_serious, accepts=serves_all_load)
 
 DISPATCH = (
     _dispatch("line-trip", draws.overloading_line_trip, {"standard": 8}),
@@ -35,7 +36,8 @@ DISPATCH = (
 )
 
 SELF_HEALING = (
-    Family("breaker-failure", draws.breaker_failure, {"standard": 15}, accepts=sheds_nothing),
-    Family("bus-fault", draws.bus_fault, {"standard": 13}, accepts=sheds_nothing),
-    Family("load-transfer", draws.load_block, {"standard": 12}, accepts=serves_all_load),
+    Family("line-fault", draws.any_line_trip, {"feeder": 12}, accepts=sheds_nothing),
+    Family("breaker-failure", draws.breaker_failure, {"standard": 15, "feeder": 10}, accepts=sheds_nothing),
+    Family("bus-fault", draws.bus_fault, {"standard": 13, "feeder": 12}, accepts=sheds_nothing),
+    Family("load-transfer", draws.load_block, {"standard": 12, "feeder": 6}, accepts=serves_all_load),
 )

@@ -24,6 +24,7 @@ _MARGIN_POINTS = 0.02
 _NEAR_POINTS = 4.0
 _MOST_ROWS = 60
 _MOST_OUTAGES = 12
+_MOST_NUDGED_BUSES = 60_000  # levers × outages × buses in one round, so a large grid watches fewer outages
 _PRICE_OF_AN_OPEN_FAULT = 1000.0
 _PRICE_PER_POINT_OVER_THE_GATE = 20.0
 
@@ -111,10 +112,11 @@ def _rows(
 ) -> list[Row]:
     """A soft limit for each reading that is past or near its limit, now or after one of the most pressing outages."""
     excess = _signed_excess_points(screener, screen)
-    pressing = np.argsort(-excess[1:].max(axis=(1, 2)).round(6), kind="stable")[:_MOST_OUTAGES] + 1
+    outages = min(_MOST_OUTAGES, max(_MOST_NUDGED_BUSES // (len(controls) * len(screener.grid.buses)), 1))
+    pressing = np.argsort(-excess[1:].max(axis=(1, 2)).round(6), kind="stable")[:outages] + 1
     cases = np.concatenate([[0], pressing])
-    present, outages = _nearest(excess[:1]), _nearest(excess[pressing]) + excess[0].size
-    case, side, reading = np.unravel_index(np.concatenate([present, outages]), excess[cases].shape)
+    present, after = _nearest(excess[:1]), _nearest(excess[pressing]) + excess[0].size
+    case, side, reading = np.unravel_index(np.concatenate([present, after]), excess[cases].shape)
     slopes = sensitivities(screener, screen, controls, screen.outages[cases], case * excess.shape[2] + reading)
     slopes = slopes * screener.limits.points_per_unit[reading] * np.where(side, -1, 1)
     return [

@@ -37,7 +37,11 @@ def read_grid_prompt(role: str, prompt: str) -> Situation:
             "unit_mw": 10.0 ** (1 - len(islands[0]["mw"].partition(".")[2])) if islands else 1.0,
             "allowed_actions": re.findall(r'^\{"type":"(\w+)"', prompt, re.MULTILINE),
             "radial": "must stay radial:" in prompt,
-            "events": [{"type": "", **row} for row in rows(r"Event at step (?P<step>\d+): (?P<text>.*)")],
+            "events": [
+                {"type": "", "step": int(row["step"]) - 1, "text": row["text"]}
+                for row in rows(r"Event at step (?P<step>\d+): (?P<text>.*)")
+            ],
+            "severity_points": next(iter(re.findall(r"grid severity (\S+) to", prompt)), 0.0),
             "generators": [
                 *({**blank, "status": "running", **row} for row in running),
                 *({**blank, "status": "infeed", **row} for row in infeeds),
@@ -78,8 +82,11 @@ def read_grid_prompt(role: str, prompt: str) -> Situation:
             ],
             "dead_areas": [row["buses"].split() for row in rows(r"Dead area: (?P<buses>.+)\.")],
             "branches": [
-                {**row, "closed": False}
-                for row in rows(r"Branch (?P<name>\S+) \((?P<from_bus>\S+) to (?P<to_bus>\S+)\) is (?P<status>.+)\.")
+                {**row, "closed": row["status"] == "closed", "rating_mva": row["rating_mva"] or None}
+                for row in rows(
+                    r"Branch (?P<name>\S+) \((?P<from_bus>\S+) to (?P<to_bus>\S+)\) is (?P<status>[a-z ]+)"
+                    r"(?:, rated (?P<rating_mva>\S+) MVA)?\."
+                )
             ],
         }
     )

@@ -9,7 +9,7 @@ from eneros_sim.episode.role import Agent, Role
 from eneros_sim.episode.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import Screen
-from eneros_sim.roles.control import families
+from eneros_sim.roles.control import calm, families, hard
 from eneros_sim.roles.control.cost import action_cost, running_cost
 from eneros_sim.roles.control.expert import expert_decision
 from eneros_sim.roles.control.oracle import Oracle
@@ -43,5 +43,7 @@ class ControlRole(Role):
 
 
 _SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, LogMessage)
-DISPATCH = ControlRole("dispatch", _SETPOINTS, families.DISPATCH)
-SELF_HEALING = ControlRole("self_healing", (SwitchToggle, *_SETPOINTS), families.SELF_HEALING)
+DISPATCH = ControlRole("dispatch", _SETPOINTS, families.DISPATCH + hard.DISPATCH + calm.DISPATCH)
+SELF_HEALING = ControlRole(
+    "self_healing", (SwitchToggle, *_SETPOINTS), families.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING
+)

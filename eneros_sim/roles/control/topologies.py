@@ -14,6 +14,7 @@ from eneros_sim.safety.interlocks import closing_objection
 
 _MOST_MOVES = 4
 _ALTERNATIVES = 3
+_MOST_BUSES_FOR_ALTERNATIVES = 60  # each sequence takes a search of its own
 _SHORTLIST = 12
 # Redispatch comes later and may cure what restoring a load overloads, so here supply counts for more than it costs.
 _WEIGHT_OF_SUPPLY = 10.0
@@ -36,6 +37,8 @@ def switching_sequences(episode: Episode) -> list[list[SwitchToggle]]:
             break
         sequences += [sequence + move for move in better[: 1 if depth else _ALTERNATIVES]]
         sequence += better[0]
+    if len(grid.buses) > _MOST_BUSES_FOR_ALTERNATIVES:
+        sequences = [*sequences[:3], sequence]
     return [toggles(grid, each) for each in dict.fromkeys(sequences)]
 
 

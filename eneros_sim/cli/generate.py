@@ -1,0 +1,50 @@
+"""`eneros-sim generate`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def generate(
+    out: Annotated[Path, typer.Option(help="A new or empty folder for the suite.")],
+    grid: Annotated[str, typer.Option(help="A shipped grid, or a pandapower or MATPOWER file.")] = "ieee14",
+    count: Annotated[int, typer.Option(help="How many scenarios.")] = 100,
+    seed: Annotated[
+        int | None, typer.Option(help="The same seed gives the same files. By default a fresh, unguessable one.")
+    ] = None,
+    mix: Annotated[str, typer.Option(help="The kinds of problem; `eneros-sim list` shows the mixes.")] = "standard",
+    series: Annotated[str, typer.Option(help="A CSV file of load, renewables and weather.")] = "simbench",
+    hold_out: Annotated[
+        list[str] | None, typer.Option(help="Never fault these: names such as L2-4,B9, or a share such as 30%.")
+    ] = None,
+    only_held_out: Annotated[
+        bool, typer.Option("--only-held-out", help="Make the complementary set, which faults only those.")
+    ] = False,
+) -> None:
+    """Make a suite of certified scenarios, in a folder that `run --suite` accepts."""
+    import secrets
+
+    from eneros_sim.cli.terminal import print_table, progress_display
+    from eneros_sim.report.tables import Table
+    from eneros_sim.report.text import printable
+    from eneros_sim.runs.new_suite import Recipe, generate_suite
+
+    seed = secrets.randbits(48) if seed is None else seed
+    recipe = Recipe(grid, count, seed, mix, series, tuple(hold_out or ()), only_held_out)
+    with progress_display() as progress:
+        suite = generate_suite(recipe, out, lambda made: progress("Scenarios", made, count))
+
+    made = Counter((scenario.family or "", scenario.role) for scenario in suite.scenarios)
+    print_table(Table("Certified", ["family", "role", "scenarios"], [[*key, str(n)] for key, n in made.items()]))
+    print_table(Table("Discarded", ["reason", "draws"], [[reason, str(n)] for reason, n in suite.discarded.items()]))
+    for label, names in (
+        ("Faults only" if only_held_out else "Never faults", suite.held_out),
+        ("Ruled out by the grid, the series or the hold-out", suite.ruled_out),
+        ("Too rare here to fill their share", suite.ran_out),
+    ):
+        if names:
+            typer.echo(printable(f"{label}: {', '.join(names)}."))
+    discarded = sum(suite.discarded.values())
+    typer.echo(printable(f"Wrote {count} scenarios from seed {seed} to {out}, and discarded {discarded} draws."))
