@@ -3,12 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
+
 if TYPE_CHECKING:
     from eneros_sim.agents.llm_agent import LlmAgent
+    from eneros_sim.envs.policy import PolicyAgent
     from eneros_sim.episode.situation import BudgetSpent, Situation, to_prompt
     from eneros_sim.errors import InputError
     from eneros_sim.llm.client import ProviderError
     from eneros_sim.llm.providers import connect
+    from eneros_sim.physics.check import check
     from eneros_sim.physics.loading import load_grid
     from eneros_sim.runs.runner import evaluate
     from eneros_sim.safety.actions import (
@@ -24,13 +28,23 @@ if TYPE_CHECKING:
     from eneros_sim.safety.reply import ReplyError, parse_reply
     from eneros_sim.safety.verdict import Verdict
 
+ENVIRONMENTS = {
+    "EnerOS/Operator-v0": "eneros_sim.envs.operator:OperatorEnv",
+    "EnerOS/Dispatch-v0": "eneros_sim.envs.numeric:DispatchEnv",
+    "EnerOS/Switching-v0": "eneros_sim.envs.numeric:SwitchingEnv",
+}
+for _id, _entry_point in ENVIRONMENTS.items():
+    gymnasium.register(_id, _entry_point)
+
 # Each name is imported on first use, since pandapower and numba take seconds to load.
 _HOMES = {
     "agents.llm_agent": ("LlmAgent",),
+    "envs.policy": ("PolicyAgent",),
     "episode.situation": ("BudgetSpent", "Situation", "to_prompt"),
     "errors": ("InputError",),
     "llm.client": ("ProviderError",),
     "llm.providers": ("connect",),
+    "physics.check": ("check",),
     "physics.loading": ("load_grid",),
     "runs.runner": ("evaluate",),
     "safety.actions": (
@@ -56,6 +70,7 @@ __all__ = [
     "LlmAgent",
     "LoadShed",
     "LogMessage",
+    "PolicyAgent",
     "ProviderError",
     "PublishEvent",
     "ReplyError",
@@ -63,6 +78,7 @@ __all__ = [
     "SwitchToggle",
     "Verdict",
     "VoltageSetpoint",
+    "check",
     "connect",
     "evaluate",
     "load_grid",

@@ -1,0 +1,197 @@
+"""The geometry of a grid's one-line diagram. Text, pictures and the report all draw this one layout.
+
+A bus is a card, with a row for itself and one for each of its units and loads. A large grid has dots and no labels.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_sim.arrays import Floats
+from eneros_sim.grid.model import Grid
+from eneros_sim.report.positions import MOST_LABELLED_BUSES, apart, bus_positions
+
+CHAR_PX, ROW_PX, FONT_PX = 7, 14, 11.5  # a monospaced font is 0.6 of its size wide
+VALUE_CHARS = 5
+_MARGIN_PX = 16
+_FEEDER_GAP_PX, _MESH_GAP_PX = (22, 26), (52, 34)
+_MOST_BUSES_SPREAD_OUT = 40
+_CELL_PX = 4
+_BOWS_PX = (0, 18, -18, 48, -48, 72, -72, 96, -96)
+_ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18, 0.82)
+_ASIDE_PX = (0, 12, -12, 24, -24, 34, -34)
+_ARROW = np.array([(5, 0), (-4, 4), (-4, -4), (5, 0)])
+
+
+class Shape(NamedTuple):
+    """A polyline. `part` and `element` say what it stands for; later shapes cover earlier ones."""
+
+    part: str  # branch, forward, backward, tie, card or bar
+    element: int
+    points: Floats
+
+
+class Label(NamedTuple):
+    """A box for one line of text, by its centre and its width in characters."""
+
+    part: str  # branch, bus, unit or load
+    element: int
+    x: float
+    y: float
+    chars: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int
+    height: int
+    shapes: list[Shape]
+    labels: list[Label]
+    centres: Floats  # [bus]
+
+
+class _Page:
+    """Which cells are taken, and by which bus's card or by a label."""
+
+    def __init__(self) -> None:
+        self.owners: dict[tuple[int, int], int] = {}
+
+    def take(self, centre: Floats, size: Floats, owner: int = -1) -> None:
+        self.owners.update(dict.fromkeys(self._cells(centre, size), owner))
+
+    def is_free(self, centre: Floats, size: Floats) -> bool:
+        return self.owners.keys().isdisjoint(self._cells(centre, size))
+
+    def crossed(self, path: Floats) -> set[int]:
+        samples = [np.linspace(a, b, 2 + int(np.hypot(*(b - a)) / (2 * _CELL_PX))) for a, b in pairwise(path)]
+        cells = map(tuple, (np.concatenate(samples) // _CELL_PX).astype(int).tolist())
+        return {self.owners[cell] for cell in cells if cell in self.owners}
+
+    @staticmethod
+    def _cells(centre: Floats, size: Floats) -> "product[tuple[int, int]]":
+        (left, top), (right, bottom) = (centre - size / 2) // _CELL_PX, (centre + size / 2) // _CELL_PX
+        return product(range(int(left), int(right) + 1), range(int(top), int(bottom) + 1))
+
+
+@lru_cache(maxsize=8)
+def layout_of(grid: Grid) -> Layout:
+    return _labelled(grid) if len(grid.buses) <= MOST_LABELLED_BUSES else _dotted(grid)
+
+
+def _dotted(grid: Grid) -> Layout:
+    centres = bus_positions(grid, 1.0)
+    centres *= 45 * len(centres) ** 0.5 / np.ptp(centres, axis=0).max()
+    ends = zip(grid.branches.from_bus, grid.branches.to_bus, strict=True)
+    shapes = [Shape("branch", at, centres[[first, second]]) for at, (first, second) in enumerate(ends)]
+    shapes += [Shape("bar", at, _box(centre, np.array([4, 4]))) for at, centre in enumerate(centres)]
+    return _on_page(shapes, [], centres)
+
+
+def _labelled(grid: Grid) -> Layout:
+    rows: list[list[tuple[str, int]]] = [[("bus", bus)] for bus in range(len(grid.buses))]
+    for part, buses in (("unit", grid.generators.bus), ("load", grid.feeds.bus[: len(grid.loads)])):
+        for element, bus in enumerate(buses.tolist()):
+            rows[bus].append((part, element))
+    chars = max(map(len, (*grid.buses.names, *grid.generators.names, *grid.loads.names))) + 1 + VALUE_CHARS
+    sizes = np.array([(chars * CHAR_PX + 6, len(card) * ROW_PX + 6) for card in rows], float)
+    # A mesh needs room for the branches that cross it. A feeder does not, and is long enough as it is.
+    spacing_px = sizes[0, 0] + (24 if grid.radial or len(rows) > _MOST_BUSES_SPREAD_OUT else 56)
+    centres = apart(bus_positions(grid, spacing_px), sizes + (_FEEDER_GAP_PX if grid.radial else _MESH_GAP_PX))
+
+    page, cards, labels = _Page(), [], []
+    for bus, (centre, size) in enumerate(zip(centres, sizes, strict=True)):
+        page.take(centre, size, bus)
+        top = centre[1] - size[1] / 2
+        cards += [Shape("card", bus, _box(centre, size))]
+        cards += [Shape("bar", bus, _box(np.array([centre[0], top]), np.array([size[0], 2])))]
+        labels += [Label(*row, centre[0], top + 4 + ROW_PX * (at + 0.5), chars) for at, row in enumerate(rows[bus])]
+
+    lines = _routed(grid, centres, page)
+    branches = sorted((line for line in lines if line.part == "branch"), key=lambda line: _length(line.points))
+    labels += [label for line in branches if (label := _branch_label(line, page))]
+    arrows = [arrow for line in branches for arrow in _arrows(line, page)]
+    return _on_page([*lines, *arrows, *cards], labels, centres)
+
+
+def _routed(grid: Grid, centres: Floats, page: _Page) -> list[Shape]:
+    """Straight, unless a line would pass under another bus or on top of its twin."""
+    feeds, branches = grid.feeds, grid.branches
+    links = [("branch", at, branches.from_bus[at], branches.to_bus[at]) for at in range(len(branches))]
+    links += [("tie", at, feeds.bus[feeds.load[at]], feeds.bus[at]) for at in range(len(grid.loads), len(feeds))]
+    used: Counter[tuple[int, int, int]] = Counter()
+    lines = []
+    for part, element, first, second in links:
+        low, high = sorted((int(first), int(second)))
+        best: tuple[int, int, Floats] | None = None
+        for bow in _BOWS_PX:
+            path = _bowed(centres[low], centres[high], bow)
+            faults = 2 * used[low, high, bow] + len(page.crossed(path) - {low, high})
+            best = (faults, bow, path) if best is None or faults < best[0] else best
+            if not faults:
+                break
+        assert best
+        used[low, high, best[1]] += 1
+        lines.append(Shape(part, element, best[2] if first == low else best[2][::-1]))
+    return lines
+
+
+def _bowed(start: Floats, end: Floats, bow_px: float) -> Floats:
+    if not bow_px:
+        return np.array([start, end])
+    length = max(float(np.hypot(*(end - start))), 1.0)
+    along = (end - start) / length
+    aside, lead = bow_px * np.array([along[1], -along[0]]), along * min(abs(bow_px) * 0.8, length / 4)
+    return np.array([start, start + lead + aside, end - lead + aside, end])
+
+
+def _length(path: Floats) -> float:
+    return float(np.hypot(*np.diff(path, axis=0).T).sum())
+
+
+def _at(path: Floats, share: float) -> tuple[Floats, Floats]:
+    """A point on a path's middle stretch, and the direction there."""
+    start, end = path[len(path) // 2 - 1], path[len(path) // 2]
+    return start + share * (end - start), (end - start) / max(float(np.hypot(*(end - start))), 1.0)
+
+
+def _branch_label(line: Shape, page: _Page) -> Label | None:
+    """On its line or beside it. Where there is no room it has no label, since none may hide another."""
+    size = np.array([VALUE_CHARS * CHAR_PX, ROW_PX + 4], float)
+    for aside_px, share in product(_ASIDE_PX, _ALONG):
+        point, along = _at(line.points, share)
+        centre = point + aside_px * np.array([along[1], -along[0]])
+        if page.is_free(centre, size):
+            page.take(centre, size)
+            return Label("branch", line.element, centre[0], centre[1], VALUE_CHARS)
+    return None
+
+
+def _arrows(line: Shape, page: _Page) -> list[Shape]:
+    for share in _ALONG:
+        point, along = _at(line.points, share)
+        if page.is_free(point, np.array([6.0, 6.0])):
+            turned = _ARROW @ np.array([along, [-along[1], along[0]]])
+            return [Shape("forward", line.element, point + turned), Shape("backward", line.element, point - turned)]
+    return []
+
+
+def _box(centre: Floats, size: Floats) -> Floats:
+    return centre + size / 2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)])  # type: ignore[no-any-return]
+
+
+def _on_page(shapes: list[Shape], labels: list[Label], centres: Floats) -> Layout:
+    boxes = [_box(np.array([each.x, each.y]), np.array([each.chars * CHAR_PX, ROW_PX])) for each in labels]
+    points = np.concatenate([shape.points for shape in shapes] + boxes)
+    shift = _MARGIN_PX - points.min(axis=0)
+    width, height = np.ceil(points.max(axis=0) + shift + _MARGIN_PX).astype(int).tolist()
+    return Layout(
+        width,
+        height,
+        [shape._replace(points=shape.points + shift) for shape in shapes],
+        [label._replace(x=label.x + shift[0], y=label.y + shift[1]) for label in labels],
+        centres + shift,
+    )

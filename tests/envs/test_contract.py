@@ -1,0 +1,155 @@
+"""What holds for every registered environment."""
+
+import copy
+import json
+import pickle
+
+import gymnasium
+import numpy as np
+import pandapower
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+
+import eneros_sim
+from eneros_sim import InputError
+from eneros_sim.grid.loading import shipped_grids
+
+pytestmark = pytest.mark.parametrize("env_id", eneros_sim.ENVIRONMENTS)
+
+
+def some_action(env, rng):
+    """Mild enough to be approved now and then."""
+    space = env.unwrapped.action_space
+    if isinstance(space, gymnasium.spaces.Box):
+        return rng.uniform(-0.1, 0.1, space.shape).astype(np.float32)
+    if isinstance(space, gymnasium.spaces.Discrete):
+        return rng.choice(np.flatnonzero(env.unwrapped.action_masks()))
+    grid = env.unwrapped.grid
+    voltage = {"type": "VoltageSetpoint", "generator": grid.generators.names[0], "vm_pu": rng.uniform(1.02, 1.05)}
+    return json.dumps({"rationale": "Nudge", "actions": [voltage]})
+
+
+def rest_of_episode(env, seed=0):
+    rng, results = np.random.default_rng(seed), []
+    while not results or not (results[-1][2] or results[-1][3]):
+        results.append(env.step(some_action(env, rng)))
+    return results
+
+
+def test_passes_gymnasiums_checker(env_id):
+    check_env(gymnasium.make(env_id).unwrapped)
+
+
+def test_a_seed_repeats_an_episode_exactly_and_another_does_not(env_id):
+    env, other = gymnasium.make(env_id), gymnasium.make(env_id)
+    other.reset(seed=99)
+    first = [env.reset(seed=5), *rest_of_episode(env)]
+    assert data_equivalence(first, [other.reset(seed=5), *rest_of_episode(other)], exact=True)
+    assert not data_equivalence(first[0], env.reset(seed=6))
+
+
+def test_the_rewards_add_up_to_the_episodes_cost_and_the_horizon_truncates(env_id):
+    env = gymnasium.make(env_id)
+    env.reset(seed=1)
+    results = rest_of_episode(env)
+    assert sum(result[1] for result in results) == pytest.approx(-env.unwrapped.episode.outcome().cost)
+    assert all(reward == pytest.approx(-sum(info["cost_terms"].values())) for _, reward, _, _, info in results)
+    assert results[-1][2:4] == (False, True)
+    assert results[-1][4]["cost_terms"]["severity"] == pytest.approx(4 * results[-1][4]["severity_points"])
+    with pytest.raises(gymnasium.error.ResetNeeded, match="over"):
+        env.step(env.action_space.sample())
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_a_vector_gives_what_its_members_would(env_id, mode):
+    singles = [gymnasium.make(env_id) for _ in range(2)]
+    expected = [single.reset(seed=10 + at)[0] for at, single in enumerate(singles)]
+    vector, rng = gymnasium.make_vec(env_id, 2, vectorization_mode=mode), np.random.default_rng(0)
+    assert data_equivalence(list(vector.reset(seed=10)[0]), expected, exact=True)
+    actions = [some_action(single, rng) for single in singles]
+    observations, rewards, _, _, infos = vector.step(actions)
+    for at, single in enumerate(singles):
+        observation, reward, _, _, info = single.step(actions[at])
+        assert data_equivalence(observations[at], observation, exact=True)
+        assert (rewards[at], infos["approved"][at]) == (reward, info["approved"])
+    assert any([vector.step(vector.action_space.sample())[3].any() for _ in range(26)])  # noqa: C419
+    vector.close()
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_made_mid_episode_goes_on_alike_and_apart(env_id, clone):
+    env = gymnasium.make(env_id)
+    env.reset(seed=3)
+    env.step(some_action(env, np.random.default_rng(1)))
+    twin = clone(env)
+    ahead = [*rest_of_episode(twin), twin.reset()]
+    assert data_equivalence(ahead, [*rest_of_episode(env), env.reset()], exact=True)
+
+
+@pytest.mark.parametrize("grid", shipped_grids())
+def test_plain_runpp_solves_the_export_to_the_same_voltages_on_every_shipped_grid(env_id, grid):
+    env = gymnasium.make(env_id, grid=grid)
+    env.reset(seed=2)
+    observation, *_ = env.step(some_action(env, np.random.default_rng(2)))
+    assert observation in env.observation_space
+    net = env.unwrapped.to_pandapower()
+    pandapower.runpp(net, numba=False)
+    ours = np.abs(env.unwrapped.episode.now.flows().voltage_pu)
+    assert net.res_bus.vm_pu.fillna(0).to_numpy() == pytest.approx(ours, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"grid": "ieee15"}, "ieee15"),
+        ({"engine": "quick"}, "unknown engine 'quick'"),
+        ({"gateway": "off"}, "unknown gateway mode 'off'"),
+        ({"split": "tset"}, "did you mean 'test'"),
+        ({"suite": "semantic-21"}, "did you mean 'semantic-20'"),
+        ({"suite": 20}, "suite: must be a name or a path"),
+        ({"scenario": "nope"}, "scenario 'nope'"),
+        ({"scenario": "missing.json"}, "missing.json"),
+        ({"suite": "semantic-20", "grid": "ieee30"}, "these scenarios are on ieee14"),
+        ({"suite": "semantic-20", "split": "test"}, "do not go with suite"),
+        ({"day": "no"}, "day: must be True or False"),
+        ({"series": "missing.csv"}, "no such file"),
+    ],
+)
+def test_a_bad_option_is_named(env_id, options, message):
+    with pytest.raises(InputError, match=message):
+        gymnasium.make(env_id, **options)
+
+
+def test_a_malformed_action_raises_and_leaves_the_episode_as_it_was(env_id):
+    env = gymnasium.make(env_id).unwrapped
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(env.action_space.sample())
+    env.reset(seed=0)
+    before = env.episode.now
+    for action in (None, np.nan, np.full(5, np.nan), np.full(5, np.inf), np.zeros(4), np.zeros((5, 1)), -1, 999, {}):
+        with pytest.raises(InputError, match="action: must be") as raised:
+            env.step(action)
+        assert "\n" not in str(raised.value)
+    assert env.episode.now is before
+
+
+def test_a_suite_gives_its_scenarios_and_a_reset_may_pick_one(env_id):
+    env = gymnasium.make(env_id, suite="semantic-20").unwrapped
+    seen = {env.reset(seed=seed) and env.scenario.id for seed in range(8)}
+    assert len(seen) > 2
+    env.reset(options={"scenario": min(seen)})
+    single = gymnasium.make(env_id, suite="semantic-20", scenario=min(seen)).unwrapped
+    single.reset()
+    assert single.scenario == env.scenario
+    with pytest.raises(InputError, match="unknown option 'senario'"):
+        env.reset(options={"senario": min(seen)})
+
+
+def test_the_splits_share_no_starting_point(env_id):
+    starts = []
+    for split in ("train", "test"):
+        env = gymnasium.make(env_id, split=split).unwrapped
+        starts.append({env.reset(seed=seed) and tuple(env.scenario.start.loads_mw.values()) for seed in range(25)})
+    assert min(map(len, starts)) > 20
+    assert not starts[0] & starts[1]
