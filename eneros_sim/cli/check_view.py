@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from eneros_sim.physics.check import CheckResult
+from eneros_sim.report.text import printable
 
 _MOST_ROWS = 15
 
@@ -38,7 +39,7 @@ def print_check(console: Console, result: CheckResult) -> None:
 
 def _plain(text: str, style: str = "") -> Text:
     """Text that a terminal shows and never obeys."""
-    return Text("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text), style)
+    return Text(printable(text), style)
 
 
 def _summary(result: CheckResult) -> Table:

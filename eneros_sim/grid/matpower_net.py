@@ -102,7 +102,7 @@ def _add_generators(net: Any, bus: Any, gen: Any, gencost: Floats | None) -> lis
         in_service=units.on,
         slack=units.index.isin(slack),
         va_degree=bus.Va[units.bus].to_numpy(),
-        min_p_mw=units.Pmin,
+        min_p_mw=units.Pmin.mask(~units.on & (units.Pmin > units.Pmax), units.Pmax),  # PGLib zeroes an idle Pmax
         max_p_mw=units.Pmax,
         min_q_mvar=units.Qmin,
         max_q_mvar=units.Qmax,

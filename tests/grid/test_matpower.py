@@ -69,6 +69,11 @@ def test_a_mat_file_matches_pypower(write, small_case, tmp_path, as_struct):
     matches_pypower(path, tmp_path / "small.mat")
 
 
+def test_an_idle_unit_may_have_no_capacity_and_keep_its_minimum(write, small_case):
+    grid = load_grid(write("small.m", small_case.replace("100 1   200", "100 0   0")))
+    assert (grid.generators.min_mw[0], grid.generators.max_mw[0]) == (0, 0)
+
+
 def test_dc_lines_are_left_out_under_classic_and_else_need_pandapower(matpower_data):
     path = matpower_data / "case_RTS_GMLC.m"
     classic = load_grid(path, classic=True)
