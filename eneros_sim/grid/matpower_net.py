@@ -102,7 +102,8 @@ def _add_generators(net: Any, bus: Any, gen: Any, gencost: Floats | None) -> lis
         in_service=units.on,
         slack=units.index.isin(slack),
         va_degree=bus.Va[units.bus].to_numpy(),
-        min_p_mw=units.Pmin.mask(~units.on & (units.Pmin > units.Pmax), units.Pmax),  # PGLib zeroes an idle Pmax
+        # Some PGLib cases give an idle unit a Pmax below its Pmin.
+        min_p_mw=units.Pmin.mask(~units.on & (units.Pmin > units.Pmax), units.Pmax),
         max_p_mw=units.Pmax,
         min_q_mvar=units.Qmin,
         max_q_mvar=units.Qmax,
