@@ -75,6 +75,7 @@ def loads_by_bus(grid: Grid) -> Any:
 class Copies:
     def __init__(self, grid: Grid) -> None:
         self._buses = len(grid.buses)
+        self._starts_itself = bool(grid.unmodelled)  # runpp takes no starting point for the buses that it adds
         self._net = copy.deepcopy(grid.net)
         self._net.user_pf_options = {}
         self._net.load = loads_by_bus(grid)
@@ -96,9 +97,11 @@ class Copies:
             group = groups.pop()
             chosen = variants.only(group)
             net = self._combine(chosen)
-            if _run(net, chosen.start_pu.ravel(), tolerance_pu):
+            if _run(net, None if self._starts_itself else chosen.start_pu.ravel(), tolerance_pu):
                 for whole, part in zip(solutions, self._read(net, chosen), strict=True):
                     whole[group] = part
+                continue
+            if len(group) == 1:
                 continue
             mismatch_pu = _mismatch_pu(net, chosen.energised).max(axis=1)
             singular = not np.isfinite(mismatch_pu).all()  # one such copy spoils the linear solution of all
@@ -126,6 +129,9 @@ class Copies:
                 changes = {"p_mw": load_mva.real, "q_mvar": load_mva.imag}
             net[name] = _repeated(net[name], count, self._buses, **changes)
         holds = variants.holds_voltage
+        for end in ("from", "to") if len(net.dcline) else ():  # runpp allows one set-point on a bus
+            bus, column = net.dcline[f"{end}_bus"], f"vm_{end}_pu"
+            net.dcline[column] = np.where(holds.ravel()[bus], variants.setpoint_vm_pu.ravel()[bus], net.dcline[column])
         units = {
             "bus": np.flatnonzero(holds),
             "p_mw": variants.generation_mva.real[holds],
@@ -161,15 +167,19 @@ def _repeated(table: Any, count: int, buses: int, **changes: Any) -> Any:
     return pd.DataFrame(columns | moved | changes, copy=False)
 
 
-def _run(net: Any, start_pu: Complexes, tolerance_pu: float) -> bool:
-    warm = start_pu.any()
+def _run(net: Any, start_pu: Complexes | None, tolerance_pu: float) -> bool:
+    start: dict[str, Any] = {"max_iteration": 30}
+    if start_pu is not None:
+        warm = start_pu.any()
+        start = {
+            "init_vm_pu": np.abs(start_pu) if warm else "flat",
+            "init_va_degree": np.angle(start_pu, deg=True) if warm else "dc",
+        }
     try:
         pandapower.runpp(
             net,
-            init_vm_pu=np.abs(start_pu) if warm else "flat",
-            init_va_degree=np.angle(start_pu, deg=True) if warm else "dc",
             tolerance_mva=tolerance_pu,  # it is compared with per-unit powers, whatever its name says
-            **_OPTIONS,
+            **(_OPTIONS | start),
         )
     except pandapower.LoadflowNotConverged:
         return False

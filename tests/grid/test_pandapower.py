@@ -10,6 +10,7 @@ from pandapower.control import ConstControl
 from benchmarks.conformance import MATCHED, compare, runpp_voltages
 from eneros_sim.errors import InputError
 from eneros_sim.grid.loading import load_grid
+from eneros_sim.physics.check import check
 
 CABLE = "NA2XS2Y 1x240 RM/25 12/20 kV"
 
@@ -80,6 +81,7 @@ ONLY_IN_PANDAPOWER = {
     "xward": lambda net: pp.create_xward(net, 12, 0.1, 0.1, 0.2, 0.2, 0.5, 8, 1.0),
     "dcline": lambda net: pp.create_dcline(net, 41, 12, 1, 1, 0.01, 0.99, 0.99),
     "svc": lambda net: pp.create_svc(net, 12, 100, -1000, 0.989, 145),
+    "ssc": lambda net: pp.create_ssc(net, 12, 0, 5, 0.989),
     "tcsc": series_capacitor,
     "voltage-dependent load": set_value("load", 4, "const_z_p_percent", 60.0),
 }
@@ -91,6 +93,15 @@ def test_each_quirk_matches_runpp(station, quirk):
     assert load_grid(station).unmodelled == ((quirk,) if quirk in ONLY_IN_PANDAPOWER else ())
     verdict, detail = compare(station, runpp_voltages(station))
     assert verdict == MATCHED, detail
+
+
+@pytest.mark.parametrize("quirk", ["xward", "dcline"])
+def test_pandapower_s_engine_follows_governors_and_set_points_beside_elements_that_only_it_models(station, quirk):
+    station.ext_grid["max_p_mw"] = 30.0
+    ONLY_IN_PANDAPOWER[quirk](station)
+    station.dcline["to_bus"], station.dcline["vm_to_pu"] = 40, 1.0
+    result = check(load_grid(station), load_scale=1.1, contingencies=False)
+    assert (result.engine, result.outcome) == ("pandapower", "solved")
 
 
 @pytest.mark.parametrize("name", ["example_multivoltage", "create_cigre_network_mv", "case24_ieee_rts"])
