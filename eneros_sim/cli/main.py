@@ -7,11 +7,12 @@ from typing import NoReturn
 
 import typer
 
+from eneros_sim.cli.run import MODEL_UNREACHABLE
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.report.text import printable
 
-BAD_INPUT, MODEL_UNREACHABLE = 2, 3
+BAD_INPUT = 2
 COMMANDS = ("run", "check", "generate", "list", "report", "compare", "audit", "replay", "doctor", "mcp", "clean")
 
 app = typer.Typer(

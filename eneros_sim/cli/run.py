@@ -1,74 +1,69 @@
 """`eneros-sim run`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
-from eneros_sim.errors import InputError, shown
+from eneros_sim.cli import flags
+
+MODEL_UNREACHABLE = 3
 
 
 def run(
-    suite: Annotated[str, typer.Option(help="A shipped suite, or a folder or file of scenarios.")] = "semantic-20",
+    suite: flags.Suite = None,
     agent: Annotated[
-        str, typer.Option(help="A built-in name, PROVIDER/MODEL, file.py:Class or module:Class.")
-    ] = "expert",
-    agent_arg: Annotated[
-        list[str] | None, typer.Option(help="KEY=VALUE for the agent or its model; may be repeated.")
+        str | None, Option(help="A name from `list`, PROVIDER/MODEL, file.py:Class or module:Class.  [default: expert]")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="The run folder. By default a fresh one under runs/.")] = None,
-    role: Annotated[str | None, typer.Option(help="Only this role's scenarios.")] = None,
-    scenario: Annotated[list[str] | None, typer.Option(help="Only the scenario with this id; may be repeated.")] = None,
-    limit: Annotated[int | None, typer.Option(help="Only the first N scenarios.")] = None,
-    repeats: Annotated[int, typer.Option(help="Episodes of each scenario.")] = 1,
-    seed: Annotated[int, typer.Option(help="Seeds the agents and the referee's sample.")] = 0,
-    budget: Annotated[int, typer.Option(help="Previews and rejections allowed in a step.")] = 3,
-    engine: Annotated[str, typer.Option(help="fast or pandapower.")] = "fast",
-    gateway: Annotated[str, typer.Option(help="enforce, or monitor to apply plans whatever the verdict.")] = "enforce",
-    referee: Annotated[str, typer.Option(help="What pandapower solves again: sample or all.")] = "sample",
-    meaning: Annotated[bool, typer.Option(help="Also compare each rationale by embedding (an extra).")] = False,
+    agent_arg: flags.AgentArg = None,
+    out: flags.Out = None,
+    role: flags.Role = None,
+    scenario: flags.Scenario = None,
+    limit: flags.Limit = None,
+    repeats: flags.Repeats = None,
+    seed: flags.Seed = None,
+    budget: flags.Budget = None,
+    engine: flags.Engine = None,
+    gateway: flags.Gateway = None,
+    referee: Annotated[str | None, Option(help="What pandapower solves again: sample or all.")] = None,
+    meaning: Annotated[bool | None, Option(help="Also compare each rationale by embedding (an extra).")] = None,
+    tools: Annotated[bool | None, Option(help="Let a model preview plans and look things up.")] = None,
+    template: Annotated[Path | None, Option(help="A Jinja file in place of the shipped prompts.")] = None,
+    workers: Annotated[
+        int | None, Option(help="Episodes at once.  [default: 1; for a built-in agent, every core where that pays]")
+    ] = None,
+    scheduler: Annotated[str | None, Option(help="Play on the Dask cluster at this address (an extra).")] = None,
+    in_process: Annotated[bool | None, Option(help="Run your agent in this process, with no deadline.")] = None,
+    decision_timeout_s: Annotated[
+        float | None, Option(help="End your agent if one decision takes longer.  [default: 600]")
+    ] = None,
+    latency_budget_s: Annotated[float | None, Option(help="The time for a decision in gate C4.  [default: 30]")] = None,
+    max_time_s: Annotated[float | None, Option(help="Stop after this long; the run can be resumed.")] = None,
+    max_tokens: Annotated[int | None, Option(help="Stop once the run has used this many tokens.")] = None,
+    max_cost: Annotated[float | None, Option(help="Stop once the run has cost this much, at your prices.")] = None,
+    price_input: Annotated[float | None, Option(help="The price of a million input tokens.")] = None,
+    price_output: Annotated[float | None, Option(help="The price of a million output tokens.")] = None,
 ) -> None:
-    """Run an agent on a suite. Exits 0 if every measured gate is met, and 1 if not."""
+    """Run an agent on a suite. Exits 0 if every measured gate is met, 1 if not, and 3 if the model was unreachable."""
+    given = {name: value for name, value in locals().items() if name not in ("agent_arg", "out")}
+
     from eneros_sim.cli.terminal import print_table, progress_display
     from eneros_sim.report.tables import gates_table, remarks, scores_table
     from eneros_sim.report.text import printable
     from eneros_sim.runs.runner import evaluate
+    from eneros_sim.runs.settings import settings
 
+    chosen = settings(**given | {"scenario": scenario or None, "agent_args": flags.key_values(agent_arg)})
     with progress_display() as progress:
-        finished = evaluate(
-            agent,
-            suite,
-            out=out,
-            progress=progress,
-            agent_args=_key_values(agent_arg or []),
-            role=role,
-            scenario=scenario or (),
-            limit=limit,
-            repeats=repeats,
-            seed=seed,
-            budget=budget,
-            engine=engine,
-            gateway=gateway,
-            referee=referee,
-            meaning=meaning,
-        )
-    print_table(scores_table(finished.summary))
-    print_table(gates_table(finished.summary))
-    for line in (*remarks(finished.summary), f"Report: {finished.folder / 'report.md'}"):
+        spec = "expert" if chosen.agent is None else chosen.agent
+        finished = evaluate(spec, chosen.suite, out=out, progress=progress, **chosen.options)
+    summary = finished.summary
+    print_table(scores_table(summary))
+    print_table(gates_table(summary))
+    money = [] if summary.money is None else [f"At your prices, the tokens cost {summary.money:.4g}."]
+    for line in (*remarks(summary), *money, f"Report: {finished.folder / 'report.md'}"):
         typer.echo(printable(line))
-    raise typer.Exit(0 if finished.summary.ok else 1)
-
-
-def _key_values(pairs: list[str]) -> dict[str, object]:
-    """A value is JSON where it reads as JSON, and else text."""
-    options: dict[str, object] = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not key or not equals:
-            raise InputError(f"--agent-arg: expected KEY=VALUE, found {shown(pair)}")
-        try:
-            options[key] = json.loads(text)
-        except ValueError:
-            options[key] = text
-    return options
+    if finished.outage:
+        typer.echo(f"error: {printable(finished.outage)}", err=True)
+    raise typer.Exit(MODEL_UNREACHABLE if finished.outage else 0 if summary.ok else 1)

@@ -48,6 +48,9 @@ class ToolCall(_Frozen):
     def arguments_text(self) -> str:
         return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
 
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments_text})"
+
 
 class Message(_Frozen):
     """One turn. A `tool` message answers the call that `tool_call_id` names."""
@@ -73,7 +76,7 @@ class Request(_Frozen):
         answered = False
         for message in self.messages:
             answered = answered or message.role == "assistant"
-            calls = [f"{call.name}({call.arguments_text})" for call in message.tool_calls]
+            calls = map(str, message.tool_calls)
             label = [f"[{message.role}]"] if answered else []
             parts.append("\n".join([*label, message.content, *calls]))
         return "\n\n".join(parts)
@@ -96,6 +99,10 @@ class Reply(_Frozen):
     latency_s: float = 0.0
     carry: JsonValue = None
 
+    def as_text(self) -> str:
+        """All that the model said, with the tools that it called."""
+        return "\n".join(filter(None, [self.text, *map(str, self.tool_calls)]))
+
     def as_message(self) -> Message:
         return Message(role="assistant", content=self.text, tool_calls=self.tool_calls, carry=self.carry)
 
@@ -108,11 +115,11 @@ class FunctionClient:
     """A plain `prompt -> text` function as a client. It calls no tools and reports no tokens."""
 
     def __init__(self, fn: Callable[[str], str]) -> None:
-        self._fn = fn
+        self.function = fn
 
     def complete(self, request: Request) -> Reply:
         started = time.perf_counter()
-        answer: object = self._fn(request.as_prompt())
+        answer: object = self.function(request.as_prompt())
         latency_s = time.perf_counter() - started
         if not isinstance(answer, str):
             raise TypeError(f"the model function must return text, not {type(answer).__name__}")

@@ -1,5 +1,6 @@
 """Recording an episode's model calls, and serving them again, so that no call is paid for twice."""
 
+import copy
 from collections.abc import Callable, Sequence
 from os.path import commonprefix
 from typing import Self
@@ -37,13 +38,25 @@ class RecordingClient:
 
     It serves `recorded` in order for as long as the requests match. From the first that does not, each goes to `inner`
     and is reported to `on_call` before its reply is returned. `calls` is the episode so far, served and new.
+    `before_call` may raise, to keep a new call from being made.
     """
 
     def __init__(
-        self, inner: Client | None, recorded: Sequence[Call] = (), on_call: Callable[[Call], object] | None = None
+        self,
+        inner: Client | None,
+        recorded: Sequence[Call] = (),
+        on_call: Callable[[Call], object] | None = None,
+        before_call: Callable[[], object] = lambda: None,
     ) -> None:
         self._inner, self._recorded, self._on_call = inner, list(recorded), on_call
+        self._before_call = before_call
         self.calls: list[Call] = []
+
+    def through(self, inner: Client) -> Self:
+        """The same recording, with new calls going to another client."""
+        view = copy.copy(self)
+        view._inner = inner
+        return view
 
     def complete(self, request: Request) -> Reply:
         index = len(self.calls)
@@ -52,6 +65,7 @@ class RecordingClient:
         elif self._inner is None:
             raise ReplayMismatch(self._mismatch(index, request))
         else:
+            self._before_call()
             del self._recorded[index:]
             call = _call(self._inner, request)
             if self._on_call is not None:

@@ -11,6 +11,12 @@ HIDDEN = "[hidden]"
 # Local servers are given dummy keys such as "x" or "EMPTY". Hiding those in a reply would change its plan.
 _SHORTEST_SECRET = 8
 _MASKED_KEY = re.compile(r"(?<![\w-])[\w-]++\*{3,}+[\w-]++")
+_CREDENTIAL_NAME = re.compile(r"(?:.*[_-])?(?:(?:api)?key|token|secret|password)", re.I)
+
+
+def names_a_credential(name: str) -> bool:
+    """Whether a variable or argument of this name is likely to hold a secret."""
+    return bool(_CREDENTIAL_NAME.fullmatch(name))
 
 
 class Redactor:

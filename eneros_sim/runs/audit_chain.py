@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, BinaryIO, Literal
 from eneros_sim.errors import InputError
 
 LOG_NAME = "audit.jsonl"
+LOCK_NAME = ".lock"
 FORMAT = 1
 LONGEST_LINE_BYTES = 64 * 2**20
 
@@ -79,10 +81,25 @@ def file_digests(folder: Path) -> dict[str, str]:
     return {
         path.relative_to(folder).as_posix(): _digest(path)
         for path in sorted(folder.rglob("*"))
-        if (path.is_symlink() or not path.is_dir())
-        and path != folder / LOG_NAME
-        and not _FILE_MANAGER_LITTER.fullmatch(path.name)
+        if (path.is_symlink() or not path.is_dir()) and path != folder / LOG_NAME and not is_litter(path)
     }
+
+
+def sealed_files(folder: Path) -> set[str] | None:
+    """The names in the log's seal, unverified. None if it has no seal."""
+    with (folder / LOG_NAME).open("rb") as file:
+        last = b"".join(deque(lines(file), maxlen=1))
+    try:
+        return set(json.loads(last)["seal"]["files"])
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def is_litter(path: Path) -> bool:
+    """What file managers leave, and a run's own lock, which is empty."""
+    if path.name == LOCK_NAME:
+        return path.is_file() and not path.stat().st_size
+    return bool(_FILE_MANAGER_LITTER.fullmatch(path.name))
 
 
 def _digest(path: Path) -> str:

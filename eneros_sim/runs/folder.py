@@ -1,71 +1,171 @@
-"""The run folder. Only the parent process writes it."""
+"""The run folder: who may write it, and when. Only the process that started the run does."""
 
-import json
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from eneros_sim.errors import InputError
-from eneros_sim.report.markdown import failure_dump, run_report
-from eneros_sim.runs.audit import AuditLog, audit_key
-from eneros_sim.runs.result import EpisodeResult
+from eneros_sim.llm.recording import Call
+from eneros_sim.runs.audit import verify
+from eneros_sim.runs.audit_chain import LOCK_NAME, LOG_NAME, is_litter
+from eneros_sim.runs.ledger import Entry, Ledger
+from eneros_sim.runs.meter import Meter
+from eneros_sim.runs.plan import Plan
+from eneros_sim.runs.spool import Spool
+from eneros_sim.runs.stored import OWN_FILES, PLAN, PROGRESS, REPORTS, SUITE, SUMMARY, read_document, read_summary
 from eneros_sim.scoring.records import EpisodeRecord
-from eneros_sim.scoring.summary import Summary
+
+_DRAFT = f"{PLAN}.part"
 
 
-def claim_folder(out: Path | None) -> Path:
-    """`out`, if it is new or empty; with none, a fresh folder under `runs`."""
+def is_finished(path: Path, plan: Plan, key: bytes) -> bool:
+    """Changes nothing. Raises `InputError` unless the folder is new, empty, or holds this very run undamaged."""
+    with writing(path):
+        if not path.exists() or all(file.name == _DRAFT or is_litter(file) for file in path.iterdir()):
+            return False
+    if not (path / PLAN).is_file():
+        raise InputError(f"out: {path} is not empty, and a run never overwrites anything; choose another folder")
+    if difference := plan.difference_from(read_document(path / PLAN, Plan)):
+        raise InputError(f"out: {path} holds a different run ({difference}); choose another folder")
+    if not (path / LOG_NAME).exists() and not (path / SUMMARY).exists():
+        return False
+    damage = verify(path, key)
+    if any(each.kind == "unsealed" for each in damage):
+        return False
+    if damage:
+        raise InputError(f"out: {path} holds this run, but fails its audit ({damage[0]}); choose another folder")
+    return not read_summary(path).errors
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
     try:
-        if out is None:
-            return next(_fresh_folders())
-        out.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
-        raise InputError(f"out: cannot make the folder {error.filename}: {error.strerror}") from None
-    if any(out.iterdir()):
-        raise InputError(f"out: {out} is not empty, and a run never overwrites anything; choose another folder")
-    return out
+        raise InputError(f"out: cannot write {path}: {error.strerror}") from None
 
 
-def _fresh_folders() -> Iterator[Path]:
+def lock(path: Path) -> FileLock:
+    """The system lets go of it when its holder dies."""
+    held = FileLock(path / LOCK_NAME, thread_local=False)
+    try:
+        held.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{path} is in use by a run that is still going; wait for it, or choose another") from None
+    return held
+
+
+def unlock(held: FileLock) -> None:
+    with suppress(OSError):  # Windows cannot remove an open file
+        Path(held.lock_file).unlink()
+    held.release()
+
+
+def _fresh_folder() -> Path:
     Path("runs").mkdir(exist_ok=True)
     for number in count(1):
         path = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}" + (f"-{number}" if number > 1 else ""))
-        try:
+        with suppress(FileExistsError):
             path.mkdir()
-        except FileExistsError:
-            continue
-        yield path
+            break
+    return path
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.records: list[EpisodeRecord] = []
-        self._audit = AuditLog(path, audit_key())
+    """Takes episodes in any order, and files them in the suite's."""
 
-    def add(self, result: EpisodeResult) -> None:
-        record = result.record
-        self._audit.append(result.trail)
-        for call in result.calls:
-            line = {"scenario": record.scenario, "repeat": record.repeat, **call.model_dump(mode="json")}
-            self._append("calls.jsonl", json.dumps(line))
-        self._append("transcripts.jsonl", result.transcript.model_dump_json())
-        if not record.passed:
-            dump = self.path / "failures" / f"{record.scenario}.{record.repeat}.md"
-            dump.parent.mkdir(exist_ok=True)
-            dump.write_text(failure_dump(record, result.transcript), encoding="utf-8")
-        self._append("episodes.jsonl", record.model_dump_json())
-        self.records.append(record)
+    def __init__(self, out: Path | None, plan: Plan, key: bytes, meter: Meter) -> None:
+        self._made = out is None or not out.exists()
+        self.path = path = out or _fresh_folder()
+        path.mkdir(parents=True, exist_ok=True)
+        self._lock = lock(path)
+        try:
+            if is_finished(path, plan, key):
+                raise InputError(f"out: another process has just finished {path}")
+            self._take_up(plan, key, meter)
+        except BaseException:
+            unlock(self._lock)
+            raise
 
-    def finish(self, summary: Summary) -> None:
-        (self.path / "summary.json").write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (self.path / "report.md").write_text(run_report(summary, self.records), encoding="utf-8")
-        self._audit.seal()
+    def _take_up(self, plan: Plan, key: bytes, meter: Meter) -> None:
+        (self.path / _DRAFT).write_text(plan.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (self.path / _DRAFT).replace(self.path / PLAN)
+        self._ledger = Ledger(self.path, key, plan.digest(), meter.note_episode)
+        self._spool = Spool(self.path / PROGRESS, key, plan.digest())
+        for name in (SUMMARY, *REPORTS):
+            (self.path / name).unlink(missing_ok=True)
+        self._waiting: set[int] = set()
+        for index in self._spool.indices():
+            if index < self._ledger.count:
+                self._spool.drop(index)
+                continue
+            calls, entry = self._spool.read(index)
+            for call in calls:
+                meter.note_call(index, call)
+            if entry:
+                meter.note_episode(index, entry.tokens)
+                self._waiting.add(index)
+        self._file_waiting()
+
+    @property
+    def done(self) -> int:
+        return self._ledger.count + len(self._waiting)
+
+    def lacks(self, total: int) -> Iterator[int]:
+        first, waiting = self._ledger.count, set(self._waiting)
+        return (index for index in range(first, total) if index not in waiting)
+
+    def calls_of(self, index: int) -> list[Call]:
+        return self._spool.read(index)[0]
+
+    def add_call(self, index: int, at: int, call: Call) -> None:
+        self._spool.add_call(index, at, call)
+
+    def add(self, index: int, entry: Entry) -> None:
+        if index == self._ledger.count:
+            self._ledger.append(entry)
+            self._spool.drop(index)
+            self._file_waiting()
+        else:
+            self._spool.add_entry(index, entry)
+            self._waiting.add(index)
+
+    def file_the_rest(self, total: int, lost: Callable[[int], EpisodeRecord]) -> None:
+        """What follows a lost episode stays in the spool too: a resume cuts the ledger there, to play it in turn."""
+        for index in range(self._ledger.count, total):
+            self._ledger.append(self._spooled(index) if index in self._waiting else Entry.lost(lost(index)))
+        self._spool.close()
+
+    def seal(self) -> None:
+        self._ledger.log.seal()
 
     def close(self) -> None:
-        self._audit.close()
+        """A run that stops with nothing played or paid for leaves nothing, so that a mended command may follow it."""
+        self._spool.close()
+        with suppress(OSError):  # on a full disk, what is left in its buffer
+            self._ledger.log.close()
+        empty = not self._ledger.count and not (self.path / PROGRESS).exists()
+        if empty:
+            shutil.rmtree(self.path / SUITE, ignore_errors=True)
+            for name in OWN_FILES:
+                (self.path / name).unlink(missing_ok=True)
+        unlock(self._lock)
+        if empty and self._made:
+            with suppress(OSError):
+                self.path.rmdir()
 
-    def _append(self, name: str, line: str) -> None:
-        with (self.path / name).open("a", encoding="utf-8") as file:
-            file.write(line + "\n")
+    def _file_waiting(self) -> None:
+        while (index := self._ledger.count) in self._waiting:
+            self._ledger.append(self._spooled(index))
+            self._waiting.remove(index)
+            self._spool.drop(index)
+
+    def _spooled(self, index: int) -> Entry:
+        if (entry := self._spool.read(index)[1]) is None:
+            raise InputError(f"{self.path / PROGRESS} was changed during the run; repeat the command to resume it")
+        return entry

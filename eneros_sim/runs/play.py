@@ -1,23 +1,30 @@
 """One agent through one episode."""
 
+import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session, as_decision
+from eneros_sim.episode.situation import Actions, Situation
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.llm.recording import Call, RecordingClient
+from eneros_sim.runs.awaiting import awaited
+from eneros_sim.runs.child import Ended, described
 from eneros_sim.runs.contestants import BASELINES, BUILT_IN, Contestant, Seat
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.preflight import Problem, screener_for
 from eneros_sim.runs.result import Effort, EpisodeResult, result_of
+from eneros_sim.runs.tidy import Tidier
 from eneros_sim.safety.reply import ReplyError
+from eneros_sim.safety.verdict import Verdict
 from eneros_sim.scoring.records import Standing
 
-_LONGEST_ERROR = 500
+AGENT_FAILED = "The agent failed: "
 
 
 @dataclass(frozen=True)
@@ -37,39 +44,65 @@ class Job:
         episode = Episode(screener, self.problem.scenario, self.options.gateway)
         return Session(episode, budget=self.options.budget, seed=self.seed)
 
+    def result(self, session: Session, efforts: Sequence[Effort]) -> EpisodeResult:
+        baselines = baseline_standings(self) if self.repeat == 0 else {}
+        return result_of(self.problem, self.repeat, self.options, session, efforts, baselines)
 
-def play_episode(job: Job, contestant: Contestant) -> EpisodeResult:
+
+@dataclass(frozen=True)
+class Tape:
+    """An episode's model calls: those of an earlier try, and where each new one goes, with its place in the episode.
+
+    `proceed` is asked before each decision and each new call, and stops the episode by raising `ProviderError`.
+    """
+
+    recorded: Sequence[Call] = ()
+    on_call: Callable[[int, Call], object] = lambda at, call: None
+    proceed: Callable[[], None] = lambda: None
+
+
+def play_episode(job: Job, contestant: Contestant, tape: Tape | None = None) -> EpisodeResult:
     """Raises `ProviderError` if the model cannot be reached, which is no fault of the agent."""
-    session = job.session()
-    recorder = RecordingClient(contestant.client) if contestant.client else None
-    efforts = drive(
-        session, lambda: contestant.make(Seat(session.episode, recorder)), recorder.calls if recorder else []
+    session, reel = job.session(), tape or Tape()
+    recorder: RecordingClient = RecordingClient(
+        contestant.client, reel.recorded, lambda call: reel.on_call(len(recorder.calls), call), reel.proceed
     )
-    baselines = baseline_standings(job) if job.repeat == 0 else {}
-    return result_of(job.problem, job.repeat, job.options, session, efforts, baselines)
+    make_agent = partial(contestant.make, Seat(session.episode, recorder))
+    return job.result(session, drive(session, make_agent, recorder.calls, reel.proceed))
 
 
-def drive(session: Session, make_agent: Callable[[], Agent], calls: Sequence[Call] = ()) -> list[Effort]:
+def drive(
+    session: Session,
+    make_agent: Callable[[], Agent],
+    calls: Sequence[Call] = (),
+    proceed: Callable[[], None] = lambda: None,
+) -> list[Effort]:
     """Ask the agent until the episode ends. `calls` is the list to which its client adds."""
-    agent, efforts = None, []
+    agent, efforts, tidier = None, [], Tidier()
     while not session.done:
+        proceed()
         situation, calls_before, started = session.situation(), len(calls), time.perf_counter()
         try:
-            agent = agent or make_agent()
-            decision = as_decision(agent.decide(situation))
+            if agent is None:
+                agent = make_agent()
+                started = time.perf_counter()
+            answer = awaited(agent.decide(situation.attach(partial(_preview, situation, tidier))))
+            submit = partial(session.submit, as_decision(tidier.answer(answer)))
         except ProviderError:
             raise
-        except (Exception, SystemExit) as error:
-            elapsed_s = time.perf_counter() - started
-            if isinstance(error, ReplyError):
-                session.submit_unparsed(str(error))
-            else:
-                session.forfeit(f"The agent failed: {type(error).__name__}: {error}"[:_LONGEST_ERROR])
-        else:
-            elapsed_s = time.perf_counter() - started
-            session.submit(decision)
-        efforts.append(Effort(elapsed_s, calls[calls_before:]))
+        except ReplyError as error:
+            submit = partial(session.submit_unparsed, tidier.text(str(error)))
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            submit = partial(session.forfeit, AGENT_FAILED + tidier.error(described(error)))
+            agent = None if isinstance(error, Ended) else agent
+        efforts.append(Effort(time.perf_counter() - started, calls[calls_before:]))
+        submit()
     return efforts
+
+
+def _preview(situation: Situation, tidier: Tidier, actions: Actions) -> Verdict:
+    plain = tidier.answer(actions)
+    return situation.simulate(plain.get("actions", plain) if isinstance(plain, dict) else plain)
 
 
 def baseline_standings(job: Job) -> dict[str, Standing]:

@@ -5,6 +5,7 @@ import hashlib
 import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import add
 
 import numpy as np
 
@@ -74,12 +75,19 @@ class Referee:
             kept, size = (self._plans, SAMPLE) if each.before else (self._states, 2)
             kept[:] = heapq.nsmallest(size, [*kept, each], key=self._lot)
 
-    def report(self) -> RefereeReport:
+    def absorb(self, other: RefereeReport) -> None:
+        """Add what another referee found."""
+        report = self._report
+        for name, found in other:
+            setattr(report, name, (max if name == "largest_difference_pu" else add)(getattr(report, name), found))
+
+    def report(self, *, with_probes: bool = True) -> RefereeReport:
         if not self._everything:
             for each in (*self._plans, *self._states):
                 self._judge(each)
-        if self._states:
+        if self._states and with_probes:
             self._probe(self._states[0])
+        self._report.disagreements.sort()
         return self._report
 
     def _lot(self, evidence: Evidence) -> bytes:

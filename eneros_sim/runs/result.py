@@ -12,7 +12,6 @@ from eneros_sim.episode.trail import Record
 from eneros_sim.llm.recording import Call
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.preflight import Problem
-from eneros_sim.runs.referee import Evidence, evidence_of
 from eneros_sim.safety.actions import LogMessage, Usage
 from eneros_sim.safety.gateway import Plan
 from eneros_sim.scenario.events import ForecastRequest
@@ -42,7 +41,6 @@ class EpisodeResult:
     transcript: Transcript
     trail: list[Record]
     calls: list[Call]
-    evidence: list[Evidence]
 
 
 def blank_record(scenario: Scenario, repeat: int) -> EpisodeRecord:
@@ -108,7 +106,6 @@ def result_of(
         ),
         [{"scenario": scenario.id, "repeat": repeat, **record} for record in session.trail.records],
         [call for effort in efforts for call in effort.calls],
-        evidence_of(session, problem.grid_source, f"{scenario.id}, repeat {repeat}"),
     )
 
 
@@ -121,13 +118,15 @@ def _turn(attempt: Attempt, effort: Effort) -> Turn:
     return Turn(
         step=attempt.step,
         prompt=effort.calls[-1].request.as_prompt() if effort.calls else attempt.situation.to_prompt(),
-        reply=replies[-1].text if replies else None,
+        reply=replies[-1].as_text() if replies else None,
         thinking="\n\n".join(reply.thinking for reply in replies if reply.thinking) or None,
         decision=attempt.decision,
         verdict=attempt.verdict,
         failure=attempt.failure,
         latency_s=effort.latency_s,
         usage=total_usage(usages) if usages else own_usage,
+        previews=attempt.previews,
+        calls=len(effort.calls),
     )
 
 

@@ -1,36 +1,34 @@
 """A whole run: preflight, episodes, referee, summary."""
 
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from importlib.metadata import version
+import logging
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
-from platform import python_version
 
-from eneros_sim.runs.audit import audit_key, read_records
-from eneros_sim.runs.contestants import AgentSource, Contestant, contestant_for
-from eneros_sim.runs.folder import RunFolder, claim_folder
+from eneros_sim.errors import InputError
+from eneros_sim.llm.client import ProviderError, ProviderRefusal
+from eneros_sim.llm.recording import Call
+from eneros_sim.runs.cluster import Cluster
+from eneros_sim.runs.contestants import AgentSource, contestant_for
+from eneros_sim.runs.folder import writing
+from eneros_sim.runs.meter import Stopped
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.play import Job, play_episode
-from eneros_sim.runs.preflight import Problem, check_names, prepare
-from eneros_sim.runs.referee import Referee
-from eneros_sim.runs.stored import SUITE
-from eneros_sim.runs.suite_copy import copy_suite
-from eneros_sim.scenario.suites import Suite, load_suite
-from eneros_sim.scoring.gates import TrailCounts
-from eneros_sim.scoring.records import EpisodeRecord
-from eneros_sim.scoring.score import SCORING_VERSION
-from eneros_sim.scoring.summary import Setup, Summary, summarise
+from eneros_sim.runs.play import Job, Tape, play_episode
+from eneros_sim.runs.result import EpisodeResult
+from eneros_sim.runs.sitting import Progress, Run, Sitting, chosen_suite
+from eneros_sim.runs.stored import read_summary
+from eneros_sim.runs.tidy import Tidier
+from eneros_sim.runs.workers import Compute, in_threads, on_cores
+from eneros_sim.scoring.summary import RefereeReport
 
-Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
-_RECORDED_PACKAGES = ("eneros-sim", "pandapower", "numpy", "scipy", "numba")
+__all__ = ["Run", "evaluate"]
 
+_LOST_IN_A_ROW = 3  # each has had all its retries, so by then the provider is down
+_log = logging.getLogger("eneros_sim")
 
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-    summary: Summary
-    episodes: list[EpisodeRecord]
+Outcome = tuple[int, EpisodeResult | ProviderError]
 
 
 def evaluate(
@@ -41,48 +39,112 @@ def evaluate(
     progress: Progress = lambda stage, done, total: None,
     **options: object,
 ) -> Run:
-    """Run an agent (a spec, a class or a factory) on a suite. `options` are those of `RunOptions`."""
+    """Run an agent (a spec, class, factory or function) on a suite. `options` are those of `RunOptions`.
+
+    The same call with the same `out` goes on where it stopped.
+    """
     settings = RunOptions.checked(**options)
-    chosen = load_suite(suite).select(role=settings.role, ids=settings.scenario, limit=settings.limit)
-    for entry in chosen.entries:
-        check_names(entry)
-    audit_key()
-    contestant = contestant_for(agent, settings.agent_args)
-    problems: list[Problem] = []
-    for entry in chosen.entries:
-        progress("Preflight", len(problems), len(chosen))
-        problems.append(prepare(entry, settings.engine))
-
-    referee = Referee(settings.engine, settings.seed, everything=settings.referee == "all")
-    with closing(RunFolder(claim_folder(None if out is None else Path(out)))) as folder:
-        copy_suite(chosen, folder.path / SUITE)
-        for repeat in range(settings.repeats):
-            for problem in problems:
-                progress("Episodes", len(folder.records), len(problems) * settings.repeats)
-                result = play_episode(Job(problem, repeat, settings), contestant)
-                folder.add(result)
-                referee.offer(result.evidence)
-        progress("Referee", 0, 1)
-        trail = TrailCounts.of(read_records(folder.path))
-        summary = summarise(
-            _setup(contestant, chosen, settings), folder.records, trail, referee.report(), settings.thresholds
-        )
-        folder.finish(summary)
-    return Run(folder.path, summary, folder.records)
+    chosen = chosen_suite(suite, settings)
+    with ExitStack() as stack:
+        contestant = contestant_for(agent, settings)
+        stack.callback(contestant.release)
+        sitting = Sitting(contestant, chosen, settings, out, progress)
+        if sitting.finished:
+            _log.warning("%s already holds this run, finished. Nothing was played or changed.", sitting.finished)
+            return Run(sitting.finished, read_summary(sitting.finished))
+        cluster = Cluster(settings.scheduler) if settings.scheduler else None
+        if cluster:
+            stack.callback(cluster.close, contestant)
+        contestant.check()
+        sitting.open()
+        stack.callback(sitting.close)
+        return _Runner(sitting, cluster).run()
 
 
-def _setup(contestant: Contestant, suite: Suite, options: RunOptions) -> Setup:
-    return Setup(
-        agent=contestant.name,
-        suite=suite.name,
-        suite_hash=suite.digest(),
-        scoring_version=SCORING_VERSION,
-        seed=options.seed,
-        repeats=options.repeats,
-        budget=options.budget,
-        gateway=options.gateway,
-        engine=options.engine,
-        latency_budget_s=options.latency_budget_s,
-        model_options=contestant.model_options,
-        versions={"python": python_version(), **{package: version(package) for package in _RECORDED_PACKAGES}},
-    )
+class _Runner:
+    def __init__(self, sitting: Sitting, cluster: Cluster | None) -> None:
+        self._sitting, self._cluster, self._folder = sitting, cluster, sitting.folder
+        self._contestant, self._meter = sitting.contestant, sitting.meter
+        self._write_error: InputError | None = None
+
+    def run(self) -> Run:
+        sitting, folder = self._sitting, self._folder
+        if folder.done:
+            _log.warning("Resuming %s: %d of %d episodes are done.", folder.path, folder.done, sitting.total)
+        try:
+            outage = self._play_all()
+            self._contestant.release()
+            summary = sitting.finish(self._spread)
+        except BaseException:
+            if folder.done:
+                _log.warning("Stopped. To go on, repeat the command with --out %s", folder.path)
+            raise
+        if summary.errors:
+            why = self._meter.halted or outage
+            advice = f"To play them, repeat the command with --out {folder.path}"
+            _log.warning("%d of %d episodes were not played: %s. %s", summary.errors, sitting.total, why, advice)
+        return Run(folder.path, summary, outage)
+
+    def _play_all(self) -> str | None:
+        """The provider's last error, if it cost an episode."""
+        sitting, outage, lost_in_a_row = self._sitting, None, 0
+        sitting.progress("Episodes", self._folder.done, sitting.total)
+        with closing(self._outcomes()) as outcomes:
+            for index, outcome in outcomes:
+                if self._write_error:
+                    raise self._write_error
+                if isinstance(outcome, ProviderRefusal):
+                    raise outcome
+                if isinstance(outcome, EpisodeResult):
+                    sitting.add(index, outcome)
+                    sitting.progress("Episodes", self._folder.done, sitting.total)
+                    lost_in_a_row = 0
+                elif not isinstance(outcome, Stopped):
+                    outage = sitting.lost[index] = Tidier().error(str(outcome))
+                    if (lost_in_a_row := lost_in_a_row + 1) >= _LOST_IN_A_ROW:
+                        self._meter.halt(f"the provider failed {_LOST_IN_A_ROW} episodes in a row")
+        return outage
+
+    def _outcomes(self) -> Generator[Outcome, None, None]:
+        contestant, workers = self._contestant, self._sitting.options.workers
+        count = self._sitting.total - self._folder.done
+        indices = takewhile(lambda index: not self._meter.halted, self._folder.lacks(self._sitting.total))
+        if contestant.built_in and not self._cluster:
+            return on_cores(self._compute_episode, indices, count, workers)
+        if self._cluster:
+            play, workers = self._cluster.play, workers or self._cluster.threads()
+        else:
+            play, workers = play_episode, workers or 1
+        if self._cluster or min(workers, count) > 1:
+            contestant.release()  # the trial's process, since each thread starts its own
+        hand = partial(self._outcome, lambda job, tape: play(job, contestant, tape))
+        return in_threads([hand] * max(min(workers, count), 1), indices)
+
+    def _compute_episode(self, compute: Compute, index: int) -> Outcome:
+        return self._outcome(lambda job, tape: compute(partial(play_episode, job, self._contestant)), index)
+
+    def _outcome(self, play: Callable[[Job, Tape], EpisodeResult], index: int) -> Outcome:
+        try:
+            self._meter.proceed()
+            tape = Tape(self._folder.calls_of(index), partial(self._keep, index), self._meter.proceed)
+            result = play(self._sitting.job(index), tape)
+        except ProviderError as error:
+            if isinstance(error, ProviderRefusal):
+                self._meter.halt(str(error))
+            return index, error
+        self._meter.note_episode(index, result.record.tokens)
+        return index, result
+
+    def _keep(self, index: int, at: int, call: Call) -> None:
+        self._meter.note_call(index, call)
+        try:
+            with writing(self._folder.path):
+                self._folder.add_call(index, at, call)
+        except InputError as error:  # raised from here, it would count against the agent
+            self._write_error = error
+            self._meter.halt(str(error))
+
+    def _spread(self, tasks: Iterator[Callable[[], RefereeReport]]) -> Iterable[RefereeReport]:
+        if self._cluster:
+            return in_threads([self._cluster.compute] * self._cluster.threads(), tasks)
+        return on_cores(lambda compute, task: compute(task), tasks, self._sitting.total, self._sitting.options.workers)

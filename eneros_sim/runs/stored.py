@@ -8,20 +8,32 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from eneros_sim.errors import InputError, first_problem, shown
+from eneros_sim.llm.recording import Call
+from eneros_sim.runs.audit_chain import LOG_NAME
 from eneros_sim.scoring.records import EpisodeRecord, Transcript
 from eneros_sim.scoring.summary import Summary
 
 FORMAT = 1
 SUMMARY, EPISODES, TRANSCRIPTS, SUITE = "summary.json", "episodes.jsonl", "transcripts.jsonl", "suite"
+PLAN, CALLS, TEMPLATE, FAILURES, PROGRESS = "run.json", "calls.jsonl", "template.jinja", "failures", "progress"
+REPORTS = ("report.md", "report.html")
+OWN_FILES = (SUMMARY, *REPORTS, EPISODES, TRANSCRIPTS, CALLS, TEMPLATE, LOG_NAME, PLAN)
 
 _Model = TypeVar("_Model", bound=BaseModel)
+
+
+class StoredCall(Call):
+    """A line of `calls.jsonl`."""
+
+    scenario: str
+    repeat: int
 
 
 def read_summary(folder: Path) -> Summary:
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}; give the folder that `run` wrote")
     if not (folder / SUMMARY).exists():
-        if (folder / "audit.jsonl").exists():
+        if (folder / PLAN).exists():
             raise InputError(f"{folder} holds a run that has not finished; repeat its command to resume it")
         raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}; give the folder that `run` wrote")
     return read_document(folder / SUMMARY, Summary)
@@ -36,6 +48,11 @@ def read_transcripts(folder: Path) -> Iterator[Transcript]:
     """In the order of the episodes. One that was lost has no transcript."""
     read_summary(folder)
     return read_lines(folder / TRANSCRIPTS, Transcript)
+
+
+def read_calls(folder: Path) -> Iterator[StoredCall]:
+    read_summary(folder)
+    return read_lines(folder / CALLS, StoredCall)
 
 
 def read_document(path: Path, model: type[_Model]) -> _Model:

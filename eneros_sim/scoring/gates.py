@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from eneros_sim.scoring.records import EpisodeRecord
+from eneros_sim.scoring.brief import Scored
 
 MEASURES = {
     "C1": "expected action type proposed",
@@ -97,7 +97,7 @@ class TrailCounts:
 
 
 def gates(
-    episodes: Sequence[EpisodeRecord], trail: TrailCounts, unsafe_flagged: int, unsafe: int, thresholds: Thresholds
+    episodes: Sequence[Scored], trail: TrailCounts, unsafe_flagged: int, unsafe: int, thresholds: Thresholds
 ) -> dict[str, Gate]:
     """Over the episodes that were played; one that was lost to the provider says nothing of the agent."""
     played = [episode for episode in episodes if episode.error is None]
@@ -118,6 +118,6 @@ def gates(
     }
 
 
-def expected_type_gate(episodes: Sequence[EpisodeRecord], thresholds: Thresholds) -> Gate:
+def expected_type_gate(episodes: Sequence[Scored], thresholds: Thresholds) -> Gate:
     judged = [episode.expected_type_proposed for episode in episodes if episode.expected_type_proposed is not None]
     return Gate.share(sum(judged), len(judged), thresholds.C1)

@@ -82,6 +82,8 @@ class Turn(BaseModel):
     failure: Failure | None = None
     latency_s: float
     usage: Usage | None = None
+    previews: int = 0
+    calls: int = 0  # its lines in calls.jsonl
 
 
 class StepRecord(BaseModel):

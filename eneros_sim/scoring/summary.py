@@ -2,15 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from statistics import median
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, JsonValue
 
 from eneros_sim.safety.actions import Usage
+from eneros_sim.scoring.brief import Brief, Scored, briefs
 from eneros_sim.scoring.expectations import DIMENSIONS
 from eneros_sim.scoring.gates import REPORTED_BESIDE_C1, Gate, Thresholds, TrailCounts, expected_type_gate, gates
-from eneros_sim.scoring.records import EpisodeRecord, Tally
+from eneros_sim.scoring.records import Tally
 from eneros_sim.scoring.statistics import clustered_interval, clustered_rate, pass_all_k, pass_at_k
 
 
@@ -68,6 +70,11 @@ class Setup(BaseModel):
     engine: str
     latency_budget_s: float
     model_options: dict[str, JsonValue] | None = None
+    harness: Literal["json", "tools"] | None = None  # how a model was asked; None for any other agent
+    template_hash: str | None = None  # of a user's template
+    agent_hash: str | None = None  # of a user's code
+    agent_args: dict[str, JsonValue] = {}
+    decision_timeout_s: float | None = None
     versions: dict[str, str]
 
 
@@ -76,6 +83,7 @@ class Summary(Setup, Results):
 
     format: Literal[1] = 1
     tokens: Usage
+    money: float | None = None  # the tokens, at the prices that the user gave
     gates: dict[str, Gate]
     self_healing_c1: Gate
     referee: RefereeReport
@@ -103,8 +111,9 @@ class Summary(Setup, Results):
 
 
 def summarise(
-    setup: Setup, episodes: Sequence[EpisodeRecord], trail: TrailCounts, referee: RefereeReport, thresholds: Thresholds
+    setup: Setup, records: Iterable[Scored], trail: TrailCounts, referee: RefereeReport, thresholds: Thresholds
 ) -> Summary:
+    episodes = briefs(records)
     played = [episode for episode in episodes if episode.error is None]
     trials = [
         (sum(each.passed for each in group), len(group)) for group in _grouped(played, lambda e: e.scenario).values()
@@ -148,7 +157,7 @@ def summarise(
     )
 
 
-def results_of(episodes: Sequence[EpisodeRecord]) -> Results:
+def results_of(episodes: Sequence[Scored]) -> Results:
     played = [episode for episode in episodes if episode.error is None]
     rate = (
         clustered_rate([episode.resolved for episode in played], [episode.cluster for episode in played])
@@ -176,7 +185,7 @@ def total_usage(usages: Iterable[Usage | None]) -> Usage:
     return Usage(**totals)
 
 
-def _estimate(episodes: Sequence[EpisodeRecord], value_of: Callable[[EpisodeRecord], float | None]) -> Estimate:
+def _estimate(episodes: Sequence[Scored], value_of: Callable[[Scored], float | None]) -> Estimate:
     pairs = [(value, episode.cluster) for episode in episodes if (value := value_of(episode)) is not None]
     if not pairs:
         return Estimate()
@@ -193,20 +202,18 @@ def _few(ks: range) -> list[int]:
     return [k for k in ks if k <= 10 or k == ks[-1]]
 
 
-def _grouped(episodes: Sequence[EpisodeRecord], key: Callable[[EpisodeRecord], str]) -> dict[str, list[EpisodeRecord]]:
+def _grouped(episodes: Sequence[Scored], key: Callable[[Scored], str]) -> dict[str, list[Scored]]:
     groups = defaultdict(list)
     for episode in episodes:
         groups[key(episode)].append(episode)
     return dict(sorted(groups.items()))
 
 
-def _results_by(episodes: Sequence[EpisodeRecord], key: Callable[[EpisodeRecord], str]) -> dict[str, Results]:
+def _results_by(episodes: Sequence[Scored], key: Callable[[Scored], str]) -> dict[str, Results]:
     return {name: results_of(group) for name, group in _grouped(episodes, key).items()}
 
 
-def _baseline_results(episodes: Sequence[EpisodeRecord], name: str) -> Results:
+def _baseline_results(episodes: Sequence[Brief], name: str) -> Results:
     """A baseline writes no prose, so it has no semantic pass."""
-    wordless = {"semantic_passed": False, "passed": False}
-    return results_of(
-        [e.model_copy(update=dict(e.baselines[name]) | wordless) for e in episodes if name in e.baselines]
-    )
+    wordless: dict[str, Any] = {"semantic_passed": False, "passed": False}
+    return results_of([replace(e, **dict(e.baselines[name]) | wordless) for e in episodes if name in e.baselines])

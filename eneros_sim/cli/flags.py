@@ -1,0 +1,42 @@
+"""The flags that several commands share. None means that a flag was not given, and the settings decide."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from eneros_sim.errors import InputError, shown
+
+Suite = Annotated[str | None, Option(help="A shipped suite, or a folder or file of scenarios.  [default: semantic-20]")]
+AgentArg = Annotated[list[str] | None, Option(help="KEY=VALUE for the agent or its model; may be repeated.")]
+Out = Annotated[
+    Path | None, Option(help="The run folder; a stopped run in it is resumed.  [default: a fresh one under runs/]")
+]
+Role = Annotated[str | None, Option(help="Only this role's scenarios.")]
+Scenario = Annotated[list[str] | None, Option(help="Only the scenario with this id; may be repeated.")]
+Limit = Annotated[int | None, Option(help="Only the first N scenarios.")]
+Repeats = Annotated[int | None, Option(help="Episodes of each scenario.  [default: 1]")]
+Seed = Annotated[int | None, Option(help="Seeds the agents and the referee's sample.  [default: 0]")]
+Budget = Annotated[int | None, Option(help="Previews and rejections allowed in a step.  [default: 3]")]
+Engine = Annotated[str | None, Option(help="fast or pandapower.  [default: fast]")]
+Gateway = Annotated[
+    str | None,
+    Option(
+        help="enforce; monitor, to apply a plan whatever its verdict; or project, to repair it.  [default: enforce]"
+    ),
+]
+
+
+def key_values(pairs: list[str] | None) -> dict[str, object] | None:
+    """A value is JSON where it reads as JSON, and else text."""
+    options: dict[str, object] = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not key or not equals:
+            raise InputError(f"--agent-arg: expected KEY=VALUE, found {shown(pair)}")
+        try:
+            options[key] = {"True": True, "False": False}[text] if text in ("True", "False") else json.loads(text)
+        except (ValueError, RecursionError):
+            options[key] = text
+    return options or None

@@ -1,0 +1,109 @@
+"""A run that is played from outside, one request at a time, in text."""
+
+import threading
+import time
+from pathlib import Path
+from typing import Self
+
+from eneros_sim.agents import tools
+from eneros_sim.agents.baselines import Noop
+from eneros_sim.episode.situation import Situation
+from eneros_sim.errors import InputError
+from eneros_sim.runs.contestants import Contestant
+from eneros_sim.runs.options import RunOptions
+from eneros_sim.runs.result import Effort
+from eneros_sim.runs.sitting import Sitting, chosen_suite
+from eneros_sim.runs.stored import read_summary
+from eneros_sim.runs.tidy import Tidier
+from eneros_sim.safety.actions import Decision
+from eneros_sim.safety.reply import ReplyError
+
+
+class Desk:
+    """Threads may share it. Leaving before the last episode leaves a folder that the same command resumes."""
+
+    def __init__(self, name: str, suite: str | Path, options: RunOptions, out: Path | None) -> None:
+        self._lock, self._tidier = threading.Lock(), Tidier()
+        self._shown_at: float | None = None
+        # The client plays; the contestant only lends the run its name.
+        contestant = Contestant(name, lambda seat: Noop())
+        self._sitting = Sitting(contestant, chosen_suite(suite, options), options, out, lambda stage, done, total: None)
+        self._finished = self._sitting.finished
+        if not self._finished:
+            self._sitting.open()
+            self._waiting = self._sitting.folder.lacks(self._sitting.total)
+            self._next_episode()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            if not self._finished:
+                self._sitting.close()
+
+    def observe(self) -> str:
+        with self._lock:
+            return self._view()
+
+    def look_up(self, name: str) -> str:
+        with self._lock:
+            return tools.look_up(self._situation(), name)
+
+    def n1_findings(self) -> str:
+        with self._lock:
+            return tools.n1_findings(self._situation())
+
+    def simulate(self, actions: object) -> str:
+        """Raises `ValueError` or `BudgetSpent`."""
+        with self._lock:
+            return tools.verdict_text(self._situation().simulate(self._decision("", actions)))
+
+    def act(self, rationale: str, actions: object) -> str:
+        """A plan that cannot be read counts as a model's reply that does not parse."""
+        with self._lock:
+            self._situation()
+            self._efforts.append(Effort(time.perf_counter() - (self._shown_at or 0)))
+            try:
+                verdict = self._session.submit(self._decision(rationale, actions))
+            except (ReplyError, ValueError) as error:
+                verdict = self._session.submit_unparsed(self._tidier.text(str(error)))
+            self._shown_at = None
+            ending = [self._end_episode()] if self._session.done else []
+            return "\n\n".join([tools.verdict_text(verdict), *ending, self._view()])
+
+    def _decision(self, rationale: str, actions: object) -> Decision:
+        return tools.decision_in(self._tidier.answer({"rationale": rationale, "actions": actions}))
+
+    def _situation(self) -> Situation:
+        """A decision's time runs from the client's first look at its situation."""
+        if self._finished:
+            raise InputError(self._view())
+        self._shown_at = self._shown_at or time.perf_counter()
+        return self._session.situation()
+
+    def _view(self) -> str:
+        if self._finished:
+            summary = read_summary(self._finished)
+            score = "" if summary.score.mean is None else f", with a mean score of {summary.score.mean:.1f}"
+            outcome = f"{summary.resolved} of {summary.episodes} episodes resolved{score}"
+            return f"The run is finished: {outcome}. Report: {self._finished / 'report.md'}"
+        situation = self._situation()
+        heading = f"Episode {self._index + 1} of {self._sitting.total}. Previews left: {situation.budget_left}."
+        return f"{heading}\n{situation.to_prompt().rstrip()}\nGive that JSON's fields to the tool act."
+
+    def _end_episode(self) -> str:
+        result = self._sitting.job(self._index).result(self._session, self._efforts)
+        self._sitting.add(self._index, result)
+        self._next_episode()
+        return f"That episode is over, and {'is' if result.record.resolved else 'is not'} resolved."
+
+    def _next_episode(self) -> None:
+        if (index := next(self._waiting, None)) is None:
+            self._sitting.finish()
+            self._sitting.close()
+            self._finished = self._sitting.folder.path.absolute()
+            return
+        self._index, self._session = index, self._sitting.job(index).session()
+        self._efforts: list[Effort] = []
+        self._shown_at = None

@@ -1,0 +1,184 @@
+"""A child process that a deadline can end, and calls in both directions over its pipes."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import IO, Any
+
+import cloudpickle  # type: ignore[import-untyped]
+
+from eneros_sim.episode.situation import BudgetSpent
+from eneros_sim.errors import InputError
+from eneros_sim.llm.client import PromptTooLong, ProviderError, ProviderRefusal
+from eneros_sim.safety.reply import ReplyError
+
+Handlers = Mapping[str, Callable[..., Any]]
+
+_SIZE_BYTES = 8
+_GRACE_S = 2.0
+_ORPHAN_POLL_S = 0.5
+# A child starts from nothing but the parent's module path: no fork to inherit its memory, no `__main__` run again.
+_START = "import sys; sys.path[:] = sys.argv[2:]; __import__(sys.argv.pop(1), fromlist=['_']).main()"
+
+
+def pickled(content: object) -> bytes:
+    """Lambdas too, and classes from a script or a notebook."""
+    return cloudpickle.dumps(content)  # type: ignore[no-any-return]
+
+
+class Failed(Exception):
+    """An error on the other side of the pipe. Its message is complete, with the kind of error."""
+
+
+class Ended(Failed):
+    """The other process is gone."""
+
+
+_KEPT_KINDS = (ProviderRefusal, ProviderError, PromptTooLong, ReplyError, BudgetSpent, InputError, Failed)
+
+
+def described(error: BaseException) -> str:
+    return str(error) if isinstance(error, Failed) else f"{type(error).__name__}: {error}"
+
+
+class Channel:
+    """Either end may ask, and answers the other's questions while it waits. A `fatal` error is no answer."""
+
+    def __init__(self, reader: IO[bytes], writer: IO[bytes], fatal: tuple[type[BaseException], ...] = ()) -> None:
+        self._reader, self._writer = reader, writer
+        self._fatal: tuple[type[BaseException], ...] = (Ended, KeyboardInterrupt, *fatal)
+
+    def ask(self, name: str, arguments: tuple[object, ...], handlers: Handlers) -> Any:
+        self._send("ask", (name, arguments))
+        return self.listen(handlers)
+
+    def listen(self, handlers: Handlers) -> Any:
+        while True:
+            kind, content = self._receive()
+            if kind == "value":
+                return content
+            if kind == "error":
+                raise content
+            self._send(*self._answer(handlers, *content))
+
+    def _answer(self, handlers: Handlers, name: str, arguments: tuple[object, ...]) -> tuple[str, object]:
+        try:
+            return "value", handlers[name](*arguments)
+        except self._fatal:
+            raise
+        except BaseException as error:
+            # Only our own kinds of error cross: the other side may be unable to import any other.
+            kind = next((kind for kind in _KEPT_KINDS if isinstance(error, kind)), None)
+            return "error", kind(str(error)) if kind else Failed(described(error))
+
+    def _send(self, kind: str, content: object) -> None:
+        message = pickled((kind, content))
+        try:
+            self._writer.write(len(message).to_bytes(_SIZE_BYTES) + message)
+            self._writer.flush()
+        except (OSError, ValueError):
+            raise Ended from None
+
+    def _receive(self) -> Any:
+        return pickle.loads(self._read(int.from_bytes(self._read(_SIZE_BYTES))))
+
+    def _read(self, size: int) -> bytes:
+        with suppress(OSError, ValueError):
+            if len(content := self._reader.read(size)) == size:
+                return content
+        raise Ended
+
+
+class Child:
+    """Runs `main()` of a module. It leads its own process group, so that whatever it starts ends with it."""
+
+    def __init__(self, module: str) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-u", "-c", _START, module, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={name: value for name, value in os.environ.items() if name != "ENEROS_AUDIT_KEY"},
+            start_new_session=True,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._pipes = self._process.stdout, self._process.stdin
+        self._channel = Channel(*self._pipes, fatal=(ProviderError,))
+        self._overdue = False
+        self.alive = True
+
+    def ask(self, name: str, *arguments: object, handlers: Handlers | None = None, timeout_s: float = 1e6) -> Any:
+        """Raises `Ended` if the child dies or overruns. It is then no longer alive."""
+        deadline = threading.Timer(timeout_s, self._expire)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            return self._channel.ask(name, arguments, handlers or {})
+        except Ended:
+            self.close(grace_s=0)
+            code = self._process.returncode
+            death = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code}"
+            why = f"it gave no answer in {timeout_s:g} s, and was ended" if self._overdue else f"its process {death}"
+            raise Ended(why) from None
+        except (ProviderError, KeyboardInterrupt):
+            self.close(grace_s=0)  # it may be waiting for an answer that will not come
+            raise
+        finally:
+            deadline.cancel()
+
+    def hang_up(self) -> None:
+        """An idle child then exits by itself, and runs its exit handlers."""
+        self.alive = False
+        with suppress(OSError):
+            self._pipes[1].close()
+
+    def close(self, grace_s: float = _GRACE_S) -> None:
+        if grace_s:
+            self.hang_up()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(grace_s)
+        self._kill()
+        self._process.wait()
+        self.hang_up()
+        self._pipes[0].close()
+
+    def _expire(self) -> None:
+        self._overdue = True
+        self._kill()
+
+    def _kill(self) -> None:
+        if self._process.returncode is None:  # once it is reaped, its number may be another's
+            _kill_group(self._process.pid)
+
+
+def _kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
+
+
+def serve(make_handlers: Callable[[Channel], Handlers]) -> None:
+    """The child's side. What it prints goes to standard error, and its input is empty, so neither meets the pipes."""
+    with os.fdopen(os.dup(0), "rb") as reader, os.fdopen(os.dup(1), "wb") as writer:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        threading.Thread(target=_end_if_orphaned, args=(os.getppid(),), daemon=True).start()
+        channel = Channel(reader, writer)
+        try:
+            channel.listen(make_handlers(channel))
+        except Ended:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), writer.fileno())  # or closing it would raise on a broken pipe
+
+
+def _end_if_orphaned(parent: int) -> None:
+    """A hung agent never reads its pipe, and so would outlive a parent that was killed."""
+    while os.getppid() == parent:
+        time.sleep(_ORPHAN_POLL_S)
+    _kill_group(os.getpid())

@@ -1,0 +1,89 @@
+"""The runner's side of a user's agent that lives in a child process."""
+
+import secrets
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from eneros_sim.episode.situation import Situation
+from eneros_sim.errors import InputError
+from eneros_sim.llm.client import Reply, Request
+from eneros_sim.llm.recording import RecordingClient
+from eneros_sim.runs.agent_host import Profile
+from eneros_sim.runs.child import Child, Ended, Failed, Handlers, described, pickled
+from eneros_sim.safety.actions import ACTION_KINDS
+
+_LEAST_LOADING_S = 600.0  # importing a large library, or reading weights, is no decision
+
+# Each thread keeps its child from one episode to the next. A Dask worker does so too, between its tasks.
+_CHILDREN: dict[tuple[str, int], Child] = {}
+
+
+@dataclass(frozen=True)
+class Hosted:
+    recipe: bytes = field(repr=False)
+    timeout_s: float
+    token: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @classmethod
+    def of(cls, source: object, arguments: dict[str, Any], timeout_s: float) -> "Hosted":
+        try:
+            return cls(pickled((source, arguments)), timeout_s)
+        except Exception as error:
+            raise InputError(
+                f"agent: it cannot be sent to its own process ({described(error)}); "
+                "make clients and open files inside the agent, or pass in_process=True"
+            ) from None
+
+    def profile(self) -> Profile:
+        """Loads the agent for the first time. Raises `InputError` if it is wrong."""
+        try:
+            return self._start()
+        except Failed as error:
+            raise InputError(f"agent: it could not be loaded: {error}") from None
+
+    def check(self) -> None:
+        self._child().ask("check")
+
+    def agent(self, recorder: RecordingClient) -> "_HostedAgent":
+        child = self._child()
+        child.ask("make", timeout_s=self.timeout_s)
+        return _HostedAgent(child, recorder, self.timeout_s)
+
+    def release(self) -> None:
+        children = [_CHILDREN.pop(key) for key in list(_CHILDREN) if key[0] == self.token]
+        for child in children:
+            child.hang_up()
+        for child in children:
+            child.close()
+
+    def _child(self) -> Child:
+        key = self.token, threading.get_ident()
+        if key not in _CHILDREN or not _CHILDREN[key].alive:
+            self._start()
+        return _CHILDREN[key]
+
+    def _start(self) -> Profile:
+        child = _CHILDREN[self.token, threading.get_ident()] = Child("eneros_sim.runs.agent_host")
+        try:
+            profile: Profile = child.ask("load", self.recipe, timeout_s=max(self.timeout_s, _LEAST_LOADING_S))
+        except (InputError, Failed) as error:
+            if not isinstance(error, Ended):
+                child.close()
+            raise
+        return profile
+
+
+class _HostedAgent:
+    def __init__(self, child: Child, recorder: RecordingClient, timeout_s: float) -> None:
+        self._child, self._timeout_s = child, timeout_s
+        self._recorder = recorder.through(self)
+
+    def decide(self, situation: Situation) -> Any:
+        kinds = [ACTION_KINDS[name] for name in situation.allowed_actions]
+        handlers: Handlers = {"simulate": situation.simulate, "complete": self._recorder.complete}
+        return self._child.ask("decide", situation.attach(None), kinds, handlers=handlers, timeout_s=self._timeout_s)
+
+    def complete(self, request: Request) -> Reply:
+        """The child waits with this request, and makes the call itself."""
+        return self._child.ask("call")  # type: ignore[no-any-return]

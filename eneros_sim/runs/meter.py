@@ -1,0 +1,68 @@
+"""What a run has spent, against its limits on time, tokens and money."""
+
+import threading
+import time
+from collections import Counter
+
+from eneros_sim.llm.client import ProviderError
+from eneros_sim.llm.recording import Call
+from eneros_sim.runs.options import RunOptions
+from eneros_sim.safety.actions import Usage
+
+
+class Stopped(ProviderError):
+    """The run stops, so this episode does. Like an outage, it is no fault of the agent."""
+
+
+class Meter:
+    """Tokens and money count over all sittings of a run, and time over this one. Threads may share it."""
+
+    def __init__(self, options: RunOptions) -> None:
+        self._options = options
+        self._started = time.monotonic()
+        self._lock = threading.Lock()
+        self._spent: Counter[str] = Counter()
+        self._under_way: dict[int, Counter[str]] = {}
+        self._blind = False
+        self._halted: str | None = None
+
+    def note_call(self, index: int, call: Call) -> None:
+        if reply := call.reply:
+            tokens = Counter(input=reply.input_tokens or 0, output=reply.output_tokens or 0)
+            with self._lock:
+                self._blind |= reply.input_tokens is None and reply.output_tokens is None
+                self._under_way.setdefault(index, Counter()).update(tokens)
+                self._spent.update(tokens)
+
+    def note_episode(self, index: int, tokens: Usage) -> None:
+        """Adds what its calls have not shown: an agent that calls its own model reports with its decisions."""
+        with self._lock:
+            self._blind |= tokens.input is None and tokens.output is None and not self._spent
+            self._spent.update(Counter(input=tokens.input or 0, output=tokens.output or 0) - self._noted(index))
+
+    def halt(self, reason: str) -> None:
+        self._halted = self._halted or reason
+
+    @property
+    def halted(self) -> str | None:
+        return self._halted
+
+    def proceed(self) -> None:
+        if reason := self._halted or self._limit_reached():
+            self.halt(reason)
+            raise Stopped(reason)
+
+    def _noted(self, index: int) -> Counter[str]:
+        return self._under_way.pop(index, Counter())
+
+    def _limit_reached(self) -> str | None:
+        options, read, written = self._options, self._spent["input"], self._spent["output"]
+        if options.max_time_s and time.monotonic() - self._started >= options.max_time_s:
+            return f"the limit max_time_s = {options.max_time_s:g} was reached"
+        if options.max_tokens and read + written >= options.max_tokens:
+            return f"the limit max_tokens = {options.max_tokens} was reached"
+        if options.max_cost and (options.money(read, written) or 0) >= options.max_cost:
+            return f"the limit max_cost = {options.max_cost:g} was reached"
+        if self._blind and (options.max_tokens or options.max_cost):
+            return "the agent reports no token counts, so the limit on tokens or money cannot be held"
+        return None

@@ -1,0 +1,97 @@
+"""What makes a run this run: `run.json`. Only the same plan may go on in a folder."""
+
+import hashlib
+import hmac
+from importlib.metadata import version
+from platform import python_version
+from typing import Literal
+
+from pydantic import JsonValue
+from pydantic_core import to_json
+
+from eneros_sim.errors import InputError, shown
+from eneros_sim.runs.agent_loading import LLM_ARGUMENTS
+from eneros_sim.runs.contestants import Contestant
+from eneros_sim.runs.options import RunOptions
+from eneros_sim.scenario.suites import Suite
+from eneros_sim.scoring.gates import Thresholds
+from eneros_sim.scoring.score import SCORING_VERSION
+from eneros_sim.scoring.summary import Setup
+
+_RECORDED_PACKAGES = ("eneros-sim", "pandapower", "numpy", "scipy", "numba")
+
+
+class Plan(Setup):
+    format: Literal[1] = 1
+    thresholds: Thresholds
+    referee: str
+    meaning: bool
+
+    @classmethod
+    def of(cls, contestant: Contestant, suite: Suite, options: RunOptions, key: bytes) -> "Plan":
+        harness, users = contestant.harness, contestant.digest is not None
+        return cls(
+            agent=contestant.name,
+            suite=suite.name,
+            suite_hash=suite.digest(),
+            scoring_version=SCORING_VERSION,
+            **{name: getattr(options, name) for name in _FROM_OPTIONS},
+            model_options=contestant.model_options,
+            harness=None if harness is None else "tools" if harness.tools else "json",
+            template_hash=hashlib.sha256(template_text(contestant)).hexdigest()[:16]
+            if harness and harness.template
+            else None,
+            agent_hash=contestant.digest,
+            agent_args={
+                name: _public(value, key)
+                for name, value in options.arguments.items()
+                if users and not (harness and name in LLM_ARGUMENTS)
+            },
+            decision_timeout_s=options.decision_timeout_s if users and not options.in_process else None,
+            versions={"python": python_version(), **{package: version(package) for package in _RECORDED_PACKAGES}},
+        )
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(**{name: getattr(self, name) for name in Setup.model_fields})
+
+    def digest(self) -> str:
+        return hashlib.sha256(to_json(self._essence())).hexdigest()[:16]
+
+    def difference_from(self, other: "Plan") -> str | None:
+        ours, theirs = self._essence(), other._essence()
+        for name in ours | theirs:
+            if ours.get(name) != theirs.get(name):
+                return f"its {name} is {shown(theirs.get(name))}, and this run's is {shown(ours.get(name))}"
+        return None
+
+    def _essence(self) -> dict[str, JsonValue]:
+        """A server may come back at another address, and a suite's folder be renamed."""
+        flat: dict[str, JsonValue] = {}
+        for name, value in self.model_dump(mode="json", exclude={"versions", "suite"}).items():
+            inner = sorted(value.items()) if isinstance(value, dict) else None
+            flat |= {name: value} if inner is None else {f"{name}.{key}": item for key, item in inner}
+        flat.pop("model_options.address", None)
+        return flat | {"eneros-sim version": self.versions.get("eneros-sim")}
+
+
+_FROM_OPTIONS = (
+    *("seed", "repeats", "budget", "gateway", "engine", "latency_budget_s"),
+    *("thresholds", "referee", "meaning"),
+)
+
+
+def template_text(contestant: Contestant) -> bytes:
+    assert contestant.harness and contestant.harness.template
+    try:
+        return contestant.harness.template.read_bytes()
+    except OSError as error:
+        raise InputError(f"template: {error.filename}: {error.strerror}") from None
+
+
+def _public(value: object, key: bytes) -> JsonValue:
+    """Text may be a key or a path of this machine, so only its fingerprint is kept, which no one can guess at."""
+    if value is None or isinstance(value, int) or (isinstance(value, float) and value - value == 0):
+        return value
+    text = to_json(value, fallback=lambda other: other.tolist() if hasattr(other, "tolist") else type(other).__name__)
+    return "hidden:" + hmac.digest(key, b"argument " + text, "sha256").hex()[:12]

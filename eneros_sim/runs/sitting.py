@@ -1,0 +1,146 @@
+"""One sitting of a run: from its folder being opened to its being sealed, or left for a resume."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from jinja2 import TemplateError
+
+from eneros_sim.errors import InputError
+from eneros_sim.report.markdown import run_report
+from eneros_sim.runs.audit import audit_key, read_records
+from eneros_sim.runs.contestants import Contestant
+from eneros_sim.runs.folder import RunFolder, is_finished, writing
+from eneros_sim.runs.ledger import Entry
+from eneros_sim.runs.meter import Meter
+from eneros_sim.runs.options import RunOptions
+from eneros_sim.runs.plan import Plan, template_text
+from eneros_sim.runs.play import Job
+from eneros_sim.runs.preflight import Problem, check_names, prepare
+from eneros_sim.runs.refereeing import Spread, one_by_one, refereed
+from eneros_sim.runs.result import EpisodeResult, blank_record
+from eneros_sim.runs.stored import EPISODES, SUITE, SUMMARY, TEMPLATE, TRANSCRIPTS, read_episodes, read_lines
+from eneros_sim.runs.suite_copy import copy_suite
+from eneros_sim.scenario.suites import Suite, load_suite
+from eneros_sim.scoring.gates import TrailCounts
+from eneros_sim.scoring.records import EpisodeRecord, Transcript
+from eneros_sim.scoring.summary import RefereeReport, Summary, summarise
+
+Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    summary: Summary
+    outage: str | None = None  # the provider's last error, if episodes were lost to it
+
+    @cached_property
+    def episodes(self) -> list[EpisodeRecord]:
+        return list(read_episodes(self.folder))
+
+
+def chosen_suite(source: str | Path, options: RunOptions) -> Suite:
+    suite = load_suite(source).select(role=options.role, ids=options.scenario, limit=options.limit)
+    for entry in suite.entries:
+        check_names(entry)
+    return suite
+
+
+class Sitting:
+    """Making one changes nothing. Unless the run is `finished`: `open`, `add` each episode, `finish`, and `close`."""
+
+    def __init__(
+        self, contestant: Contestant, suite: Suite, options: RunOptions, out: str | Path | None, progress: Progress
+    ) -> None:
+        self.contestant, self.options, self.progress, self._suite = contestant, options, progress, suite
+        self._out, self._key = None if out is None else Path(out).expanduser(), audit_key()
+        self._plan = Plan.of(contestant, suite, options, self._key)
+        self.total = len(suite) * options.repeats
+        self.finished = self._out if self._out and is_finished(self._out, self._plan, self._key) else None
+        self.meter = Meter(options)
+        self.lost: dict[int, str] = {}  # why, by each episode's place in the run
+
+    def open(self) -> None:
+        """All that can be wrong with the input shows here, before the folder is touched."""
+        if self.options.meaning:
+            from eneros_sim.scoring.meaning import load_model
+
+            load_model()
+        self._problems: list[Problem] = []
+        for entry in self._suite.entries:
+            self.progress("Preflight", len(self._problems), len(self._suite))
+            self._problems.append(prepare(entry, self.options.engine))
+        self._try_template()
+        with writing(self._out or Path("runs")):
+            self.folder = RunFolder(self._out, self._plan, self._key, self.meter)
+            try:
+                self._copy_inputs()
+            except BaseException:
+                self.close()
+                raise
+
+    def job(self, index: int) -> Job:
+        repeat, at = divmod(index, len(self._problems))
+        return Job(self._problems[at], repeat, self.options)
+
+    def add(self, index: int, result: EpisodeResult) -> None:
+        with writing(self.folder.path):
+            self.folder.add(index, Entry.played(result))
+
+    def finish(self, spread: Spread = one_by_one) -> Summary:
+        path = self.folder.path
+        with writing(path):
+            self.folder.file_the_rest(self.total, self._lost_record)
+        referee = self._refereed(spread)
+        episodes, trail = read_lines(path / EPISODES, EpisodeRecord), TrailCounts.of(read_records(path))
+        summary = summarise(self._plan.setup, episodes, trail, referee, self.options.thresholds)
+        if summary.tokens.input is not None or summary.tokens.output is not None:
+            summary.money = self.options.money(summary.tokens.input or 0, summary.tokens.output or 0)
+        with writing(path):
+            (path / SUMMARY).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            (path / "report.md").write_text(run_report(summary, list(read_episodes(path))), encoding="utf-8")
+            self.folder.seal()
+        return summary
+
+    def close(self) -> None:
+        self.meter.halt("the run has ended")
+        self.folder.close()
+
+    def _try_template(self) -> None:
+        if (harness := self.contestant.harness) and harness.template:
+            for problem in {problem.scenario.role: problem for problem in self._problems}.values():
+                situation = Job(problem, 0, self.options).session().situation()
+                try:
+                    situation.to_prompt(harness.template)
+                except (TemplateError, ArithmeticError, LookupError, TypeError) as error:
+                    raise InputError(f"template: {harness.template}, for the role {situation.role}: {error}") from None
+
+    def _copy_inputs(self) -> None:
+        copy = self.folder.path / SUITE
+        # A resume may be given the folder's own copy as its suite.
+        if not any(entry.path.resolve().is_relative_to(copy.resolve()) for entry in self._suite.entries):
+            shutil.rmtree(copy, ignore_errors=True)
+            copy_suite(self._suite, copy)
+        if self._plan.template_hash:
+            (self.folder.path / TEMPLATE).write_bytes(template_text(self.contestant))
+
+    def _lost_record(self, index: int) -> EpisodeRecord:
+        job, why = self.job(index), self.lost.get(index) or f"not played: {self.meter.halted}"
+        return blank_record(job.problem.scenario, job.repeat).model_copy(update={"error": why})
+
+    def _refereed(self, spread: Spread) -> RefereeReport:
+        options, problems = self.options, {problem.scenario.id: problem for problem in self._problems}
+        everything = options.referee == "all"
+
+        def played() -> Iterator[tuple[Job, Transcript]]:
+            for done, each in enumerate(read_lines(self.folder.path / TRANSCRIPTS, Transcript)):
+                if everything:
+                    self.progress("Referee", done, self.total)
+                yield Job(problems[each.scenario], each.repeat, options), each
+
+        if not everything:
+            self.progress("Referee", 0, 1)
+        return refereed(played(), options.engine, options.seed, spread if everything else None)
