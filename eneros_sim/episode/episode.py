@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from eneros_sim.arrays import Floats
-from eneros_sim.episode.role import role_named
+from eneros_sim.episode.role import Role, role_named
 from eneros_sim.physics.faults import faults_isolated
 from eneros_sim.physics.protection import Trip, settle, timers_advanced
 from eneros_sim.physics.screen import Screen, Screener
@@ -63,7 +63,7 @@ class Outcome:
 class Episode:
     def __init__(self, screener: Screener, scenario: Scenario, mode: Mode = "enforce") -> None:
         self.screener = screener
-        self.role = role_named(scenario.role)
+        self._role_name = scenario.role
         self.gateway = Gateway(screener, self.role.actions, mode)
         self.steps = scenario.steps
         self.step_index = 0
@@ -74,6 +74,11 @@ class Episode:
         for event in scenario.events:
             self._future.setdefault(event.step, []).append(event)
         self.now, self.opening = self._open_step(scenario.start.state(screener.grid), None)
+
+    @property
+    def role(self) -> Role:
+        """Kept by name, so that a copy or a pickle of the episode holds no role."""
+        return role_named(self._role_name)
 
     @property
     def blacked_out(self) -> bool:

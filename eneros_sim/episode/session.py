@@ -42,9 +42,11 @@ def as_decision(answer: object) -> Decision:
         raise ValueError(f"expected a Decision, or a dict with 'actions', but got {type(answer).__name__}")
     try:
         # pydantic trusts a model that already exists, however it was made, so each goes through plain values.
-        return Decision.model_validate(Decision.model_validate(answer).model_dump(warnings=False))
+        decision = Decision.model_validate(Decision.model_validate(answer).model_dump(warnings=False))
     except ValidationError as error:
         raise ValueError(first_problem(error)) from None
+    decision.model_dump_json()  # raises a ValueError for text that no log could hold
+    return decision
 
 
 def _handed_out(model: Model) -> Model:
@@ -124,23 +126,23 @@ class Session:
         except ValueError as error:
             return self.forfeit(f"The agent failed: {error}")
         review = self.episode.review(decision.actions)
-        attempt = self._record(review.verdict(), decision=decision, review=review)
+        verdict = self._record(review.verdict(), decision=decision, review=review)
         if review.applied or not self._may_retry():
             self._end_step(review)
-        return _handed_out(attempt.verdict)
+        return verdict
 
     def submit_unparsed(self, reason: str) -> Verdict:
         """A reply that was no plan goes back with the reason, as a rejected one does."""
-        attempt = self._record(Verdict.malformed(reason), failure="unparsed")
+        verdict = self._record(Verdict.malformed(reason), failure="unparsed")
         if not self._may_retry():
             self._end_step(self.episode.review(()))
-        return attempt.verdict
+        return verdict
 
     def forfeit(self, reason: str) -> Verdict:
         """The agent raised, hung or returned nonsense: it loses this step's decision, and no more."""
-        attempt = self._record(Verdict.malformed(reason), failure="agent_error")
+        verdict = self._record(Verdict.malformed(reason), failure="agent_error")
         self._end_step(self.episode.review(()))
-        return attempt.verdict
+        return verdict
 
     def _simulate_in(self, step: int, actions: Actions) -> Verdict:
         if step != self.episode.step_index:
@@ -153,7 +155,7 @@ class Session:
         decision: Decision | None = None,
         review: Review | None = None,
         failure: Failure | None = None,
-    ) -> Attempt:
+    ) -> Verdict:
         if self.done:
             raise RuntimeError("the episode is over")
         shown = self._shown or self.situation().attach(None)
@@ -161,7 +163,7 @@ class Session:
         self.trail.decision(attempt.step, len(self.attempts), decision, verdict, self.episode.now.state, review)
         self.attempts.append(attempt)
         self._shown, self._previews = None, 0
-        return attempt
+        return _handed_out(verdict)
 
     def _may_retry(self) -> bool:
         if self._budget_left <= 0:

@@ -32,6 +32,7 @@ class State:
     dropped_mw: Floats  # [load]: what the agent's own plans took from served load and have not given back
     shed_credit_points: float = 0.0  # the N-1 margin which those plans earned and did not spend
     imbalance_mw: float = 0.0  # consumption that no meter shows, spread over the loads
+    shed_debt_points: float = 0.0  # shedding that violations of the agent's own making must not pay for
 
     @classmethod
     def initial(cls, grid: Grid) -> Self:

@@ -70,7 +70,16 @@ class Change:
         """Only a real violation pays for shedding: the 0.1 that any plan may add does not."""
         if not _above(self.before.severity_points, SECURE_POINTS):
             return 0.0
-        return SHED_POINTS_PER_POINT * max(self.before.severity_points - self.after.severity_points, 0.0)
+        return SHED_POINTS_PER_POINT * self._removed_points - self._debt_paid_points
+
+    @property
+    def _removed_points(self) -> float:
+        return max(self.before.severity_points - self.after.severity_points, 0.0)
+
+    @property
+    def _debt_paid_points(self) -> float:
+        """A violation that came with restored load justifies shedding that load again, and not five times as much."""
+        return min(self.before.state.shed_debt_points, (SHED_POINTS_PER_POINT - 1) * self._removed_points)
 
     @property
     def load_credit_points(self) -> float:
@@ -84,9 +93,12 @@ class Change:
 
     def book_shedding(self) -> None:
         """Note in the new state what the agent has shed, and the margin that taking it back may spend."""
+        state = self.after.state
+        state.shed_debt_points -= self._debt_paid_points
         if self.dropped_mw is None:
             return
-        state = self.after.state
+        added_points = min(self.after.severity_points - self.before.severity_points, self.restored_points)
+        state.shed_debt_points += max(SHED_POINTS_PER_POINT * added_points - self.restored_points, 0.0)
         state.dropped_mw = self.dropped_mw
         state.shed_credit_points *= 1 - self.undone_share
         if self.shed_points:
@@ -127,7 +139,8 @@ def _deeper_in_emergency(change: Change) -> Floats:
         was_live = (island == first) & before.live
         allowed_hz_points[first] = was_hz_points[was_live].min() if was_live.any() else 0.0
     was_points[-len(island) :] = allowed_hz_points
-    return after.emergency_points.round(POINT_DECIMALS) - was_points.round(POINT_DECIMALS)
+    rise: Floats = after.emergency_points.round(POINT_DECIMALS) - was_points.round(POINT_DECIMALS)
+    return rise
 
 
 def _cut_off_mw(change: Change) -> Floats:
@@ -148,7 +161,10 @@ def _spends_too_much_margin(change: Change) -> bool:
 def _gives_up_security(change: Change) -> bool:
     """Only the load given back pays for leaving N-1 security, so a token amount cannot unlock other gains."""
     was_secure = not _above(change.before.n1_points, SECURE_POINTS)
-    return was_secure and _above(change.after.n1_points, SECURE_POINTS + change.load_credit_points)
+    if not was_secure or not _above(change.after.n1_points, SECURE_POINTS + change.load_credit_points):
+        return False
+    # A plan that restores load need not stay secure, so the margin's objection, where there is one, is the true advice.
+    return not (change.load_credit_points and _spends_too_much_margin(change))
 
 
 SOLVES = Rule("present_state", "solves", lambda change: not change.after.solved, lambda _: explain.no_solution())

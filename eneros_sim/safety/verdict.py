@@ -61,6 +61,7 @@ class Verdict(BaseModel):
 
     @classmethod
     def malformed(cls, reason: str) -> "Verdict":
+        reason = reason.encode(errors="replace").decode()  # it may quote an agent's broken text
         return cls(approved=False, applied=False, objections=[Objection("format", "format", reason)])
 
     @property
