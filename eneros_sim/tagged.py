@@ -11,9 +11,9 @@ Kind = TypeVar("Kind", bound=BaseModel)
 
 
 def register_kind(kinds: dict[str, type[Kind]], kind: type[Kind]) -> None:
-    """A subclass that fixes its `type` is a kind; one that does not is only a base."""
+    """A subclass that fixes a `type` of its own is a kind. Any other is a base, or a variant of its parent."""
     tag = kind.model_fields["type"]
-    if not tag.is_required():
+    if "type" in kind.__annotations__ and not tag.is_required():
         kinds[tag.default] = kind
 
 
