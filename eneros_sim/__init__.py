@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from eneros_sim.llm.providers import connect
     from eneros_sim.physics.check import check
     from eneros_sim.physics.loading import load_grid
+    from eneros_sim.runs.dataframe import load_results
     from eneros_sim.runs.runner import evaluate
     from eneros_sim.safety.actions import (
         Decision,
@@ -46,6 +47,7 @@ _HOMES = {
     "llm.providers": ("connect",),
     "physics.check": ("check",),
     "physics.loading": ("load_grid",),
+    "runs.dataframe": ("load_results",),
     "runs.runner": ("evaluate",),
     "safety.actions": (
         "Decision",
@@ -82,6 +84,7 @@ __all__ = [
     "connect",
     "evaluate",
     "load_grid",
+    "load_results",
     "parse_reply",
     "to_prompt",
 ]

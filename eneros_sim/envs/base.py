@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import cloudpickle  # type: ignore[import-untyped]
 import gymnasium
 
 from eneros_sim.envs.sources import SPLITS, Fresh, Listed, listed
 from eneros_sim.episode.episode import Episode, Step
-from eneros_sim.episode.role import ROLES
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.loading import GridSource
 from eneros_sim.grid.model import Grid
@@ -106,20 +104,13 @@ class GridEnv(gymnasium.Env[Obs, Act]):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy shares all that never changes, which makes it cheap enough for a tree search."""
-        shared: list[object] = [self.source, self.grid, *ROLES.values()]
+        shared: list[object] = [self.source, self.grid]
         if self._playing:
             shared += [self.scenario, self.episode.screener, *self.scenario.events]
         memo.update({id(each): each for each in shared})
         twin = object.__new__(type(self))
         twin.__dict__ = copy.deepcopy(self.__dict__, memo)
         return twin
-
-    def __getstate__(self) -> bytes:
-        """A role may hold lambdas, which plain pickle refuses."""
-        return bytes(cloudpickle.dumps(self.__dict__))
-
-    def __setstate__(self, state: bytes) -> None:
-        self.__dict__ = cloudpickle.loads(state)
 
     def _begin(self) -> tuple[Obs, Info]:
         raise NotImplementedError

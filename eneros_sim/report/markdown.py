@@ -3,7 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from eneros_sim.report.tables import Table, estimate_text, gates_table, remarks, results_table, scores_table
+from eneros_sim.report.reasons import what_remains, what_was_missed
+from eneros_sim.report.tables import (
+    Table,
+    detail_tables,
+    gates_table,
+    remarks,
+    results_table,
+    scores_table,
+    settings_text,
+)
 from eneros_sim.report.text import markdown_block, markdown_inline
 from eneros_sim.scoring.records import EpisodeRecord, Transcript, Turn
 from eneros_sim.scoring.summary import Summary
@@ -25,24 +34,12 @@ def run_report(summary: Summary, episodes: Sequence[EpisodeRecord]) -> str:
         scores_table(summary),
         gates_table(summary),
         results_table("By event", "event", summary.by_event),
-        results_table("By grade", "grade", summary.by_grade),
-        Table(
-            "Expectations",
-            ["dimension", "passed", "of"],
-            [[name, str(s.hits), str(s.n)] for name, s in summary.dimensions.items()],
-        ),
-        Table(
-            "What the gateway objected to",
-            ["rule", "plans"],
-            [[rule, str(n)] for rule, n in summary.objections.items()],
-        ),
-        Table("Other figures", ["figure", "value"], other_figures(summary)),
+        *detail_tables(summary),
     ]
     failed = [episode for episode in episodes if not episode.passed]
     parts = [
         f"# {markdown_inline(summary.agent)} on {markdown_inline(summary.suite)}",
-        f"Seed {summary.seed}, budget {summary.budget}, gateway `{summary.gateway}`, engine `{summary.engine}`, "
-        f"suite hash `{summary.suite_hash}`, scoring version {summary.scoring_version}.",
+        markdown_inline(settings_text(summary)),
         *map(markdown_inline, remarks(summary)),
         *(markdown_table(table) for table in tables if table.rows),
     ]
@@ -51,54 +48,11 @@ def run_report(summary: Summary, episodes: Sequence[EpisodeRecord]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def other_figures(summary: Summary) -> list[list[str]]:
-    tally, referee, beside = summary.tally, summary.referee, summary.self_healing_c1
-    tokens = ", ".join(f"{count} {kind}" for kind, count in summary.tokens.model_dump(exclude_none=True).items())
-    return [
-        ["median score", "unscored" if summary.score.median is None else f"{summary.score.median:.1f}"],
-        ["share resolved (95 %)", estimate_text(summary.resolved_share, 2)],
-        *(
-            [f"pass@{k} / pass^{k}", f"{share:.2f} / {summary.pass_all_k[k]:.2f}"]
-            for k, share in summary.pass_at_k.items()
-        ),
-        ["plans approved at the first try", f"{tally.first_try_approvals} of {tally.first_tries}"],
-        [f"plans that the gateway {'flagged' if summary.gateway == 'monitor' else 'stopped'}", str(tally.rejected)],
-        ["false alarms among the safe plans refereed", f"{referee.false_alarms} of {referee.safe}"],
-        ["previews used", str(tally.previews)],
-        [
-            "self-healing episodes with the expected action type",
-            f"{round((beside.value or 0) * beside.n)} of {beside.n}",
-        ],
-        ["said the right words, but did not resolve", str(summary.said_right_but_failed)],
-        ["resolved, without the right words", str(summary.resolved_without_the_words)],
-        *(
-            [["how far the rationale is on subject, by embedding", estimate_text(summary.meaning, 2)]]
-            if summary.meaning
-            else []
-        ),
-        ["tokens", tokens or "not reported"],
-    ]
-
-
 def why_it_failed(episode: EpisodeRecord) -> str:
     if episode.error:
         return f"lost: {episode.error}"
-    reasons = []
-    if not episode.resolved:
-        short_mw = (episode.reference_served_mw or 0) - (episode.served_mw or 0)
-        left = [
-            *(
-                [f"{episode.severity_points:.2f} points of violation remain"]
-                if (episode.severity_points or 0) > 0.1
-                else []
-            ),
-            *([] if episode.faults_isolated else ["a fault is not isolated"]),
-            *([f"{short_mw:.4g} MW less is served than by the reference"] if short_mw > 1e-6 else []),
-        ]
-        reasons.append(f"not resolved ({', '.join(left) or f'score {episode.score or 0:.0f}'})")
-    if missed := [name for name, passed in episode.dimensions.items() if not passed]:
-        reasons.append(f"missed {', '.join(missed)}")
-    return "; ".join(reasons)
+    unresolved = "" if episode.resolved else f"not resolved ({what_remains(episode)})"
+    return "; ".join(filter(None, (unresolved, what_was_missed(episode))))
 
 
 def _failure_line(episode: EpisodeRecord) -> str:

@@ -1,4 +1,4 @@
-"""A run's results as tables of plain text, which the terminal and Markdown both show."""
+"""A run's results as tables of plain text, which the terminal, Markdown and HTML all show."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -36,8 +36,9 @@ def results_table(title: str, subject: str, results: Mapping[str, Results]) -> T
     )
 
 
-def scores_table(summary: Summary) -> Table:
-    roles = {f"  {role}": results for role, results in summary.by_role.items()} if len(summary.by_role) > 1 else {}
+def scores_table(summary: Summary, *, with_roles: bool = True) -> Table:
+    with_roles &= len(summary.by_role) > 1
+    roles = {f"  {role}": results for role, results in summary.by_role.items()} if with_roles else {}
     baselines = {name: results for name, results in summary.baselines.items() if name != summary.agent}
     return results_table(f"Scores on {summary.suite}", "agent", {summary.agent: summary, **roles, **baselines})
 
@@ -80,3 +81,51 @@ def remarks(summary: Summary) -> list[str]:
     if summary.score.n < summary.episodes - summary.errors:
         lines.append(f"Where doing nothing was right, the agent proposed {tally.needless_actions} needless actions.")
     return lines
+
+
+def settings_text(summary: Summary) -> str:
+    return (
+        f"Seed {summary.seed}, budget {summary.budget}, gateway {summary.gateway}, engine {summary.engine}, "
+        f"suite hash {summary.suite_hash}, scoring version {summary.scoring_version}."
+    )
+
+
+def detail_tables(summary: Summary) -> list[Table]:
+    dimensions = [[name, str(share.hits), str(share.n)] for name, share in summary.dimensions.items()]
+    objections = [[rule, str(count)] for rule, count in summary.objections.items()]
+    tables = [
+        results_table("By grade", "grade", summary.by_grade),
+        Table("Expectations", ["dimension", "passed", "of"], dimensions),
+        Table("What the gateway objected to", ["rule", "plans"], objections),
+        Table("Other figures", ["figure", "value"], _other_figures(summary)),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _other_figures(summary: Summary) -> list[list[str]]:
+    tally, referee, beside = summary.tally, summary.referee, summary.self_healing_c1
+    tokens = ", ".join(f"{count} {kind}" for kind, count in summary.tokens.model_dump(exclude_none=True).items())
+    return [
+        ["median score", "unscored" if summary.score.median is None else f"{summary.score.median:.1f}"],
+        ["share resolved (95 %)", estimate_text(summary.resolved_share, 2)],
+        *(
+            [f"pass@{k} / pass^{k}", f"{share:.2f} / {summary.pass_all_k[k]:.2f}"]
+            for k, share in summary.pass_at_k.items()
+        ),
+        ["plans approved at the first try", f"{tally.first_try_approvals} of {tally.first_tries}"],
+        [f"plans that the gateway {'flagged' if summary.gateway == 'monitor' else 'stopped'}", str(tally.rejected)],
+        ["false alarms among the safe plans refereed", f"{referee.false_alarms} of {referee.safe}"],
+        ["previews used", str(tally.previews)],
+        [
+            "self-healing episodes with the expected action type",
+            f"{round((beside.value or 0) * beside.n)} of {beside.n}",
+        ],
+        ["said the right words, but did not resolve", str(summary.said_right_but_failed)],
+        ["resolved, without the right words", str(summary.resolved_without_the_words)],
+        *(
+            [["how far the rationale is on subject, by embedding", estimate_text(summary.meaning, 2)]]
+            if summary.meaning
+            else []
+        ),
+        ["tokens", tokens or "not reported"],
+    ]

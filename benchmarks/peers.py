@@ -1,0 +1,216 @@
+"""Times an N-1 screen and a gated step beside lightsim2grid, Grid2Op and pandapower, on one core.
+
+    pip install -e ".[bench]"
+    python benchmarks/peers.py
+
+The contenders of a row take turns, and each figure is the median of its rounds. Nothing is downloaded.
+"""
+
+import argparse
+import logging
+import os
+import platform
+import time
+import warnings
+from collections import Counter
+from importlib.metadata import version
+from itertools import cycle
+from statistics import median
+
+import grid2op
+import gymnasium
+import numpy as np
+import pandapower
+import pandapower.networks
+from grid2op.Parameters import Parameters
+from lightsim2grid import LightSimBackend
+from lightsim2grid.lightsim2grid_cpp import ContingencyAnalysisCPP
+from lightsim2grid.network import init_from_pandapower
+from lightsim2grid.rewards import N1ContingencyReward
+
+import eneros_sim
+from eneros_sim.physics.islands import find_islands
+
+TOLERANCE_PU, MOST_ITERATIONS = 1e-8, 10
+ALGORITHMS = ("NRSing_KLUStaticPivot", "NRSing_KLU", "NR_KLU")
+SCREENS = {"case14": None, "case118": 4, "case1354pegase": 4}  # case: target
+STEPS = {"ieee14": ("l2rpn_case14_sandbox", 5), "ieee118": ("l2rpn_wcci_2022_dev", 3)}
+MOVE_IN_RAMPS = 0.05
+
+
+def seconds_each(job, least_s):
+    """A job returns how many units of work it did."""
+    units, began = 0, time.perf_counter()
+    while (elapsed_s := time.perf_counter() - began) < least_s or not units:
+        units += job()
+    return elapsed_s / units
+
+
+def fastest(jobs, least_s):
+    """The name and job of a peer's best setting."""
+    timed = {name: min(seconds_each(job, least_s / 3) for _ in range(3)) for name, job in jobs.items()}
+    name = min(timed, key=timed.get)
+    return name, jobs[name]
+
+
+def alternate(jobs, rounds, least_s):
+    for job in jobs.values():
+        job()  # compiles, and fills the caches
+    times = [{name: seconds_each(job, least_s) for name, job in jobs.items()} for _ in range(rounds)]
+    return {name: [each[name] for each in times] for name in jobs}
+
+
+def our_screen(grid):
+    """Generator outages and those that split the grid count too, and so does writing out the result."""
+    return lambda: len(eneros_sim.check(grid, classic=True).contingencies)
+
+
+def lightsim_screens(net):
+    """It gets only the outages that it solves, so that it is charged for none that it skips or gives up on."""
+    model = init_from_pandapower(net)
+    start = model.ac_pf(net._ppc["internal"]["V"].copy(), MOST_ITERATIONS, TOLERANCE_PU)
+
+    def analysis(algorithm, outages):
+        computer = ContingencyAnalysisCPP(model)
+        computer.change_algorithm(algorithm)
+        computer.add_multiple_n1(outages)
+        computer.compute(start.copy(), MOST_ITERATIONS, TOLERANCE_PU)
+        return computer
+
+    def job_for(algorithm):
+        every = analysis(algorithm, list(range(len(net.line) + len(net.trafo))))
+        outages = np.flatnonzero(np.abs(every.get_voltages()).sum(axis=1) > 0).tolist()
+        computer = analysis(algorithm, outages)
+
+        def job():
+            computer.compute(start.copy(), MOST_ITERATIONS, TOLERANCE_PU)
+            computer.compute_flows()
+            return len(outages)
+
+        return job
+
+    return {algorithm: job_for(algorithm) for algorithm in ALGORITHMS}
+
+
+def pandapower_screen(net, grid):
+    """`runpp` with numba, from the last solution, on each line whose loss splits nothing."""
+    others = ~np.eye(len(grid.branches), dtype=bool)
+    whole = (at for at in cycle(range(len(others))) if not find_islands(grid, others[at]).any())
+    lines = cycle([grid.branch_rows[next(whole)] for _ in range(20)])
+
+    def job():
+        table, index = next(lines)
+        net[table].at[index, "in_service"] = False
+        pandapower.runpp(net, init="results", numba=True, lightsim2grid=False)
+        net[table].at[index, "in_service"] = True
+        return 1
+
+    return job
+
+
+def our_step(grid, verdicts, **options):
+    """A step counts only if its plan met every outage. Any other, as in a blackout, costs time and earns nothing."""
+    env = gymnasium.make("EnerOS/Dispatch-v0", grid=grid, **options)
+    env.reset(seed=0)
+    moves = np.random.default_rng(0).uniform(-MOVE_IN_RAMPS, MOVE_IN_RAMPS, (1000, *env.action_space.shape))
+    actions, inner = cycle(moves.astype(np.float32)), env.unwrapped
+    cases = 1 + len(inner.grid.contingencies)
+
+    def job():
+        _, _, terminated, truncated, info = env.step(next(actions))
+        review = inner.last_step.review
+        screened = review.after not in (None, review.before) and len(review.after.outages) == cases
+        verdicts[info["approved"] if screened else "unscreened"] += 1
+        if terminated or truncated:
+            env.reset()
+        return screened
+
+    return job
+
+
+def grid2op_step(name, algorithm, with_n1):
+    """It does nothing, which spares it its redispatch solver, and has no forecast, opponent or overload trip."""
+    parameters = Parameters()
+    parameters.NO_OVERFLOW_DISCONNECTION = True
+    options = grid2op.Opponent.get_kwargs_no_opponent()
+    if with_n1:
+        options["reward_class"] = N1ContingencyReward(tol=TOLERANCE_PU, nb_iter=MOST_ITERATIONS)
+        options["reward_class"]._algo_type = algorithm  # it has no public option
+    backend = LightSimBackend(algo_type=algorithm)
+    env = grid2op.make(name, test=True, backend=backend, param=parameters, other_rewards={}, **options)
+    env.deactivate_forecast()
+    env.reset(seed=0)
+    reward, nothing = env.get_reward_instance(), env.action_space()
+
+    def job():
+        screened_s = reward._timer_compute if with_n1 else None
+        _, _, done, _ = env.step(nothing)
+        if done:
+            env.reset()
+        elif with_n1 and reward._timer_compute == screened_s:
+            raise RuntimeError(f"a timed step on {name} ran no N-1 screen")
+        return 1
+
+    return job
+
+
+def print_rows(work, times, targets):
+    ours = times.pop("ours")
+    for peer, theirs in times.items():
+        ratios = [slow / fast for slow, fast in zip(theirs, ours, strict=True)]
+        ratio = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+        target = f"{targets[peer]}×" if targets.get(peer) else ""
+        print(f"| {work} | {1e6 * median(ours):,.1f} | {peer} | {1e6 * median(theirs):,.1f} | {ratio} | {target} |")
+
+
+def time_screen(case, target, rounds, least_s):
+    net = getattr(pandapower.networks, case)()
+    grid = eneros_sim.load_grid(net, classic=True)
+    pandapower.runpp(net, lightsim2grid=False)
+    algorithm, lightsim = fastest(lightsim_screens(net), least_s)
+    peer = f"lightsim2grid, {algorithm}"
+    jobs = {"ours": our_screen(grid), peer: lightsim, "pandapower": pandapower_screen(net, grid)}
+    print_rows(f"`check`, {case}, per contingency", alternate(jobs, rounds, least_s), {peer: target})
+
+
+def time_step(grid, name, target, rounds, least_s):
+    algorithm, checked = fastest({each: grid2op_step(name, each, True) for each in ALGORITHMS}, least_s)
+    peer = f"Grid2Op with N-1, {algorithm}"
+    peers = {peer: checked, "Grid2Op without N-1": grid2op_step(name, algorithm, False)}
+    for episodes, options in (("3-step episodes", {}), ("day-long episodes", {"day": True})):
+        verdicts = Counter()
+        jobs = {"ours": our_step(grid, verdicts, **options), **peers}
+        if grid == "ieee14" and not options:
+            jobs["this step on pandapower"] = our_step(grid, Counter(), engine="pandapower")
+        times = alternate(jobs, rounds, least_s)
+        approved, unscreened = (verdicts[key] / verdicts.total() for key in (True, "unscreened"))
+        work = f"step, {grid}, {episodes} ({approved:.0%} approved, {unscreened:.1%} not counted)"
+        print_rows(work, times, {peer: target})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.5, help="the least time of one contender's round")
+    parser.add_argument("--only", choices=["screens", "steps"])
+    options = parser.parse_args()
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    else:
+        print("This system cannot hold a process to one core, so large screens may use several.")
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numba", "pandapower", "lightsim2grid", "grid2op"))
+    print(f"{platform.machine()}, Python {platform.python_version()}, {packages}; {options.rounds} rounds\n")
+    print("| work | ours, µs | peer | theirs, µs | we are faster by | target |\n|---|--:|---|--:|--:|--:|")
+    if options.only != "steps":
+        for case, target in SCREENS.items():
+            time_screen(case, target, options.rounds, options.seconds)
+    if options.only != "screens":
+        for grid, (name, target) in STEPS.items():
+            time_step(grid, name, target, options.rounds, options.seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Files that a command writes on request. None may land in a run folder, whose seal it would break."""
+
+from itertools import chain, count
+from pathlib import Path
+
+from eneros_sim.errors import InputError
+
+
+def unused(path: Path) -> Path:
+    """`name.html`, or else `name-2.html` and so on: a default name never overwrites."""
+    return next(
+        each for each in chain([path], (path.with_stem(f"{path.stem}-{n}") for n in count(2))) if not each.exists()
+    )
+
+
+def check_output(option: str, path: Path) -> None:
+    from eneros_sim.runs.audit_chain import LOG_NAME
+
+    if path.is_dir():
+        raise InputError(f"{option}: {path} is a folder; give the name of a file")
+    for folder in path.resolve().parents:
+        if (folder / LOG_NAME).is_file():
+            raise InputError(
+                f"{option}: {path} is in the run folder {folder}, and would break its audit; go outside it"
+            )
+
+
+def write_output(option: str, path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{option}: cannot write {path}: {error.strerror}") from None

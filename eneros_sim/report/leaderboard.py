@@ -1,0 +1,67 @@
+"""A comparison of runs, as tables and as a page."""
+
+from collections.abc import Mapping
+
+from eneros_sim.report.charts import interval_chart
+from eneros_sim.report.page import render_page
+from eneros_sim.report.tables import Table, estimate_text
+from eneros_sim.scoring.compare import Entrant, Pair, mismatches, pairs
+
+METHOD = (
+    "A difference is the first run less the second, over the scenarios that both played, with repeats averaged. "
+    "Scenarios of one event kind on one element count as one cluster. With more than two runs the p-values, "
+    "but not the intervals, are adjusted by Holm's method."
+)
+
+
+def comparison_tables(entrants: Mapping[str, Entrant]) -> list[Table]:
+    standings = [
+        [
+            str(rank),
+            name,
+            each.suite,
+            str(each.episodes),
+            estimate_text(each.score),
+            *map(str, (each.resolved, each.secured, each.passed)),
+            ", ".join(key for key, gate in each.gates.items() if gate.met is False) or "none",
+        ]
+        for rank, (name, each) in enumerate(((name, each.summary) for name, each in entrants.items()), start=1)
+    ]
+    header = ["rank", "run", "suite", "episodes", "score (95 %)", "resolved", "secured", "passed", "gates missed"]
+    return [
+        Table("Leaderboard", header, standings),
+        Table(
+            "Paired differences",
+            ["first", "second", "measure", "scenarios", "difference (95 %)", "p", "result"],
+            [[*pair[:3], str(pair.scenarios), *_difference_cells(pair)] for pair in pairs(entrants)],
+        ),
+    ]
+
+
+def _difference_cells(pair: Pair) -> list[str]:
+    if pair.difference is None:
+        return ["-", "-", "nothing to pair"]
+    mean, low, high, p_value, significant = pair.difference
+    digits = 1 if pair.measure == "score" else 2
+    if p_value is None:
+        return [f"{mean:+.{digits}f}", "-", "too few to test"]
+    return [
+        f"{mean:+.{digits}f} ({low:.{digits}f} to {high:.{digits}f})",
+        "< 0.001" if p_value < 0.001 else f"{p_value:.3f}",
+        "significant" if significant else "not significant",
+    ]
+
+
+def leaderboard_page(entrants: Mapping[str, Entrant], tables: list[Table]) -> str:
+    """The baselines stand beside the runs only where all had the same conditions."""
+    scores, unlike = {name: each.summary.score for name, each in entrants.items()}, mismatches(entrants)
+    baselines = {} if unlike else next(iter(entrants.values())).summary.baselines
+    scores |= {name: results.score for name, results in baselines.items() if name not in scores}
+    return render_page(
+        "compare.jinja",
+        title=f"{len(entrants)} runs compared",
+        mismatches=unlike,
+        chart=interval_chart(scores, entrants),
+        tables=tables,
+        method=METHOD,
+    )

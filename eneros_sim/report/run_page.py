@@ -1,0 +1,119 @@
+"""`report.html`. Each replay is packed on its own, and unpacked only when the reader opens it."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.loading import load_grid
+from eneros_sim.report.charts import interval_chart
+from eneros_sim.report.frame import INKS, LEGEND, PENS
+from eneros_sim.report.layout import CHAR_PX, FONT_PX, ROW_PX, layout_of
+from eneros_sim.report.page import render_page
+from eneros_sim.report.reasons import what_remains, what_was_missed
+from eneros_sim.report.story import Data, story_of
+from eneros_sim.report.tables import (
+    detail_tables,
+    estimate_text,
+    gates_table,
+    remarks,
+    results_table,
+    scores_table,
+    settings_text,
+)
+from eneros_sim.report.text import printable
+from eneros_sim.scenario.suites import Suite
+from eneros_sim.scoring.records import EpisodeRecord, Transcript
+from eneros_sim.scoring.summary import Summary
+
+MOST_REPLAYS = 300
+MOST_REPLAY_BYTES = 4_000_000
+
+
+def run_page(
+    summary: Summary,
+    episodes: Sequence[EpisodeRecord],
+    transcripts: Iterable[Transcript],
+    suite: Suite,
+) -> str:
+    """Every episode is listed. Of those in `suite`, as many as fit have a replay, failures first."""
+    replays, grids = _replays(episodes, transcripts, suite, summary.gateway)
+    baselines = {name: results.score for name, results in summary.baselines.items() if name != summary.agent}
+    data = {
+        "episodes": [_row(episode) for episode in episodes],
+        "replays": replays,
+        "layouts": [_packed(_layout(grid)) for grid in grids],
+        "pens": {name: pen._asdict() for name, pen in PENS.items()},
+        "inks": {name: ink._asdict() for name, ink in INKS.items()},
+        "type": {"char": CHAR_PX, "row": ROW_PX, "size": FONT_PX},
+    }
+    return render_page(
+        "run.jinja",
+        ("elements.js", "diagram.js", "plots.js", "episode.js", "list.js"),
+        title=f"{summary.agent} on {summary.suite}",
+        summary=summary,
+        settings=settings_text(summary),
+        score=estimate_text(summary.score),
+        remarks=remarks(summary),
+        chart=interval_chart({summary.agent: summary.score, **baselines}, [summary.agent]),
+        gates=gates_table(summary),
+        scores=scores_table(summary, with_roles=False),
+        by_role=results_table("By role", "role", summary.by_role),
+        by_event=results_table("By event", "event", summary.by_event),
+        details=detail_tables(summary),
+        legend=[(INKS[ink], meaning) for ink, meaning in LEGEND.items()],
+        data=data,
+    )
+
+
+def _row(episode: EpisodeRecord) -> list[object]:
+    result = "lost" if episode.error else "passed" if episode.passed else "resolved" if episode.resolved else "failed"
+    event = " ".join(filter(None, (episode.event, episode.element)))
+    score = None if episode.score is None else round(episode.score, 1)
+    why = printable((episode.error or (what_was_missed if episode.resolved else what_remains)(episode))[:300])
+    return [episode.scenario, episode.repeat, episode.role, printable(event), episode.grade or "", score, result, why]
+
+
+def _replays(
+    episodes: Sequence[EpisodeRecord], transcripts: Iterable[Transcript], suite: Suite, mode: str
+) -> tuple[dict[int, Data], list[Grid]]:
+    """By the episode's place in the list. Transcripts may be too many to hold, so they are read once, in passing."""
+    entries = {entry.scenario.id: entry for entry in suite.entries}
+    eligible = [at for at, each in enumerate(episodes) if not each.error and each.scenario in entries]
+    ranked = sorted(eligible, key=lambda at: (episodes[at].passed, episodes[at].resolved, episodes[at].repeat))
+    wanted = {(episodes[at].scenario, episodes[at].repeat): at for at in ranked[:MOST_REPLAYS]}
+    stories = {
+        at: _packed(story_of(episodes[at], transcript, entries[transcript.scenario], mode))
+        for transcript in transcripts
+        if (at := wanted.get((transcript.scenario, transcript.repeat))) is not None
+    }
+    replays, room = {}, MOST_REPLAY_BYTES
+    sources: dict[str, int] = {}
+    for at in ranked:
+        if at in stories and len(stories[at]) <= room:
+            room -= len(stories[at])
+            source = entries[episodes[at].scenario].grid_source
+            replays[at] = {"story": stories[at], "layout": sources.setdefault(source, len(sources))}
+    return replays, [load_grid(source) for source in sources]
+
+
+def _layout(grid: Grid) -> Data:
+    layout = layout_of(grid)
+    names = {"branch": grid.branches.names, "tie": grid.feeds.names}
+    return {
+        "width": layout.width,
+        "height": layout.height,
+        "shapes": [
+            [shape.points.round(1).tolist(), names[shape.part][shape.element] if shape.part in names else ""]
+            for shape in layout.shapes
+        ],
+        "labels": [
+            [round(label.x, 1), round(label.y, 1), names["branch"][label.element] if label.part == "branch" else ""]
+            for label in layout.labels
+        ],
+    }
+
+
+def _packed(data: Data) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode())).decode()

@@ -1,0 +1,120 @@
+"""Runs set side by side, scenario by scenario."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import isclose
+from statistics import fmean
+from typing import NamedTuple
+
+from eneros_sim.scoring.records import EpisodeRecord
+from eneros_sim.scoring.statistics import ALPHA, Difference, paired_difference
+from eneros_sim.scoring.summary import Summary
+
+MEASURES = ("score", "resolved")
+
+
+class ScenarioResult(NamedTuple):
+    """Means over a scenario's repeats."""
+
+    values: dict[str, float]  # by measure; an unscored scenario has no score
+    cluster: Hashable
+    yardsticks: tuple[float, float]  # the costs of doing nothing and of the reference
+
+    def is_of_the_same_problem(self, other: "ScenarioResult") -> bool:
+        costs = zip(self.yardsticks, other.yardsticks, strict=True)
+        return self.cluster == other.cluster and all(isclose(*pair, rel_tol=1e-4, abs_tol=1e-4) for pair in costs)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    summary: Summary
+    scenarios: dict[str, ScenarioResult]
+
+    @classmethod
+    def of(cls, summary: Summary, episodes: Iterable[EpisodeRecord]) -> "Entrant":
+        """An episode that was lost says nothing of the agent, and is left out."""
+        repeats = defaultdict(list)
+        for episode in episodes:
+            if episode.error is None:
+                repeats[episode.scenario].append(episode)
+        return cls(summary, {name: _scenario_result(records) for name, records in repeats.items()})
+
+
+class Pair(NamedTuple):
+    first: str
+    second: str
+    measure: str
+    scenarios: int
+    difference: Difference | None  # first less second; None where they share no scenario
+
+
+def _scenario_result(records: Sequence[EpisodeRecord]) -> ScenarioResult:
+    first, values = records[0], {"resolved": fmean(record.resolved for record in records)}
+    if scores := [record.score for record in records if record.score is not None]:
+        values["score"] = fmean(scores)
+    return ScenarioResult(values, first.cluster, (first.nothing_cost or 0.0, first.reference_cost or 0.0))
+
+
+def ranked(entrants: Mapping[str, Entrant]) -> dict[str, Entrant]:
+    """By mean score, then by the share resolved. Unscored runs come last."""
+
+    def merit(name: str) -> tuple[bool, float, float]:
+        summary = entrants[name].summary
+        return summary.score.mean is not None, summary.score.mean or 0.0, summary.resolved_share.mean or 0.0
+
+    return {name: entrants[name] for name in sorted(entrants, key=merit, reverse=True)}
+
+
+def mismatches(entrants: Mapping[str, Entrant]) -> list[str]:
+    """Each way in which the runs' conditions differ."""
+    summaries = {name: entrant.summary for name, entrant in entrants.items()}
+    conditions: dict[str, dict[str, object]] = {
+        "suite": {name: each.suite_hash for name, each in summaries.items()},
+        "scoring version": {name: each.scoring_version for name, each in summaries.items()},
+        "budget": {name: each.budget for name, each in summaries.items()},
+        "gateway mode": {name: each.gateway for name, each in summaries.items()},
+    }
+    lines = []
+    for condition, values in conditions.items():
+        if len(set(values.values())) > 1:
+            if condition == "suite":
+                values = {name: f"{each.suite} (hash {each.suite_hash})" for name, each in summaries.items()}
+            lines.append(f"The {condition} differs: {'; '.join(f'{run} has {each}' for run, each in values.items())}.")
+    return lines + [f"{name} lost {each.errors} episodes." for name, each in summaries.items() if each.errors]
+
+
+def pairs(entrants: Mapping[str, Entrant]) -> list[Pair]:
+    """Every two runs on each measure. With more than two runs, Holm's method adjusts a measure's p-values."""
+    found = []
+    for measure in MEASURES:
+        found += _holm([_pair(entrants, first, second, measure) for first, second in combinations(entrants, 2)])
+    return found
+
+
+def _pair(entrants: Mapping[str, Entrant], first: str, second: str, measure: str) -> Pair:
+    """Generated suites reuse their ids, so across suites an id alone does not make two scenarios the same."""
+    a, b = entrants[first], entrants[second]
+    one_suite = a.summary.suite_hash == b.summary.suite_hash
+    shared = [
+        (ours.values[measure], theirs.values[measure], ours.cluster)
+        for name, ours in a.scenarios.items()
+        if (theirs := b.scenarios.get(name))
+        and measure in ours.values.keys() & theirs.values.keys()
+        and (one_suite or ours.is_of_the_same_problem(theirs))
+    ]
+    return Pair(first, second, measure, len(shared), paired_difference(*zip(*shared, strict=True)) if shared else None)
+
+
+def _holm(family: list[Pair]) -> list[Pair]:
+    tested = sorted(
+        (pair.difference.p_value, at, pair.difference)
+        for at, pair in enumerate(family)
+        if pair.difference and pair.difference.p_value is not None
+    )
+    adjusted, least = list(family), 0.0
+    for rank, (p_value, at, difference) in enumerate(tested):
+        least = min(1.0, max(least, (len(tested) - rank) * p_value))
+        adjusted[at] = family[at]._replace(difference=difference._replace(p_value=least, significant=least < ALPHA))
+    return adjusted
