@@ -21,10 +21,7 @@ Seed = Annotated[int | None, Option(help="Seeds the agents and the referee's sam
 Budget = Annotated[int | None, Option(help="Previews and rejections allowed in a step.  [default: 3]")]
 Engine = Annotated[str | None, Option(help="fast or pandapower.  [default: fast]")]
 Gateway = Annotated[
-    str | None,
-    Option(
-        help="enforce; monitor, to apply a plan whatever its verdict; or project, to repair it.  [default: enforce]"
-    ),
+    str | None, Option(help="enforce, or monitor to apply plans whatever the verdict.  [default: enforce]")
 ]
 
 

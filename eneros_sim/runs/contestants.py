@@ -154,8 +154,10 @@ def _users(name: str, source: object, options: RunOptions) -> Contestant:
         contestant = Contestant(name, lambda seat: nursery.agent(seat.recorder.through), check=nursery.check)
         return _profiled(contestant, nursery.profile)
     hosted = Hosted.of(source, options.arguments, options.decision_timeout_s)
+    profile = hosted.profile()
+    hosted = replace(hosted, file_digest=profile.digest if isinstance(source, str) else None)
     contestant = Contestant(name, lambda seat: hosted.agent(seat.recorder), check=hosted.check, release=hosted.release)
-    return _profiled(contestant, hosted.profile())
+    return _profiled(contestant, profile)
 
 
 def _profiled(contestant: Contestant, profile: Profile) -> Contestant:

@@ -35,11 +35,9 @@ def is_finished(path: Path, plan: Plan, key: bytes) -> bool:
     if not (path / LOG_NAME).exists() and not (path / SUMMARY).exists():
         return False
     damage = verify(path, key)
-    if any(each.kind == "unsealed" for each in damage):
-        return False
-    if damage:
-        raise InputError(f"out: {path} holds this run, but fails its audit ({damage[0]}); choose another folder")
-    return not read_summary(path).errors
+    if edits := [each for each in damage if each.kind not in ("unsealed", "cut off")]:
+        raise InputError(f"out: {path} fails its audit ({edits[0]}), so the run cannot go on; choose another folder")
+    return not damage and not read_summary(path).errors
 
 
 @contextmanager
@@ -116,6 +114,10 @@ class RunFolder:
     def done(self) -> int:
         return self._ledger.count + len(self._waiting)
 
+    @property
+    def holds_work(self) -> bool:
+        return bool(self._ledger.count or self._spool.indices())
+
     def lacks(self, total: int) -> Iterator[int]:
         first, waiting = self._ledger.count, set(self._waiting)
         return (index for index in range(first, total) if index not in waiting)
@@ -137,6 +139,9 @@ class RunFolder:
 
     def file_the_rest(self, total: int, lost: Callable[[int], EpisodeRecord]) -> None:
         """What follows a lost episode stays in the spool too: a resume cuts the ledger there, to play it in turn."""
+        for index in self._spool.indices():
+            if index < self._ledger.count:  # a cluster's word of a call may arrive after its episode
+                self._spool.drop(index)
         for index in range(self._ledger.count, total):
             self._ledger.append(self._spooled(index) if index in self._waiting else Entry.lost(lost(index)))
         self._spool.close()
@@ -149,7 +154,7 @@ class RunFolder:
         self._spool.close()
         with suppress(OSError):  # on a full disk, what is left in its buffer
             self._ledger.log.close()
-        empty = not self._ledger.count and not (self.path / PROGRESS).exists()
+        empty = not self.holds_work
         if empty:
             shutil.rmtree(self.path / SUITE, ignore_errors=True)
             for name in OWN_FILES:

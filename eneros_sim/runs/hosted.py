@@ -7,7 +7,7 @@ from typing import Any
 
 from eneros_sim.episode.situation import Situation
 from eneros_sim.errors import InputError
-from eneros_sim.llm.client import Reply, Request
+from eneros_sim.llm.client import ProviderError, Reply, Request
 from eneros_sim.llm.recording import RecordingClient
 from eneros_sim.runs.agent_host import Profile
 from eneros_sim.runs.child import Child, Ended, Failed, Handlers, described, pickled
@@ -23,6 +23,7 @@ _CHILDREN: dict[tuple[str, int], Child] = {}
 class Hosted:
     recipe: bytes = field(repr=False)
     timeout_s: float
+    file_digest: str | None = None  # of the agent's file, once it has been loaded
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @classmethod
@@ -60,7 +61,14 @@ class Hosted:
     def _child(self) -> Child:
         key = self.token, threading.get_ident()
         if key not in _CHILDREN or not _CHILDREN[key].alive:
-            self._start()
+            # It loaded before, so this is a fault of the machine or of an edit, and no decision of the agent's.
+            try:
+                digest = self._start().digest
+            except (InputError, Failed) as error:
+                raise ProviderError(f"a worker could not start the agent: {error}") from None
+            if self.file_digest not in (None, digest):
+                _CHILDREN[key].close()
+                raise ProviderError("the agent's file has changed since the run began")
         return _CHILDREN[key]
 
     def _start(self) -> Profile:

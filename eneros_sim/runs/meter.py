@@ -23,22 +23,22 @@ class Meter:
         self._lock = threading.Lock()
         self._spent: Counter[str] = Counter()
         self._under_way: dict[int, Counter[str]] = {}
-        self._blind = False
+        self._any_finished = False
         self._halted: str | None = None
 
     def note_call(self, index: int, call: Call) -> None:
         if reply := call.reply:
             tokens = Counter(input=reply.input_tokens or 0, output=reply.output_tokens or 0)
             with self._lock:
-                self._blind |= reply.input_tokens is None and reply.output_tokens is None
                 self._under_way.setdefault(index, Counter()).update(tokens)
                 self._spent.update(tokens)
 
     def note_episode(self, index: int, tokens: Usage) -> None:
         """Adds what its calls have not shown: an agent that calls its own model reports with its decisions."""
         with self._lock:
-            self._blind |= tokens.input is None and tokens.output is None and not self._spent
-            self._spent.update(Counter(input=tokens.input or 0, output=tokens.output or 0) - self._noted(index))
+            self._any_finished = True
+            noted = self._under_way.pop(index, Counter())
+            self._spent.update(Counter(input=tokens.input or 0, output=tokens.output or 0) - noted)
 
     def halt(self, reason: str) -> None:
         self._halted = self._halted or reason
@@ -52,9 +52,6 @@ class Meter:
             self.halt(reason)
             raise Stopped(reason)
 
-    def _noted(self, index: int) -> Counter[str]:
-        return self._under_way.pop(index, Counter())
-
     def _limit_reached(self) -> str | None:
         options, read, written = self._options, self._spent["input"], self._spent["output"]
         if options.max_time_s and time.monotonic() - self._started >= options.max_time_s:
@@ -63,6 +60,6 @@ class Meter:
             return f"the limit max_tokens = {options.max_tokens} was reached"
         if options.max_cost and (options.money(read, written) or 0) >= options.max_cost:
             return f"the limit max_cost = {options.max_cost:g} was reached"
-        if self._blind and (options.max_tokens or options.max_cost):
+        if self._any_finished and not read + written and (options.max_tokens or options.max_cost):
             return "the agent reports no token counts, so the limit on tokens or money cannot be held"
         return None

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from eneros_sim.errors import shown
+from eneros_sim.grid.loading import is_shipped
 from eneros_sim.llm.recording import Call, ReplayMismatch
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
@@ -73,7 +74,8 @@ def _replayed(folder: Path, summary: Summary, progress: Progress) -> Iterator[Ep
         _compare(where, record, again, ("score", "cost", *_COUNTS))
         yield again
     played = replace(suite, entries=tuple(entries[name] for name in order))
-    if played.digest() != summary.suite_hash and not (folder / SUITE / "grids").exists():
+    # The copy of a scenario on a user's grid names that grid by another path, and so has another hash.
+    if all(is_shipped(entry.grid_source) for entry in played.entries) and played.digest() != summary.suite_hash:
         raise ReplayMismatch(f"the folder's suite has the hash {played.digest()}, not {summary.suite_hash} as recorded")
 
 

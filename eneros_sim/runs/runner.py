@@ -76,7 +76,7 @@ class _Runner:
             self._contestant.release()
             summary = sitting.finish(self._spread)
         except BaseException:
-            if folder.done:
+            if folder.holds_work:
                 _log.warning("Stopped. To go on, repeat the command with --out %s", folder.path)
             raise
         if summary.errors:

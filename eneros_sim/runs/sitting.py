@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import TemplateError
 
 from eneros_sim.errors import InputError
-from eneros_sim.report.markdown import run_report
+from eneros_sim.report.writer import write_reports
 from eneros_sim.runs.audit import audit_key, read_records
 from eneros_sim.runs.contestants import Contestant
 from eneros_sim.runs.folder import RunFolder, is_finished, writing
@@ -21,7 +21,16 @@ from eneros_sim.runs.play import Job
 from eneros_sim.runs.preflight import Problem, check_names, prepare
 from eneros_sim.runs.refereeing import Spread, one_by_one, refereed
 from eneros_sim.runs.result import EpisodeResult, blank_record
-from eneros_sim.runs.stored import EPISODES, SUITE, SUMMARY, TEMPLATE, TRANSCRIPTS, read_episodes, read_lines
+from eneros_sim.runs.stored import (
+    EPISODES,
+    SUITE,
+    SUMMARY,
+    TEMPLATE,
+    TRANSCRIPTS,
+    read_episodes,
+    read_lines,
+    read_transcripts,
+)
 from eneros_sim.runs.suite_copy import copy_suite
 from eneros_sim.scenario.suites import Suite, load_suite
 from eneros_sim.scoring.gates import TrailCounts
@@ -101,7 +110,7 @@ class Sitting:
             summary.money = self.options.money(summary.tokens.input or 0, summary.tokens.output or 0)
         with writing(path):
             (path / SUMMARY).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
-            (path / "report.md").write_text(run_report(summary, list(read_episodes(path))), encoding="utf-8")
+            write_reports(path, summary, read_episodes(path), read_transcripts(path), load_suite(path / SUITE))
             self.folder.seal()
         return summary
 

@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from eneros_sim.errors import InputError, first_problem, shown
 from eneros_sim.llm.recording import Call
+from eneros_sim.report.writer import MARKDOWN, PAGE
 from eneros_sim.runs.audit_chain import LOG_NAME
 from eneros_sim.scoring.records import EpisodeRecord, Transcript
 from eneros_sim.scoring.summary import Summary
@@ -16,7 +17,7 @@ from eneros_sim.scoring.summary import Summary
 FORMAT = 1
 SUMMARY, EPISODES, TRANSCRIPTS, SUITE = "summary.json", "episodes.jsonl", "transcripts.jsonl", "suite"
 PLAN, CALLS, TEMPLATE, FAILURES, PROGRESS = "run.json", "calls.jsonl", "template.jinja", "failures", "progress"
-REPORTS = ("report.md", "report.html")
+REPORTS = (MARKDOWN, PAGE)
 OWN_FILES = (SUMMARY, *REPORTS, EPISODES, TRANSCRIPTS, CALLS, TEMPLATE, LOG_NAME, PLAN)
 
 _Model = TypeVar("_Model", bound=BaseModel)
