@@ -1,0 +1,68 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_rel
+
+from eneros_sim.scoring.compare import Entrant, mismatches, pairs
+from eneros_sim.scoring.records import EpisodeRecord
+
+SETUP = {"suite": "s", "suite_hash": "aaa", "scoring_version": 1, "budget": 3, "gateway": "enforce", "errors": 0}
+BASE = np.random.default_rng(0).uniform(0, 90, 30)
+NOISE = np.random.default_rng(1).normal(0, 4, (2, 30))
+
+
+def records(scores, **fields):
+    fields = {"repeat": 0, "role": "dispatch", "event": "LineTrip", "nothing_cost": 50, "reference_cost": 5} | fields
+    return [EpisodeRecord(scenario=f"s{at}", element=f"L{at}", score=each, **fields) for at, each in enumerate(scores)]
+
+
+def entrant(episodes, **setup):
+    return Entrant.of(SimpleNamespace(**SETUP | setup), episodes)
+
+
+def by_score(**entrants):
+    return [pair for pair in pairs(entrants) if pair.measure == "score"]
+
+
+def test_pairing_finds_a_small_steady_lead_as_a_paired_t_test_does():
+    better = BASE + 3 + NOISE[0]
+    [pair] = by_score(a=entrant(records(better)), b=entrant(records(BASE)[::-1]))
+    assert pair.scenarios == 30 and pair.difference.significant
+    assert pair.difference.p_value == pytest.approx(ttest_rel(better, BASE).pvalue)
+
+
+def test_repeats_are_averaged_and_lost_episodes_are_left_out():
+    twice = [*records(BASE + 10), *records(BASE - 4, repeat=1), *records(BASE * 0, repeat=2, error="down")]
+    [pair] = by_score(a=entrant(twice), b=entrant(records(BASE[:12])))
+    assert (pair.scenarios, pair.difference.mean) == (12, pytest.approx(3))
+
+
+def test_three_runs_are_adjusted_by_holms_method():
+    runs = {"a": BASE + 3 + NOISE[0], "b": BASE + 1 + NOISE[1], "c": BASE}
+    found = by_score(**{name: entrant(records(scores)) for name, scores in runs.items()})
+    raw = np.array([ttest_rel(runs[pair.first], runs[pair.second]).pvalue for pair in found])
+    expected = np.minimum(np.maximum.accumulate(np.sort(raw) * [3, 2, 1]), 1)
+    assert [found[at].difference.p_value for at in raw.argsort()] == pytest.approx(expected)
+
+
+def test_across_suites_an_id_pairs_only_if_the_problem_is_the_same():
+    ours = entrant(records(BASE))
+    [subset] = by_score(a=ours, b=entrant(records(BASE[:8]), suite_hash="bbb"))
+    [namesakes] = by_score(a=ours, b=entrant(records(BASE, nothing_cost=70), suite_hash="bbb"))
+    assert (subset.scenarios, namesakes.scenarios, namesakes.difference) == (8, 0, None)
+
+
+@pytest.mark.parametrize(
+    ("setup", "named"),
+    [
+        ({"suite_hash": "bbb"}, "The suite differs: a has s (hash aaa); b has s (hash bbb)."),
+        ({"scoring_version": 2}, "The scoring version differs: a has 1; b has 2."),
+        ({"budget": 0}, "The budget differs: a has 3; b has 0."),
+        ({"gateway": "monitor"}, "The gateway mode differs: a has enforce; b has monitor."),
+        ({"errors": 2}, "b lost 2 episodes."),
+    ],
+)
+def test_each_mismatch_is_named(setup, named):
+    assert mismatches({"a": entrant([]), "b": entrant([], **setup)}) == [named]
+    assert mismatches({"a": entrant([]), "b": entrant([])}) == []
