@@ -1,0 +1,1 @@
+"""What the roles that schedule ahead share: unit data, load curves, and AC flows hour by hour."""

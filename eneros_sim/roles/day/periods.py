@@ -1,0 +1,109 @@
+"""The grid in a run of periods, each with its own load and its own equipment out, solved in AC as one batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.engine import DEAD, Cases, Flows
+from eneros_sim.physics.findings import case_findings, n1_findings
+from eneros_sim.physics.islands import find_islands
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.physics.state import State, cases_of
+from eneros_sim.safety.verdict import Objection
+
+_LOSS_ROUNDS = 2
+
+Dispatch = Callable[[Floats], Floats]  # the MW wanted in each period -> set-points by [period, unit]
+
+
+class Operated(NamedTuple):
+    output_mw: Floats  # [period, unit]
+    served_mw: Floats  # [period]: less than the load where the running units cannot meet it
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Loads keep the shares, and units the voltages, that they have in `start`."""
+
+    screener: Screener
+    start: Screen
+    load_mw: Floats  # [period]
+    out: Bools  # [period, switch]
+
+    def operate(self, dispatch: Dispatch) -> Operated:
+        """Set-points that meet the load and the AC losses, as frequency control would leave them."""
+        losses_mw = np.zeros(len(self.load_mw))
+        for _ in range(_LOSS_ROUNDS):
+            losses_mw = self._losses_mw(self._dispatched(dispatch, losses_mw))
+        return self._dispatched(dispatch, losses_mw)
+
+    def flows(self, operated: Operated, outages: Ints) -> Flows:
+        return self.screener.engine.solve(self._cases(operated, outages))
+
+    def screens(self, operated: Operated, outages: Ints | None = None) -> list[Screen]:
+        states = []
+        for out, output_mw, served_mw in zip(self.out, *operated, strict=True):
+            state = self.start.state.copy()
+            state.set_demand(state.demand_mw * served_mw / state.demand_mw.sum())
+            state.closed &= ~out
+            state.setpoint_mw = output_mw
+            states.append(state)
+        return self.screener.screen_all(states, near=self.start, outages=outages)
+
+    def _dispatched(self, dispatch: Dispatch, losses_mw: Floats) -> Operated:
+        output_mw = dispatch(self.load_mw + losses_mw)
+        return Operated(output_mw, np.clip(output_mw.sum(axis=1) - losses_mw, 0, self.load_mw))
+
+    def _cases(self, operated: Operated, outages: Ints) -> Cases:
+        grid, state = self.screener.grid, self.start.state
+        one, scale = cases_of(grid, [state], outages), operated.served_mw[:, None] / state.demand_mw.sum()
+        return one._replace(
+            branch_on=one.branch_on & ~self.out[:, grid.branch_switches],
+            generator_on=one.generator_on & ~self.out[:, grid.generator_switches],
+            setpoint_mw=operated.output_mw,
+            setpoint_vm_pu=one.setpoint_vm_pu.repeat(len(scale), axis=0),
+            load_mw=one.load_mw * scale,
+            load_mvar=one.load_mvar * scale,
+        )
+
+    def _losses_mw(self, operated: Operated) -> Floats:
+        cases = self._cases(operated, PRESENT_ONLY)
+        flows = self.screener.engine.solve(cases)
+        damping = 1 + self.screener.grid.frequency.load_damping_per_hz * flows.deviation_hz[:, 0]
+        drawn_mw = (cases.load_mw * damping * (flows.island[:, 0] != DEAD)).sum(axis=1)
+        return np.where(flows.solved[:, 0], flows.generator_mw[:, 0].sum(axis=1) - drawn_mw, 0.0)
+
+
+def with_stranded_units(grid: Grid, state: State, out: Bools) -> Bools:
+    """`out`, by [period, switch], and the units that it cuts off from the bulk of the grid."""
+    out = out.copy()
+    patterns, pattern_of = np.unique(out[:, grid.branch_switches], axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        island = find_islands(grid, state.closed[grid.branch_switches] & ~pattern)
+        stranded = island[grid.generators.bus] != np.bincount(island).argmax()
+        out[pattern_of == number, grid.generator_switches] |= stranded
+    return out
+
+
+def insecurity(screener: Screener, screen: Screen, when: str, advice: str) -> Objection:
+    """The worst finding of a period that is not secure enough: now if there is one, and else after an outage."""
+    if screen.unserved_mw > 0 and screen.solved:
+        message = f"{when}: {screen.unserved_mw:.1f} MW of load is cut off. {advice}"
+        return Objection("present_state", "load_cut_off", message, after=screen.unserved_mw, limit=0.0, unit="MW")
+    present = screen.severity_points > SECURE_POINTS or not screen.n1_points
+    finding = (case_findings(screener, screen) if present else n1_findings(screener, screen, 1))[0]
+    return Objection(
+        "present_state" if present else "n1",
+        "severity" if present else "n1_secure",
+        f"{when}: {finding}. {advice}",
+        finding.element,
+        finding.contingency,
+        after=finding.value,
+        limit=finding.limit,
+        unit=finding.unit,
+    )

@@ -1,0 +1,113 @@
+"""A role that answers once, with a schedule for a time to come."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from pydantic import JsonValue
+
+from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.episode.role import Role
+from eneros_sim.episode.situation import Situation
+from eneros_sim.physics.screen import Screen
+from eneros_sim.roles.day.task import ScheduleRequest
+from eneros_sim.safety.actions import Action
+from eneros_sim.safety.day_actions import OfferStep, ServiceOrder, UnitBlock
+from eneros_sim.safety.devices import Draft, carry_out
+from eneros_sim.safety.gateway import Plan, Review, effect_of
+from eneros_sim.safety.verdict import Objection, Refused, Verdict
+from eneros_sim.scenario.model import Scenario
+
+Request = TypeVar("Request", bound=ScheduleRequest)
+Order = TypeVar("Order", bound=Action)
+
+
+@carry_out.register
+def _(action: UnitBlock | OfferStep | ServiceOrder, draft: Draft) -> None:
+    """A schedule leaves the present grid as it is."""
+
+
+class Study(NamedTuple):
+    """A schedule, tried on the forecast."""
+
+    objections: Sequence[Objection]
+    screens: Sequence[Screen] = ()
+
+
+@dataclass(slots=True)
+class ScheduleReview(Review):
+    """Its verdict's effect is the schedule's worst period, since the present grid does not change."""
+
+    screens: Sequence[Screen] = ()
+
+    def verdict(self) -> Verdict:
+        worst = max(self.screens, key=lambda screen: screen.severity_points + screen.n1_points, default=None)
+        effect = effect_of(self.screener, worst) if worst and worst.solved else None
+        return Review.verdict(self).model_copy(update={"effect": effect})
+
+
+class ScheduleRole(Role, Generic[Request, Order]):
+    request_kind: type[Request]
+    order_kind: type[Order]
+    dollars_per_point: float
+    resolved_at_score: float
+
+    @abstractmethod
+    def study(self, episode: Episode, orders: list[Order]) -> Study:
+        """Raises `Refused` for what nobody could carry out; objects to what only the physics speaks against."""
+
+    @abstractmethod
+    def dollars(self, episode: Episode, orders: list[Order]) -> dict[str, float]:
+        """The terms of the cost, against what really comes."""
+
+    @abstractmethod
+    def read_task(self, prompt: str) -> dict[str, JsonValue]: ...
+
+    def request(self, episode: Episode) -> Request:
+        return next(event for event in episode.happened if isinstance(event, self.request_kind))
+
+    def problem_with(self, scenario: Scenario) -> str | None:
+        if scenario.steps != 1:
+            return f'steps: the {self.name} role answers once, so give "steps": 1, not {scenario.steps}'
+        if [type(event) for event in scenario.events] != [self.request_kind]:
+            return f"events: the {self.name} role takes one {self.request_kind.__name__} event, and no other"
+        if not scenario.scored:
+            return f"scored: the {self.name} role is resolved by its score, so its scenarios must be scored"
+        return None
+
+    def review(self, episode: Episode, plan: Plan) -> Review:
+        screener, now = episode.screener, episode.now
+        try:
+            draft, orders = episode.gateway.draft(now, plan), self._orders(plan)
+            objections, screens = self.study(episode, orders) if orders else Study(())
+        except Refused as refused:
+            return Review(screener, plan, now, False, refusals=[refused.objection])
+        applied = not objections or episode.gateway.mode == "monitor"
+        return ScheduleReview(screener, plan, now, applied, draft, now, objections, screens=screens)
+
+    def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
+        terms = self.dollars(episode, self._orders(review.plan))
+        return {term: dollars / self.dollars_per_point for term, dollars in terms.items()}
+
+    def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
+        return score is not None and score >= self.resolved_at_score
+
+    def read_prompt(self, prompt: str) -> Situation | None:
+        tries = re.search(r"try (\d+)\. Your JSON:\s*$", prompt)
+        if not self.wrote(prompt) or not tries:
+            return None
+        return Situation(role=self.name, rejections=int(tries[1]) - 1, task=self.read_task(prompt))
+
+    def _orders(self, plan: Plan) -> list[Order]:
+        return [action for action in plan if isinstance(action, self.order_kind)]
+
+
+def refused(rule: str, message: str, element: str | None = None) -> Refused:
+    return Refused(Objection("device", rule, message, element))
+
+
+def numbers_after(label: str, prompt: str) -> list[JsonValue]:
+    """The row of numbers on the prompt's line that opens with this label."""
+    return [float(number) for number in re.findall(rf"^{label}[^:\n]*: (.*)", prompt, re.MULTILINE)[0].split()]

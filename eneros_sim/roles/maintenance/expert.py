@@ -1,0 +1,32 @@
+"""An asset manager's rule of thumb: the greatest risk first, in its first secure window."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from eneros_sim.episode.situation import Situation
+from eneros_sim.roles.maintenance.hazard import saving_dollars
+from eneros_sim.roles.maintenance.task import Brief
+from eneros_sim.safety.actions import Decision
+from eneros_sim.safety.day_actions import ServiceOrder
+
+
+def expert(situation: Situation) -> Decision:
+    """It cannot tell which assets may be out together, so after a rejection it takes them one at a time."""
+    brief = Brief.model_validate(situation.task)
+    free_crews = np.full(len(brief.forecast_peak_mw), 1 if situation.rejections else brief.crews)
+    orders = []
+    for asset in sorted(brief.assets, key=lambda asset: -saving_dollars(asset, 1)):
+        starts = (day for first, last in asset.secure_days for day in range(first, last - asset.service_days + 2))
+        for day in starts:
+            crews = free_crews[day - 1 : day - 1 + asset.service_days]
+            if crews.all() and saving_dollars(asset, day) > 0:
+                crews -= 1
+                orders.append(ServiceOrder(asset=asset.name, start_day=day))
+                break
+    return explained(orders, "the greatest risk of failure first")
+
+
+def explained(orders: Sequence[ServiceOrder], how: str) -> Decision:
+    names = ", ".join(order.asset for order in orders) or "nothing"
+    return Decision(rationale=f"I service {names}, {how}.", actions=list(orders))

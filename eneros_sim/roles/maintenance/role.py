@@ -1,0 +1,83 @@
+"""The maintenance role: choose what to service, and when."""
+
+import re
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
+from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.role import Agent, FunctionAgent
+from eneros_sim.episode.situation import Situation
+from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
+from eneros_sim.roles.maintenance.checks import assets_out, study
+from eneros_sim.roles.maintenance.expert import expert, explained
+from eneros_sim.roles.maintenance.families import FAMILIES
+from eneros_sim.roles.maintenance.hazard import expected_failures
+from eneros_sim.roles.maintenance.oracle import best_schedule
+from eneros_sim.roles.maintenance.outages import Yard
+from eneros_sim.roles.maintenance.task import ServiceRound
+from eneros_sim.safety.actions import Decision, LogMessage
+from eneros_sim.safety.day_actions import ServiceOrder
+
+_ASSET = re.compile(
+    r"^(?P<name>\S+): (?P<measure>[\w -]+) (?P<reading_before>\S+) to (?P<reading>\S+), (?P<alarms>\d+) alarms; "
+    r"failure \$(?P<failure_cost>\S+); service \$(?P<service_cost>\S+), (?P<service_days>\d+) d; "
+    r"secure (?P<secure_days>.*)$",
+    re.MULTILINE,
+)
+
+
+class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
+    name = "maintenance"
+    actions = (ServiceOrder, LogMessage)
+    template = TEMPLATES / "maintenance.jinja"
+    families = FAMILIES
+    request_kind, order_kind = ServiceRound, ServiceOrder
+    dollars_per_point = 1000.0
+    resolved_at_score = 90.0
+
+    def yard(self, episode: Episode) -> Yard:
+        return Yard(episode.screener, episode.now, self.request(episode).task)
+
+    def task(self, episode: Episode) -> Mapping[str, JsonValue]:
+        return self.yard(episode).brief().model_dump(mode="json")
+
+    def study(self, episode: Episode, orders: list[ServiceOrder]) -> Study:
+        yard = self.yard(episode)
+        return study(yard, assets_out(yard.task, orders))
+
+    def dollars(self, episode: Episode, orders: list[ServiceOrder]) -> dict[str, float]:
+        """With no order, every asset runs on to the next round."""
+        yard, start_day = self.yard(episode), {order.asset: order.start_day for order in orders}
+        assets, outage = yard.task.assets, 0.0
+        if orders:
+            _, daily = yard.outage_dollars(self.request(episode).actual_peak_mw, assets_out(yard.task, orders))
+            outage = float(daily.sum())
+        return {
+            "failures": sum(each.failure_cost * expected_failures(each, start_day.get(each.name)) for each in assets),
+            "service": sum(each.service_cost for each in assets if each.name in start_day),
+            "outage": outage,
+        }
+
+    def expert(self, situation: Situation) -> Decision:
+        return expert(situation)
+
+    def oracle(self, episode: Episode) -> Agent:
+        return FunctionAgent(lambda _: explained(best_schedule(self.yard(episode)), "at the least expected cost"))
+
+    def read_task(self, prompt: str) -> dict[str, JsonValue]:
+        return {
+            "crews": numbers_after("Crews", prompt)[0],
+            "forecast_peak_mw": numbers_after("Forecast peak", prompt),
+            "assets": [
+                {
+                    **found.groupdict(),
+                    "secure_days": [list(span) for span in re.findall(r"(\d+)-(\d+)", found["secure_days"])],
+                }
+                for found in _ASSET.finditer(prompt)
+            ],
+        }
+
+
+MAINTENANCE = MaintenanceRole()

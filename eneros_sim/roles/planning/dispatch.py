@@ -1,0 +1,98 @@
+"""The cheapest secure outputs in many periods at once, by linear programs on the AC flow's own sensitivities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.physics.limits import counted, readings
+from eneros_sim.physics.screen import Screen
+from eneros_sim.roles.day.periods import Operated, Periods
+from eneros_sim.roles.day.units import column
+from eneros_sim.roles.planning.day import Day, Schedule
+from eneros_sim.roles.planning.expert import by_size_mw
+
+MUST_BE_SECURE = 1e5  # dollars a point: more than any fuel that a violation could save
+_REACH_SHARES_OF_CAPACITY = (0.4, 0.25, 0.12, 0.05)  # how far a unit may move in each round
+_NUDGE_MW = 0.5
+_WATCHED_WITHIN_POINTS = 2.0
+_MARGIN_POINTS = 0.03
+_RAMP_MARGIN_MW = 1.0
+
+
+def cheapest_secure(day: Day, on: Bools, load_mw: Floats, hours: list[int]) -> tuple[Floats, list[Screen]]:
+    """Each period on its own: its outputs, and their screen, which says whether they are secure after all."""
+    periods, each = day.periods(on, load_mw, hours), np.ones(len(hours))
+    operated = Problem(day, periods, on, each, MUST_BE_SECURE * each).solve(by_size_mw(day.brief.units, on, load_mw))
+    return operated.output_mw, periods.screens(operated)
+
+
+@dataclass(frozen=True)
+class Problem:
+    day: Day
+    periods: Periods
+    on: Bools  # [period, unit]
+    weight: Floats  # [period]: of its fuel
+    dollars_per_point: Floats  # [period]: of its worst violation
+    ties: Sequence[tuple[int, int, int]] = ()  # (period, period, unit): the same output in both
+    ramps: Sequence[tuple[int, int]] = ()  # periods that follow each other
+
+    def solve(self, base_mw: Floats) -> Operated:
+        operated = self.day.operate(self.periods, Schedule(self.on, base_mw))
+        for reach in _REACH_SHARES_OF_CAPACITY:
+            operated = self.day.operate(self.periods, Schedule(self.on, self._improved_mw(operated, reach)))
+        return operated
+
+    def _improved_mw(self, operated: Operated, reach: float) -> Floats:
+        """The variables are every output, and then each period's worst violation in points."""
+        units, output_mw = self.day.brief.units, operated.output_mw
+        count, max_mw = len(output_mw), column(units, "max_mw")
+        low_mw = self.on * np.maximum(column(units, "min_mw"), output_mw - reach * max_mw)
+        high_mw = self.on * np.minimum(max_mw, output_mw + reach * max_mw)
+        outputs = sparse.eye_array(output_mw.size, output_mw.size + count, format="csr")
+        violations = sparse.eye_array(count, output_mw.size + count, k=output_mw.size, format="csr")
+        cell = np.arange(output_mw.size).reshape(output_mw.shape)
+        totals = sparse.kron(sparse.eye_array(count), np.ones((1, len(units))), format="csr") @ outputs
+
+        period, slopes, room = self._limits(operated)
+        entries = (slopes.ravel(), (np.arange(len(period)).repeat(len(units)), cell[period].ravel()))
+        limits = sparse.coo_array(entries, shape=(len(period), outputs.shape[1])) - violations[period]
+        earlier, later = np.array(self.ramps, np.int64).reshape(-1, 2).T
+        rises, excess = outputs[cell[later].ravel()] - outputs[cell[earlier].ravel()], later.repeat(len(units))
+        ramp_mw = np.tile(column(units, "ramp_mw_per_h") - _RAMP_MARGIN_MW, 2 * len(later))
+        one, other, unit = np.array(self.ties, np.int64).reshape(-1, 3).T
+
+        result = linprog(
+            np.append(np.outer(self.weight, column(units, "cost_per_mwh")), self.dollars_per_point),
+            A_ub=sparse.vstack([limits, rises - violations[excess], -rises - violations[excess]]),
+            b_ub=np.append(room + (slopes * output_mw[period]).sum(axis=1), ramp_mw),
+            A_eq=sparse.vstack([totals, outputs[cell[one, unit]] - outputs[cell[other, unit]]]),
+            b_eq=np.append(output_mw.sum(axis=1), np.zeros(len(unit))),
+            bounds=np.transpose([np.append(low_mw, np.zeros(count)), np.append(high_mw, np.full(count, np.inf))]),
+        )
+        return np.clip(result.x[cell], low_mw, high_mw) if result.success else output_mw
+
+    def _limits(self, operated: Operated) -> tuple[Ints, Floats, Floats]:
+        """For each reading that is near a limit in some case: its period, its points per MW, and its points of room."""
+        screener, output_mw = self.day.screener, operated.output_mw
+        limits, flows = screener.limits, self.periods.flows(operated, screener.outages)
+        values, present = readings(flows), (np.arange(len(screener.outages)) == 0)[:, None]
+        over = (values - np.where(present, limits.high, limits.emergency_high)) * limits.points_per_unit
+        under = (np.where(present, limits.low, limits.emergency_low) - values) * limits.points_per_unit
+        past = np.maximum(over, under)
+        watched = np.nonzero((past > -_WATCHED_WITHIN_POINTS) & counted(flows) & flows.solved[..., None])
+        period, case, reading = watched
+        scale = np.where(over[watched] > under[watched], 1, -1) * limits.points_per_unit[reading]
+
+        slopes = np.zeros((len(period), output_mw.shape[1]))
+        for at, unit in enumerate(self.day.brief.units):
+            nudged_mw = output_mw.copy()
+            step_mw = np.where(output_mw[:, at] > (unit.min_mw + unit.max_mw) / 2, -_NUDGE_MW, _NUDGE_MW)
+            nudged_mw[:, at] += step_mw
+            moved = self.periods.flows(operated._replace(output_mw=nudged_mw), screener.outages)
+            change = (readings(moved)[watched] - values[watched]) * moved.solved[period, case]
+            slopes[:, at] = scale * change / step_mw[period]
+        return period, slopes, -past[watched] - _MARGIN_POINTS

@@ -1,0 +1,87 @@
+"""The planning role: commit and dispatch tomorrow's units."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import JsonValue
+
+from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.role import Agent, FunctionAgent
+from eneros_sim.episode.situation import Situation
+from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
+from eneros_sim.roles.planning.checks import schedule_of, study
+from eneros_sim.roles.planning.day import Day
+from eneros_sim.roles.planning.expert import expert, explained
+from eneros_sim.roles.planning.families import FAMILIES
+from eneros_sim.roles.planning.task import DayAhead, brief_of
+from eneros_sim.safety.actions import Decision, LogMessage
+from eneros_sim.safety.day_actions import UnitBlock
+
+MOST_COST_AGAINST_REFERENCE = 1.1
+
+_UNIT = re.compile(
+    r"^(?P<name>\S+): (?P<min_mw>\S+)\.\.(?P<max_mw>\S+), (?P<ramp_mw_per_h>\S+); "
+    r"(?P<cost_per_mwh>\S+), (?P<no_load_cost_per_h>\S+), (?P<start_cost>\S+); "
+    r"(?P<min_up_h>\d+), (?P<min_down_h>\d+), (?P<start_h>\d+); (?P<running>on|off) for (?P<for_h>\d+) h$",
+    re.MULTILINE,
+)
+_WORK = re.compile(
+    r"^Maintenance: (?P<element>\S+) is out from hour (?P<from_hour>\d+) to (?P<to_hour>\d+)", re.MULTILINE
+)
+
+_GUIDE = re.compile(r"^At (\S+) MW(?: without (.*))?: (.*)$", re.MULTILINE)
+
+
+class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
+    name = "planning"
+    actions = (UnitBlock, LogMessage)
+    template = TEMPLATES / "planning.jinja"
+    families = FAMILIES
+    request_kind, order_kind = DayAhead, UnitBlock
+    dollars_per_point = 1000.0
+    resolved_at_score = 50.0
+
+    def day(self, episode: Episode) -> Day:
+        brief = brief_of(episode.screener.grid, self.request(episode).task)
+        return Day(episode.screener, episode.now, brief)
+
+    def task(self, episode: Episode) -> Mapping[str, JsonValue]:
+        return self.day(episode).brief.model_dump(mode="json")
+
+    def study(self, episode: Episode, orders: list[UnitBlock]) -> Study:
+        day = self.day(episode)
+        return study(day, schedule_of(day, orders))
+
+    def dollars(self, episode: Episode, orders: list[UnitBlock]) -> dict[str, float]:
+        day = self.day(episode)
+        schedule = schedule_of(day, orders) if orders else day.unplanned()
+        return day.dollars(schedule, np.array(self.request(episode).actual_mw))
+
+    def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
+        """Any secure plan scores well against none, so it must also be nearly as cheap as the reference's."""
+        cheap = outcome.cost <= MOST_COST_AGAINST_REFERENCE * reference.cost
+        return cheap and super().resolved(outcome, reference, score)
+
+    def expert(self, situation: Situation) -> Decision:
+        return expert(situation)
+
+    def oracle(self, episode: Episode) -> Agent:
+        from eneros_sim.roles.planning.oracle import best_plan
+
+        return FunctionAgent(lambda _: explained(best_plan(self.day(episode)), "at least cost"))
+
+    def read_task(self, prompt: str) -> dict[str, JsonValue]:
+        return {
+            "forecast_mw": numbers_after("Load forecast", prompt),
+            "units": [dict(found.groupdict()) for found in _UNIT.finditer(prompt)],
+            "work": [dict(found.groupdict()) for found in _WORK.finditer(prompt)],
+            "guides": [
+                {"load_mw": load, "out": out.split(), "output_mw": dict(re.findall(r"([^\s,]+) ([^\s,]+)", outputs))}
+                for load, out, outputs in _GUIDE.findall(prompt)
+            ],
+        }
+
+
+PLANNING = PlanningRole()

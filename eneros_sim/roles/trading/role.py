@@ -1,0 +1,91 @@
+"""The trading role: offer one unit in tomorrow's market."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from pydantic import JsonValue
+
+from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.role import Agent, FunctionAgent
+from eneros_sim.episode.situation import Situation
+from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
+from eneros_sim.roles.trading.desk import Desk
+from eneros_sim.roles.trading.expert import expert, explained
+from eneros_sim.roles.trading.families import FAMILIES
+from eneros_sim.roles.trading.market import Market
+from eneros_sim.roles.trading.oracle import best_curve
+from eneros_sim.roles.trading.settlement import hindsight_profit, quantities_mw, settle
+from eneros_sim.roles.trading.task import MarketDay, MarketOpen, Plant
+from eneros_sim.safety.actions import Decision, LogMessage
+from eneros_sim.safety.day_actions import OfferStep
+
+_LEAST_PROFIT_POINTS = 15.0  # a day worth less than this would be scored mostly by the score's offset
+
+_PLANT = re.compile(
+    r"^Your unit (?P<name>\S+): (?P<min_mw>\S+)\.\.(?P<max_mw>\S+) MW, ramp (?P<ramp_mw_per_h>\S+) MW/h, "
+    r"cost (?P<cost_per_mwh>\S+) \$/MWh(?:, fuel for (?P<fuel_mwh>\S+) MWh)?",
+    re.MULTILINE,
+)
+_RIVAL = re.compile(
+    r"^(?P<generator>\S+): (?P<max_mw>\S+) MW, from (?P<first_price>\S+) to (?P<last_price>\S+)$", re.MULTILINE
+)
+
+
+@lru_cache(maxsize=64)
+def _most_profit(market: Market, plant: Plant, day: MarketDay) -> float:
+    """A run plays each scenario several times, for its yardsticks and baselines."""
+    return hindsight_profit(plant, market.residual_demand(day, quantities_mw(plant)))
+
+
+class TradingRole(ScheduleRole[MarketOpen, OfferStep]):
+    name = "trading"
+    actions = (OfferStep, LogMessage)
+    template = TEMPLATES / "trading.jinja"
+    families = FAMILIES
+    request_kind, order_kind = MarketOpen, OfferStep
+    dollars_per_point = 100.0
+    resolved_at_score = 80.0
+
+    def desk(self, episode: Episode) -> Desk:
+        return Desk(episode.screener, episode.now, self.request(episode).task)
+
+    def task(self, episode: Episode) -> Mapping[str, JsonValue]:
+        return self.desk(episode).brief().model_dump(mode="json")
+
+    def study(self, episode: Episode, orders: list[OfferStep]) -> Study:
+        return self.desk(episode).study(orders)
+
+    def dollars(self, episode: Episode, orders: list[OfferStep]) -> dict[str, float]:
+        """With no offer the unit sells nothing, and forgoes all the profit."""
+        desk, actual = self.desk(episode), self.request(episode).actual
+        _, award_mw, price = desk.market.awards(actual, orders)
+        margin, premium = settle(desk.plant, award_mw, price)
+        forgone = _most_profit(desk.market, desk.plant, actual) - float(margin)
+        return {"profit_forgone": max(forgone, 0.0), "imbalance": round(float(premium), 6)}
+
+    def clearly_worse(self, nothing: Outcome, reference: Outcome) -> bool:
+        return nothing.cost >= max(2 * reference.cost, reference.cost + _LEAST_PROFIT_POINTS)
+
+    def expert(self, situation: Situation) -> Decision:
+        return expert(situation)
+
+    def oracle(self, episode: Episode) -> Agent:
+        desk = self.desk(episode)
+        return FunctionAgent(lambda _: explained(desk.plant, best_curve(desk), "that earn most on average"))
+
+    def read_task(self, prompt: str) -> dict[str, JsonValue]:
+        [plant] = _PLANT.finditer(prompt)
+        return {
+            "plant": dict(plant.groupdict()),
+            "price_cap": numbers_after("Price cap", prompt)[0],
+            "out_of_service": list(re.findall(r"^Out of service: (\S+)$", prompt, re.MULTILINE)),
+            "rivals": [dict(found.groupdict()) for found in _RIVAL.finditer(prompt)],
+            "yesterday_mw": numbers_after("Yesterday's load", prompt),
+            "yesterday_prices": numbers_after("Yesterday's price", prompt),
+            "forecast_mw": numbers_after("Tomorrow's load", prompt),
+        }
+
+
+TRADING = TradingRole()
