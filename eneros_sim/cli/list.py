@@ -13,6 +13,7 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     from eneros_sim.runs.contestants import BUILT_IN
     from eneros_sim.runs.generate import families_of, mixes
     from eneros_sim.scenario.suites import load_suite, shipped_suites
+    from eneros_sim.shipped import SCENARIOS
 
     if suite is not None:
         scenarios = [entry.scenario for entry in load_suite(suite).entries]
@@ -24,7 +25,9 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
             )
         )
         return
-    suites = [[name, str(len(load_suite(name))), file.description] for name, file in shipped_suites().items()]
+    suites = [
+        [name, str(len(load_suite(SCENARIOS / name))), file.description] for name, file in shipped_suites().items()
+    ]
     print_table(Table("Suites", ["name", "scenarios", "about"], suites))
     agents = [[name, contestant.about] for name, contestant in BUILT_IN.items()]
     agents += [

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from eneros_sim.episode.role import role_named
 from eneros_sim.errors import InputError, unknown
+from eneros_sim.grid.loading import is_shipped, shipped_grids
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.screen import Screener
@@ -26,14 +28,14 @@ class Problem:
     reference_plans: list[Plan]
 
 
-@lru_cache(maxsize=8)
-def _grid(source: str) -> Grid:
-    return load_grid(source)
-
-
-@lru_cache(maxsize=8)
 def screener_for(grid_source: str, engine: str) -> Screener:
-    return Screener(_grid(grid_source), engine)
+    """Kept for as long as `load_grid` keeps the grid, which is until its files change."""
+    return _screener(load_grid(grid_source), engine)
+
+
+@lru_cache(maxsize=8)
+def _screener(grid: Grid, engine: str) -> Screener:
+    return Screener(grid, engine)
 
 
 def check_names(entry: Entry) -> None:
@@ -56,8 +58,10 @@ def prepare(entry: Entry, engine: str) -> Problem:
 
 def _check(scenario: Scenario, grid_source: str) -> None:
     role = role_named(scenario.role)
+    if not Path(grid_source).suffix and not is_shipped(grid_source):
+        raise InputError(f"grid: {unknown('grid', scenario.grid, shipped_grids())}")
     try:
-        grid = _grid(grid_source)
+        grid = load_grid(grid_source)
     except InputError as error:
         raise InputError(f"grid: {error}") from None
     state = scenario.start.state(grid)

@@ -1,5 +1,6 @@
 """What can happen to a grid. A new kind of event is one subclass of `Event`."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -62,6 +63,9 @@ class Event(BaseModel):
 
 def lookup(table: Table, kind: str, name: str, field: str) -> int:
     if name not in table.index:
+        turned = re.sub(r"(\d+)-(\d+)", r"\2-\1", name)  # a branch named from its other end
+        if turned in table.index:
+            raise InputError(f"{field}: unknown {kind} {shown(name)}; did you mean {turned!r}?")
         raise InputError(f"{field}: {unknown(kind, name, table.names)}")
     return table.index[name]
 

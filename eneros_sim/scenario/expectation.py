@@ -1,9 +1,9 @@
 """Expectation rules: what a sound response to an event looks like. They are data; `scoring` applies them."""
 
 from functools import cache
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from eneros_sim.scenario.events import Event, Trend
 from eneros_sim.shipped import SCENARIOS
@@ -17,6 +17,12 @@ class Amount(BaseModel):
     measure: Literal["balance", "relief", "restoration", "energy"]
     least: float = Field(ge=0)
     most: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.most is not None and self.most < self.least:
+            raise ValueError(f"most, {self.most:g}, is below least, {self.least:g}")
+        return self
 
 
 class Expectation(BaseModel):

@@ -23,7 +23,7 @@ def scenario_schema(
     events: Mapping[str, type[BaseModel]] = EVENT_KINDS, actions: Mapping[str, type[BaseModel]] = ACTION_KINDS
 ) -> dict[str, Any]:
     """With every kind of event and action that is registered, so import the roles first."""
-    models = [Scenario, *events.values(), *actions.values()]
+    models: list[type[BaseModel]] = [Scenario, *events.values(), *actions.values()]
     references, whole = models_json_schema([(model, "validation") for model in models], schema_generator=_Untitled)
     definitions = whole["$defs"]
     for base, kinds in (("Event", events), ("Action", actions)):

@@ -80,6 +80,10 @@ def load_suite(source: str | Path) -> Suite:
     """A shipped suite by name, or a folder or file by path."""
     shipped = shipped_suites()
     path = SCENARIOS / source if source in shipped else Path(source).expanduser()
+    if source in shipped and Path(source, SUITE_FILE).exists() and not path.samefile(source):
+        raise InputError(
+            f"suite: {source!r} is both a shipped suite and a folder here; give ./{source} for the folder, or rename it"
+        )
     if not str(source) or not path.exists():
         raise InputError(f"suite: {unknown('suite or path', str(source), shipped)}")
     path = _without_suite_file(path)

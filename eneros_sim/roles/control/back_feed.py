@@ -49,10 +49,11 @@ def _options(
         loading = worst(feed, inside)
         yield (max(loading, 1), 1, feed.status != "open", loading), [_toggle(feed, True)]
     for pair in combinations(feeds, 2):
+        start, goal = (min(_ends(feed) & area) for feed in pair)
         loading, cut = min(
             (
                 (max(worst(feed, [each for each in inside if each is not cut]) for feed in pair), cut.name)
-                for cut in _path(*(min(_ends(feed) & area) for feed in pair), inside) or ()
+                for cut in _path(start, goal, inside) or ()
             ),
             default=(0.0, None),
         )

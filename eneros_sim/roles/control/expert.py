@@ -6,6 +6,7 @@ from itertools import islice
 from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.episode.situation import Situation
 from eneros_sim.roles.control.back_feed import back_feed_plans
+from eneros_sim.roles.control.last_resort import shedding
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.roles.control.redispatch import redispatch
 from eneros_sim.safety.actions import Action, Decision, LoadShed, SwitchToggle
@@ -33,6 +34,8 @@ def _plans(situation: Situation) -> Iterator[list[Action]]:
             if just_happened or best.severity_points < _WORTH_A_STEP * round(situation.severity_points, 2):
                 yield transfer
     if violated:
+        if _beyond_redispatch(situation) and not transfer:
+            yield shedding(situation)
         yield redispatch(situation, 1.0)
         yield transfer
         yield from (redispatch(situation, relief_share) for relief_share in (0.5, 0.0))
@@ -40,6 +43,20 @@ def _plans(situation: Situation) -> Iterator[list[Action]]:
         shed = sorted((load for load in situation.loads if load.shed_mw), key=lambda load: load.shed_mw)
         for count in (len(shed), len(shed) // 2, 1):
             yield [LoadShed(load=load.name, p_mw=0) for load in shed[:count]]
+
+
+def _beyond_redispatch(situation: Situation) -> bool:
+    """Even with every unit at the helpful end of its reach, in each step that is left, an overload would stay."""
+    units = {unit.name: unit for unit in situation.generators}
+    for violation in situation.violations[:1]:
+        relief = sum(
+            abs(effect) * (units[name].max_mw - units[name].min_mw) / 2
+            for name, effect in violation.per_mw.items()
+            if name in units
+        )
+        if violation.kind == "thermal" and situation.steps_left * relief < violation.value - violation.limit:
+            return True
+    return False
 
 
 def _restorations(situation: Situation) -> Iterator[list[Action]]:

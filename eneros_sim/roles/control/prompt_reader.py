@@ -28,11 +28,12 @@ def read_grid_prompt(role: str, prompt: str) -> Situation:
     islands = rows(
         r"(?:Grid|Island of (?P<units>.*)): (?P<hz>\S+) Hz, set-points (?P<mw>\S+) MW (?P<side>short|in surplus)\."
     )
-    (turn,) = rows(r"Step (?P<step>\d+) of \d+, try (?P<attempt>\d+)\. Your JSON:")
+    (turn,) = rows(r"Step (?P<step>\d+) of (?P<steps>\d+), try (?P<attempt>\d+)\. Your JSON:")
     return Situation.model_validate(
         {
             "role": role,
             "step": int(turn["step"]) - 1,
+            "steps_left": int(turn["steps"]) - int(turn["step"]) + 1,
             "rejections": int(turn["attempt"]) - 1,
             "unit_mw": 10.0 ** (1 - len(islands[0]["mw"].partition(".")[2])) if islands else 1.0,
             "allowed_actions": re.findall(r'^\{"type":"(\w+)"', prompt, re.MULTILINE),
