@@ -37,6 +37,8 @@ def load_agent(source: object, arguments: dict[str, Any]) -> Loaded:
         )
     first = None if isinstance(thing, type) else next(iter(inspect.signature(thing).parameters), None)
     if first == "prompt":
+        if arguments.get("tools"):
+            raise InputError("agent: a function from prompt to text cannot call tools; leave tools out")
         own = {name: value for name, value in arguments.items() if name not in LLM_ARGUMENTS}
         ask = _bound(thing, own, "prompt")
         for_agent = {name: value for name, value in arguments.items() if name in LLM_ARGUMENTS}
