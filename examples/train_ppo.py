@@ -67,8 +67,8 @@ def play(policy, episodes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--steps", type=int, default=400_000)
-    parser.add_argument("--episodes", type=int, default=500, help="held-out episodes for each policy")
+    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--episodes", type=int, default=200, help="held-out episodes for each policy")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", default=MODEL_FILE)
     options = parser.parse_args()

@@ -42,6 +42,7 @@ def report(
 
 def _page(folder: Path, out: Path | None, only: tuple[str, ...]) -> Path:
     """The folder's own page if this one is the same, and else a new file. A report that has gone is put back."""
+    import eneros_sim.roles.builtin  # noqa: F401 (roles bring events of their own)
     from eneros_sim.report.writer import PAGE, reports
     from eneros_sim.runs.audit_chain import LOG_NAME, sealed_files
     from eneros_sim.runs.stored import SUITE, read_episodes, read_summary, read_transcripts

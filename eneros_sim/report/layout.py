@@ -24,6 +24,7 @@ _CELL_PX = 4
 _BOWS_PX = (0, 18, -18, 48, -48, 72, -72, 96, -96)
 _ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18, 0.82)
 _ASIDE_PX = (0, 12, -12, 24, -24, 34, -34)
+_ARROW_FROM_LABEL_PX = 19
 _ARROW = np.array([(5, 0), (-4, 4), (-4, -4), (5, 0)])
 
 
@@ -112,8 +113,9 @@ def _labelled(grid: Grid) -> Layout:
 
     lines = _routed(grid, centres, page)
     branches = sorted((line for line in lines if line.part == "branch"), key=lambda line: _length(line.points))
-    labels += [label for line in branches if (label := _branch_label(line, page))]
-    arrows = [arrow for line in branches for arrow in _arrows(line, page)]
+    placed = [_branch_label(line, page) for line in branches]
+    labels += filter(None, placed)
+    arrows = [arrow for line, label in zip(branches, placed, strict=True) for arrow in _arrows(line, label, page)]
     return _on_page([*lines, *arrows, *cards], labels, centres)
 
 
@@ -170,13 +172,15 @@ def _branch_label(line: Shape, page: _Page) -> Label | None:
     return None
 
 
-def _arrows(line: Shape, page: _Page) -> list[Shape]:
-    for share in _ALONG:
-        point, along = _at(line.points, share)
-        if page.is_free(point, np.array([6.0, 6.0])):
-            turned = _ARROW @ np.array([along, [-along[1], along[0]]])
-            return [Shape("forward", line.element, point + turned), Shape("backward", line.element, point - turned)]
-    return []
+def _arrows(line: Shape, label: Label | None, page: _Page) -> list[Shape]:
+    """On a short line, the only room is right beside its label, whose text seldom fills its box."""
+    middle, along = _at(line.points, 0.5)
+    points = [point for share in _ALONG if page.is_free(point := _at(line.points, share)[0], np.array([6.0, 6.0]))]
+    if label:
+        points.append(middle + along * (along @ ((label.x, label.y) - middle) - _ARROW_FROM_LABEL_PX))
+    turned = _ARROW @ np.array([along, [-along[1], along[0]]])
+    ways = (("forward", turned), ("backward", -turned))
+    return [Shape(way, line.element, point + tip) for point in points[:1] for way, tip in ways]
 
 
 def _box(centre: Floats, size: Floats) -> Floats:

@@ -73,7 +73,7 @@ def _played(entry: Entry, plans: Sequence[Plan], mode: Mode) -> Replay:
     return Replay(episode.screener, steps)
 
 
-def grid_plots(agent: Replay, reference: Replay) -> list[dict[str, Any]]:
+def grid_plots(agent: Replay, reference: Replay | None) -> list[dict[str, Any]]:
     """Frequency, loading, voltage and served load over the steps, each with its limits."""
     grid = agent.screener.grid
     nominal_hz, band_hz, buses = grid.frequency.nominal_hz, grid.frequency.band_hz, grid.buses
@@ -102,6 +102,7 @@ def grid_plots(agent: Replay, reference: Replay) -> list[dict[str, Any]]:
                 if (value := read(moment.screen)) is not None
             ]
             for who, replay in (("reference", reference), ("agent", agent))
+            if replay
         }
         plots.append({"title": title, "axis": "step", "limits": [round(each, 3) for each in limits], "lines": lines})
     return plots

@@ -37,7 +37,8 @@ def story_of(record: EpisodeRecord, transcript: Transcript, entry: Entry, gatewa
         "reasons": [_cut(reason, _LONGEST_LINE) for reason in reasons],
         "steps": _steps(transcript),
         "moments": _moments(agent) if on_grid else [{"step": at} for at in range(len(transcript.steps))],
-        "plots": (grid_plots(agent, reference) if on_grid else []) + _plan_plots(transcript, entry),
+        "plots": (grid_plots(agent, reference if reference_terms else None) if on_grid else [])
+        + _plan_plots(transcript, entry),
         "costs": _cost_rows(record, reference_terms),
         "marks": [
             [name, _cut(mark.expected), _cut(mark.found), "met" if mark.passed else "MISSED"]
@@ -153,7 +154,7 @@ def _dearest(record: EpisodeRecord, reference_terms: dict[str, float]) -> list[s
         return []
     term = max(extra, key=lambda each: extra[each])
     ours, theirs = record.cost_terms[term], reference_terms.get(term, 0.0)
-    return [f"Most of the gap is in {term.replace('_', ' ')}: {ours:,.1f}, against the reference's {theirs:,.1f}."]
+    return [f"Most of the gap is in the term {term}: {ours:,.1f}, against the reference's {theirs:,.1f}."]
 
 
 def _cost_rows(record: EpisodeRecord, reference_terms: dict[str, float]) -> list[list[str]]:

@@ -128,4 +128,5 @@ def _other_figures(summary: Summary) -> list[list[str]]:
             else []
         ),
         ["tokens", tokens or "not reported"],
+        *([] if summary.money is None else [["their cost, at the prices given", f"{summary.money:,.4f}"]]),
     ]

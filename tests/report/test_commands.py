@@ -3,12 +3,15 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from eneros_sim import InputError, load_results
 from eneros_sim.cli.main import main
 from eneros_sim.report.story import story_of
+from eneros_sim.scenario.suites import load_suite
 
 
 def exit_code(*arguments):
@@ -31,6 +34,15 @@ def test_a_page_that_differs_goes_beside_the_folder_and_overwrites_nothing(run_c
     assert f"Report: {tmp_path / 'run-2.html'}" in capsys.readouterr().out
     assert (tmp_path / "run.html").read_text() == "mine"
     assert exit_code("audit", run_copy) == 0
+
+
+def test_a_new_process_knows_the_events_of_every_role(run_copy, tmp_path):
+    (tmp_path / "suite").mkdir()
+    shutil.copy(load_suite("planning").entries[0].path, tmp_path / "suite")
+    shutil.rmtree(run_copy / "suite")
+    shutil.move(tmp_path / "suite", run_copy)
+    done = subprocess.run([sys.executable, "-m", "eneros_sim", "report", run_copy], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("option", ["--out", "--csv", "--decisions"])

@@ -100,6 +100,7 @@ def test_a_role_that_leaves_the_grid_alone_shows_its_curves_and_no_diagram(visit
     page = visit(run_folder / "report.html", "#load-forecast-01/0")
     expect(page.locator("#plots polyline")).to_have_count(3)  # the agent's, the reference's and the real day
     expect(page.locator("#figure")).to_be_hidden()
+    expect(page.locator("#task")).to_contain_text("Quantity: load")
 
 
 def test_ten_thousand_episodes_still_open(visit, stored, tmp_path):

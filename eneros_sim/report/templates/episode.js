@@ -24,6 +24,8 @@ async function showEpisode(episode) {
     table("Expectations", ["dimension", "expected", "found", "result"], story.marks),
   );
   byId("figure").hidden = !story.moments[0].pens;
+  byId("task").hidden = !byId("figure").hidden;
+  byId("stepper").hidden = story.moments.length === 1;
   byId("stage").classList.toggle("wide", !byId("figure").hidden && layout.width > 2 * layout.height);
   Object.assign(byId("slider"), { max: story.moments.length - 1, value: 0 });
   shown.closeUp = fittingScale(layout) < LEAST_READABLE_SCALE;
@@ -38,6 +40,7 @@ function showMoment(seekTrouble) {
   byId("slider").setAttribute("aria-valuetext", byId("moment").textContent);
   byId("plots").replaceChildren(...story.plots.map((plot) => drawPlot(plot, moment.step + moment.decided)), plotLegend(story.plots));
   showAnswers(story.steps[moment.step]);
+  byId("task-text").textContent = story.steps[moment.step].turns[0]?.texts.Prompt ?? "";
   if (!moment.pens) return;
 
   byId("caption").textContent = moment.caption;
