@@ -173,7 +173,9 @@ def _any_services(task, rng):
     ]
 
 
-@pytest.mark.parametrize(("suite", "draw"), zip(SUITES, (_any_blocks, _any_curve, _any_services), strict=True))
+@pytest.mark.parametrize(
+    ("suite", "draw"), [("planning", _any_blocks), ("trading", _any_curve), ("maintenance", _any_services)]
+)
 def test_any_plan_in_monitor_mode_gets_a_verdict_and_a_finite_cost(suite, draw, screener):
     rng, flagged_and_applied = np.random.default_rng(1), 0
     for problem in problems(suite) * 2:

@@ -159,14 +159,15 @@ def test_an_award_that_passes_in_dc_and_overloads_a_branch_in_ac_is_rejected(scr
     assert episode.review(curve((30, 0))).approved
 
 
-def test_load_that_the_market_cannot_meet_is_priced_at_the_cap(screener):
-    desk = TRADING.desk(episode_of(screener, forecast=900.0))
-    assert desk.market.awards(desk.task.expected, ()).price.min() > 50
+def test_load_that_the_market_cannot_meet_is_priced_at_the_cap(copper):
+    desk = TRADING.desk(episode_of(copper, forecast=900.0))
+    assert desk.market.awards(desk.task.expected, ()).price.tolist() == [300] * 24
 
 
-def test_a_grid_with_no_market_says_why():
-    grid = load_grid("ieee33")
-    with pytest.raises(InputError, match="cannot run on ieee33"):
+@pytest.mark.parametrize(("name", "words"), [("ieee33", "no infeed"), ("ieee118", "at most 60 buses")])
+def test_a_grid_with_no_market_says_why(name, words):
+    grid = load_grid(name)
+    with pytest.raises(InputError, match=words):
         request().apply(grid, State.initial(grid))
 
 

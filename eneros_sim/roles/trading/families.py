@@ -62,7 +62,7 @@ def _draw(draw: Draw, *, congested: bool = False, fuel_limited: bool = False) ->
     if why_no_dc_model(grid, state):
         raise NoDraw
     own, cap = (
-        draw.choose(grid.generators.names),
+        draw.element(grid.generators.names),
         float(round(_CAP_OVER_DEAREST_COST * grid.generators.cost_per_mwh.max())),
     )
     market, rivals = Market.of(grid, state, own, cap), _rivals(draw, own)

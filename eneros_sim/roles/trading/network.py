@@ -7,7 +7,7 @@ from eneros_sim.grid.model import Grid
 from eneros_sim.physics.islands import find_islands
 from eneros_sim.physics.state import State
 
-MOST_BUSES = 150  # the oracle clears the market for some thousands of hours
+MOST_BUSES = 60  # the oracle clears the market for some thousands of hours
 
 
 def why_no_dc_model(grid: Grid, state: State) -> str | None:
