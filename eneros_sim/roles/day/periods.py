@@ -61,14 +61,14 @@ class Periods:
 
     def _cases(self, operated: Operated, outages: Ints) -> Cases:
         grid, state = self.screener.grid, self.start.state
-        one, scale = cases_of(grid, [state], outages), operated.served_mw[:, None] / state.demand_mw.sum()
-        return one._replace(
-            branch_on=one.branch_on & ~self.out[:, grid.branch_switches],
-            generator_on=one.generator_on & ~self.out[:, grid.generator_switches],
+        scale = operated.served_mw[:, None] / state.demand_mw.sum()
+        alike = cases_of(grid, [state] * len(scale), outages)
+        return alike._replace(
+            branch_on=alike.branch_on & ~self.out[:, grid.branch_switches],
+            generator_on=alike.generator_on & ~self.out[:, grid.generator_switches],
             setpoint_mw=operated.output_mw,
-            setpoint_vm_pu=one.setpoint_vm_pu.repeat(len(scale), axis=0),
-            load_mw=one.load_mw * scale,
-            load_mvar=one.load_mvar * scale,
+            load_mw=alike.load_mw * scale,
+            load_mvar=alike.load_mvar * scale,
         )
 
     def _losses_mw(self, operated: Operated) -> Floats:
