@@ -39,6 +39,13 @@ def finish(process, out):
         sys.exit(out.with_suffix(".log").read_text())
 
 
+def same_scores(folder, clean):
+    """Two runs that both score nothing would agree too easily."""
+    return (
+        scores(folder) == scores(clean) and sum(episode["passed"] for episode in lines(clean)) > len(lines(clean)) / 2
+    )
+
+
 def calls(server):
     return Counter(json.dumps(chat.body) for chat in server.chats)
 
@@ -66,7 +73,7 @@ def kills(folder, count=20, seed=0):
         before = calls(server)
         finish(start(out, *arguments, server=server), out)
         repeats.append(len(before & (calls(server) - before)))
-    same = scores(out) == scores(folder / "clean")
+    same = same_scores(out, folder / "clean")
     print(f"{landed} kills; {len(lines(out))} episodes; same scores: {same}; audit intact: {intact(out)}")
     print(
         f"{total} calls needed, {sum(repeats)} repeated, at most {max(repeats)} after a kill, {KILL_WORKERS} in flight"
@@ -90,7 +97,7 @@ def workers(folder, repeats=16):
         started = time.perf_counter()
         finish(start(folder / "32", *arguments, "--workers", 32, server=server), folder / "32")
         seconds = time.perf_counter() - started
-    speed_up, same = len(server.chats) / seconds, scores(folder / "1") == scores(folder / "32")
+    speed_up, same = len(server.chats) / seconds, same_scores(folder / "32", folder / "1")
     print(f"{len(server.chats)} calls in {seconds:.1f} s: at least {speed_up:.1f} times as fast; same scores: {same}")
     return same and speed_up >= LEAST_SPEED_UP
 

@@ -3,6 +3,7 @@
 import json
 import time
 
+import eneros_sim.roles.builtin  # noqa: F401 (the expert's rules are those of the registered roles)
 from eneros_sim.cli.main import main
 from eneros_sim.roles.mock import answer_by_the_experts_rules as expert_reply
 from eneros_sim.runs.audit import audit_key, verify
