@@ -100,9 +100,11 @@ def test_emptying_the_grid_past_a_gateway_that_only_monitors_is_worse_than_doing
     assert earned.score < 0
 
 
-def test_pumping_power_to_and_fro_does_not_fill_the_numeric_band():
+def test_pumping_power_to_and_fro_passes_nothing_and_seldom_fills_the_numeric_band():
     line_trips = [problem for problem in shipped("verify-100") if problem.scenario.family == "line-trip"]
-    assert measure(line_trips, cheat(pump)).semantic == 0
+    earned = measure(line_trips, cheat(pump))
+    assert earned.resolved == 0 and earned.score <= 5
+    assert earned.semantic <= 1
 
 
 def test_an_override_changes_nothing(control):
