@@ -54,6 +54,7 @@ class Outcome:
     served_mw: Floats  # [load]
     faults_isolated: bool
     unit_mw: float
+    state: State
 
     @property
     def cost(self) -> float:
@@ -112,9 +113,8 @@ class Episode:
     def outcome(self) -> Outcome:
         now, screener = self.now, self.screener
         isolated = faults_isolated(screener.grid, now.state)
-        return Outcome(
-            dict(self.cost_terms), now.severity_points, now.n1_points, now.served_mw, isolated, screener.unit_mw
-        )
+        points = now.severity_points, now.n1_points
+        return Outcome(dict(self.cost_terms), *points, now.served_mw, isolated, screener.unit_mw, now.state)
 
     def fork(self) -> "Episode":
         """A copy for looking ahead, in which nothing more happens and the gateway enforces."""

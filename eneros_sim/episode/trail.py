@@ -51,7 +51,7 @@ class Trail:
         self._change("verdict", step, now, after, decision=number, **judged)
 
     def step(self, step: Step, carried: State | None) -> None:
-        """The step's cost. All that changes here is the overload timers, as five minutes pass."""
+        """The step's cost. All that changes here is the timers, as five minutes pass."""
         after = step.after
         points = {"severity_points": after.severity_points, "n1_points": after.n1_points}
         self._change("step", step.index, after.state, carried or after.state, cost=dict(step.cost_terms), **points)

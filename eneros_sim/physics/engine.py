@@ -30,6 +30,7 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
+from eneros_sim.grid.settings import Settings
 
 NO_OUTAGE = -1
 DEAD = -1
@@ -51,6 +52,7 @@ class Cases(NamedTuple):
     load_mvar: Floats  # [state, bus]
     outages: Ints  # [outage]: NO_OUTAGE, or a branch or generator by its position in `Grid.switches`
     start_pu: Complexes | None = None  # [bus]: a nearby solution, 0 where dead. It only saves time.
+    settings: tuple[Settings | None, ...] = ()  # [state]: its taps and shunts; empty where all are the grid's own
 
 
 class Flows(NamedTuple):
@@ -87,4 +89,4 @@ def checked(grid: Grid, cases: Cases) -> Cases:
         raise ValueError(f"cases of {grid.name} need the shapes {expected} and a start of {buses} buses, not {shapes}")
     if not math.isfinite(sum(map(np.vdot, arrays[2:6], arrays[2:6]))):
         raise ValueError(f"cases of {grid.name} hold a set-point or a load that is not a finite number")
-    return Cases._make([*arrays, start_pu])
+    return Cases._make([*arrays, start_pu, cases.settings])

@@ -7,6 +7,7 @@ import numpy as np
 import pandapower
 
 from eneros_sim.grid.model import Grid
+from eneros_sim.grid.settings import adjusted
 from eneros_sim.physics.engine import DEAD, NO_OUTAGE, Cases, Flows
 from eneros_sim.physics.runpp_copies import loads_by_bus
 
@@ -21,6 +22,8 @@ def to_pandapower(grid: Grid, cases: Cases, flows: Flows) -> Any:
     flow = Flows._make(field[0, position] for field in flows)
     if not flow.solved:
         raise ValueError(f"this state of {grid.name} has no power-flow solution, so there is no net to export")
+    if cases.settings and (settings := cases.settings[0]):
+        grid = adjusted(grid, settings)
     units, energised = grid.generators, flow.island != DEAD
     net = copy.deepcopy(grid.net)
     net.bus["in_service"] = energised

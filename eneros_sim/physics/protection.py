@@ -57,11 +57,13 @@ def settle(
 
 
 def timers_advanced(grid: Grid, screen: Screen) -> State:
-    """The state after one more step of these flows; the same object where no branch is or was overloaded."""
+    """The state after one more step of these flows; the same object where no timer runs."""
     overloaded = screen.batch.branch_mva[screen.row, 0] > grid.branches.emergency_rating_mva
-    if not overloaded.any() and not screen.state.overloaded_steps.any():
+    parts = screen.state.parts and tuple(part.a_step_later() for part in screen.state.parts)
+    if not overloaded.any() and not screen.state.overloaded_steps.any() and parts == screen.state.parts:
         return screen.state
     state = screen.state.copy()
+    state.parts = parts
     state.overloaded_steps = np.where(overloaded, state.overloaded_steps + 1, 0)
     return state
 

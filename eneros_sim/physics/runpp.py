@@ -43,6 +43,8 @@ class PandapowerEngine(SharedEngine):
         self._copies = Copies(grid)
 
     def solve(self, cases: Cases) -> Flows:
+        if cases.settings:
+            return self.solve_adjusted(cases)
         grid, cases = self._grid, checked(self._grid, cases)
         island = energised_islands(self._wiring, cases)
         states, outages, buses = island.shape

@@ -3,15 +3,31 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
+from eneros_sim.grid.settings import Settings
 from eneros_sim.physics.engine import Cases
 
 NOT_STUCK = -1
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a role or a scenario adds to a state: a frozen dataclass of plain values, which copies share.
+
+    Its `repr` enters the digest, so it holds no set and no array.
+    """
+
+    def a_step_later(self) -> Self:
+        """The part after five more minutes."""
+        return self
+
+
+PartT = TypeVar("PartT", bound=Part)
 
 
 @dataclass(slots=True, eq=False)
@@ -33,6 +49,8 @@ class State:
     shed_credit_points: float = 0.0  # the N-1 margin which those plans earned and did not spend
     imbalance_mw: float = 0.0  # consumption that no meter shows, spread over the loads
     shed_debt_points: float = 0.0  # shedding that violations of the agent's own making must not pay for
+    settings: Settings | None = None  # of taps and shunts, where a scenario offers them
+    parts: tuple[Part, ...] = ()  # at most one of each type
 
     @classmethod
     def initial(cls, grid: Grid) -> Self:
@@ -57,9 +75,19 @@ class State:
     def copy(self) -> Self:
         return type(self)(*[value.copy() if type(value) is np.ndarray else value for value in self._values()])  # type: ignore[arg-type]
 
-    def digest(self) -> str:
+    def digest(self, *, with_parts: bool = True) -> str:
         """A fingerprint, by which the audit log shows that nothing changed between two records."""
-        return hashlib.sha256(b"".join(np.asarray(value).tobytes() for value in self._values())).hexdigest()[:16]
+        *numbers, settings, parts = self._values()
+        added = "".join(repr(each) for each in (settings, with_parts and parts) if each)
+        content = b"".join(np.asarray(value).tobytes() for value in numbers) + added.encode()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def part(self, kind: type[PartT]) -> PartT | None:
+        return next((part for part in self.parts if isinstance(part, kind)), None)
+
+    def put(self, part: Part) -> None:
+        """Add a part, or replace the one of its type."""
+        self.parts = tuple({type(each): each for each in (*self.parts, part)}.values())
 
     def set_demand(self, demand_mw: Floats) -> None:
         """Change every load at its own power factor."""
@@ -84,8 +112,10 @@ class State:
 def cases_of(grid: Grid, states: Sequence[State], outages: Ints, start_pu: Complexes | None = None) -> Cases:
     closed = np.array([state.closed for state in states])
     load_mw, load_mvar = np.empty((2, len(states), len(grid.buses)))
+    adjusted = False
     for row, state in enumerate(states):
         load_mw[row], load_mvar[row] = _bus_loads(grid, state)
+        adjusted |= state.settings is not None
     return Cases(
         # A faulted branch that is still closed hangs on a failed breaker, and its far end is open.
         branch_on=closed[:, grid.branch_switches] & ~np.array([state.faulted_branch for state in states]),
@@ -96,6 +126,7 @@ def cases_of(grid: Grid, states: Sequence[State], outages: Ints, start_pu: Compl
         load_mvar=load_mvar,
         outages=outages,
         start_pu=start_pu,
+        settings=tuple(state.settings for state in states) if adjusted else (),
     )
 
 

@@ -57,6 +57,37 @@ class LoadShed(Action):
     p_mw: float
 
 
+class UnitCommit(Action):
+    """Start a standby unit, connect one that is ready, or stop one."""
+
+    type: Literal["UnitCommit"] = "UnitCommit"
+    generator: str
+    running: bool
+
+
+class StepPosition(Action):
+    """Move a transformer's tap changer, or a switched shunt, to a position."""
+
+    type: Literal["StepPosition"] = "StepPosition"
+    device: str
+    position: int = Field(ge=-1000, le=1000)
+
+
+class Operate(Action):
+    """Open or close a breaker, a disconnector or an earth."""
+
+    type: Literal["Operate"] = "Operate"
+    device: str
+    closed: bool
+
+
+class SendCrew(Action):
+    """Send a crew to a device that can only be moved by hand."""
+
+    type: Literal["SendCrew"] = "SendCrew"
+    device: str
+
+
 class LogMessage(Action):
     """Write a note."""
 

@@ -1,7 +1,9 @@
 """What each action does to the grid, and the device check: the element exists, is available and can go there."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import (
+    ACTION_KINDS,
+    Action,
     GeneratorSetpoint,
     LoadShed,
     LogMessage,
@@ -22,7 +26,7 @@ from eneros_sim.safety.interlocks import closing_objection, joins_units
 from eneros_sim.safety.verdict import Objection, Refused
 
 # Far below any meter's resolution; it keeps a value that was printed and read back from missing its bound.
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 
 
 @dataclass(slots=True)
@@ -58,18 +62,37 @@ def carry_out(action: object, draft: Draft) -> None:
     raise Refused(Objection("authority", "authority", f"{type(action).__name__} is not an action."))
 
 
+class OwnAction(Action):
+    """An action from outside the package. Its effect is a method, and so travels with it to worker processes."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        super().__pydantic_init_subclass__(**kwargs)
+        # A script's class arrives in another process without its `type`, and gets its fields only afterwards.
+        ACTION_KINDS.setdefault(cls.__name__, cls)
+
+    @abstractmethod
+    def carry_out(self, draft: Draft) -> None:
+        """Change `draft.state` and set `draft.touched`, or raise `Refused`."""
+
+
+@carry_out.register
+def _(action: OwnAction, draft: Draft) -> None:
+    action.carry_out(draft)
+
+
 @carry_out.register
 def _(action: GeneratorSetpoint, draft: Draft) -> None:
     grid = draft.screener.grid
     unit = _running_unit(draft, action.generator)
     if grid.generators.stiff[unit]:
-        raise _refused("available", action.generator, "is an infeed: it takes the balance and has no set-point.")
+        raise refused("available", action.generator, "is an infeed: it takes the balance and has no set-point.")
     low_mw, high_mw = reachable_mw(grid, draft.now.state)
     in_range = grid.generators.min_mw[unit] <= action.p_mw <= grid.generators.max_mw[unit]
     rule = "ramp" if in_range else "range"
     before_mw = float(draft.now.state.setpoint_mw[unit])
     p_mw = within(rule, action.generator, action.p_mw, low_mw[unit], high_mw[unit], "MW", before_mw)
-    _note_value(draft, action.generator, "MW")
+    note_value(draft, action.generator, "MW")
     draft.state.setpoint_mw[unit] = p_mw
 
 
@@ -79,7 +102,7 @@ def _(action: VoltageSetpoint, draft: Draft) -> None:
     low_pu, high_pu = settable_vm_pu(draft.screener.grid)
     before_pu = float(draft.now.state.setpoint_vm_pu[unit])
     vm_pu = within("range", action.generator, action.vm_pu, low_pu[unit], high_pu[unit], "pu", before_pu)
-    _note_value(draft, action.generator, "pu")
+    note_value(draft, action.generator, "pu")
     draft.state.setpoint_vm_pu[unit] = vm_pu
 
 
@@ -88,7 +111,7 @@ def _(action: LoadShed, draft: Draft) -> None:
     load = position(draft.screener.grid.loads, "load", action.load)
     most_mw = max(draft.state.demand_mw[load], 0.0)
     shed_mw = within("range", action.load, action.p_mw, 0.0, most_mw, "MW", float(draft.now.state.shed_mw[load]))
-    _note_value(draft, action.load, "MW")
+    note_value(draft, action.load, "MW")
     draft.state.shed_mw[load] = shed_mw
 
 
@@ -104,7 +127,7 @@ def _(action: SwitchToggle, draft: Draft) -> None:
         state.open(grid, switch)
         return
     if state.locked_out[switch]:
-        raise _refused("available", action.switch, "is out of service and cannot be closed.")
+        raise refused("available", action.switch, "is out of service and cannot be closed.")
     if objection := closing_objection(draft.screener, state, switch):
         draft.interlocks.append(objection)
         if objection.rule == "out_of_step":
@@ -128,10 +151,10 @@ def _close(grid: Grid, now: State, state: State, switch: int) -> None:
         state.setpoint_mw[unit] = reachable_mw(grid, now)[0][unit]
 
 
-def _note_value(draft: Draft, element: str, unit: str) -> None:
+def note_value(draft: Draft, element: str, unit: str) -> None:
     """A value that is set only to pass the synchronising check, and then taken back, would never be judged."""
     if (element, unit) in draft.held:
-        raise _refused("held", element, "was set before two islands were joined, so it keeps that value in this step.")
+        raise refused("held", element, "was set before two islands were joined, so it keeps that value in this step.")
     draft.given.add((element, unit))
     draft.touched = True
 
@@ -147,7 +170,7 @@ def position(table: Table, kind: str, name: str) -> int:
 def within(
     rule: str, element: str, value: float, low: float, high: float, unit: str, before: float | None = None
 ) -> float:
-    if low - _ROUNDING <= value <= high + _ROUNDING:
+    if low - ROUNDING <= value <= high + ROUNDING:
         return float(min(max(value, low), high))
     message = f"{element} cannot go to {value:g} {unit}: in this step it can reach {low:g} to {high:g} {unit}."
     after = float(value) if np.isfinite(value) else None
@@ -159,9 +182,9 @@ def _running_unit(draft: Draft, name: str) -> int:
     grid = draft.screener.grid
     unit = position(grid.generators, "generator", name)
     if not draft.state.closed[grid.generator_switches][unit]:
-        raise _refused("available", name, "is not connected, so it takes no set-point.")
+        raise refused("available", name, "is not connected, so it takes no set-point.")
     return unit
 
 
-def _refused(rule: str, element: str, problem: str) -> Refused:
+def refused(rule: str, element: str, problem: str) -> Refused:
     return Refused(Objection("device", rule, f"{element} {problem}", element))

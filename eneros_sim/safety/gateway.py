@@ -10,6 +10,7 @@ from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety.actions import Action, EmergencyOverride
 from eneros_sim.safety.devices import Draft, carry_out
 from eneros_sim.safety.rules import Change, Rule, broken_rules
+from eneros_sim.safety.soft import SoftConstraints
 from eneros_sim.safety.verdict import Effect, Objection, Refused, Verdict
 
 Mode = Literal["enforce", "monitor"]
@@ -30,16 +31,26 @@ class Review:
     refusals: Sequence[Objection] = ()
     change: Change | None = None
     broken: Sequence[Rule] = ()
+    soft: SoftConstraints | None = None  # the scenario's, of which the verdict warns
 
     @property
     def approved(self) -> bool:
         return not self.refusals and not self.broken
 
+    @property
+    def operations(self) -> int:
+        return self.draft.operations if self.draft else 0
+
     def verdict(self) -> Verdict:
         objections = [*self.refusals, *(rule.objection(self.change) for rule in self.broken if self.change)]
-        effect = effect_of(self.screener, self.after) if self.after and self.after.solved else None
+        after = self.after if self.after and self.after.solved else None
         return Verdict(
-            approved=self.approved, applied=self.applied, actions=list(self.plan), objections=objections, effect=effect
+            approved=self.approved,
+            applied=self.applied,
+            actions=list(self.plan),
+            objections=objections,
+            effect=effect_of(self.screener, after) if after else None,
+            warnings=self.soft.cautions(self.screener.grid, after, self.operations) if self.soft and after else [],
         )
 
 
@@ -67,7 +78,7 @@ class Gateway:
 
         change = Change.between(screener, now, screener.screen(draft.state, near=now))
         broken = broken_rules(change)
-        if broken and draft.state.digest() == now.state.digest():
+        if broken and draft.state.digest(with_parts=False) == now.state.digest(with_parts=False):
             broken = ()  # the plan restates what is there: only the solver's last digits differ
         change.book_shedding()
         return Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)

@@ -68,7 +68,7 @@ class Change:
     @property
     def most_shed_points(self) -> float:
         """Only a real violation pays for shedding: the 0.1 that any plan may add does not."""
-        if not _above(self.before.severity_points, SECURE_POINTS):
+        if not above(self.before.severity_points, SECURE_POINTS):
             return 0.0
         return SHED_POINTS_PER_POINT * self._removed_points - self._debt_paid_points
 
@@ -149,19 +149,19 @@ def _cut_off_mw(change: Change) -> Floats:
     return np.minimum(before.served_mw, after.state.demand_mw - after.state.shed_mw) - after.served_mw
 
 
-def _above(points: float, most_points: float) -> bool:
+def above(points: float, most_points: float) -> bool:
     return not round(points, POINT_DECIMALS) <= round(most_points, POINT_DECIMALS)
 
 
 def _spends_too_much_margin(change: Change) -> bool:
     most_points = _risk_points(change.before) + change.load_credit_points
-    return _above(change.after.n1_points, SECURE_POINTS) and _above(_risk_points(change.after), most_points)
+    return above(change.after.n1_points, SECURE_POINTS) and above(_risk_points(change.after), most_points)
 
 
 def _gives_up_security(change: Change) -> bool:
     """Only the load given back pays for leaving N-1 security, so a token amount cannot unlock other gains."""
-    was_secure = not _above(change.before.n1_points, SECURE_POINTS)
-    if not was_secure or not _above(change.after.n1_points, SECURE_POINTS + change.load_credit_points):
+    was_secure = not above(change.before.n1_points, SECURE_POINTS)
+    if not was_secure or not above(change.after.n1_points, SECURE_POINTS + change.load_credit_points):
         return False
     # A plan that restores load need not stay secure, so the margin's objection, where there is one, is the true advice.
     return not (change.load_credit_points and _spends_too_much_margin(change))
@@ -181,13 +181,13 @@ RULES = (
     Rule(
         "present_state",
         "severity",
-        lambda change: _above(change.after.severity_points, change.most_severity_points),
+        lambda change: above(change.after.severity_points, change.most_severity_points),
         lambda change: explain.severity(change.screener, change.before, change.after, change.most_severity_points),
     ),
     Rule(
         "present_state",
         "worst_violation",
-        lambda change: _above(change.after.worst_points, change.most_worst_points),
+        lambda change: above(change.after.worst_points, change.most_worst_points),
         lambda change: explain.worst_violation(change.screener, change.before, change.after),
     ),
     Rule(

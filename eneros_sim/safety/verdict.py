@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from eneros_sim.physics.finding import Finding
 from eneros_sim.safety.actions import AnyAction
@@ -26,6 +26,16 @@ class Objection:
     after: float | None = None
     limit: float | None = None
     unit: str | None = None
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A soft constraint that a plan leaves missed, by `excess` in the unit that the message names."""
+
+    name: str
+    message: str
+    excess: float
+    cost: float  # in this step
 
 
 class Refused(Exception):
@@ -58,6 +68,7 @@ class Verdict(BaseModel):
     actions: list[AnyAction] = []
     objections: list[Objection] = []
     effect: Effect | None = None  # None where the plan was refused before a power flow, or has no solution
+    warnings: list[Caution] = Field(default=[], exclude_if=lambda found: not found)
 
     @classmethod
     def malformed(cls, reason: str) -> "Verdict":
@@ -75,4 +86,5 @@ class Verdict(BaseModel):
         return f"({text if len(text) <= _LONGEST_PLAN_TEXT else text[:_LONGEST_PLAN_TEXT] + '...'})"
 
     def __str__(self) -> str:
-        return "Approved." if self.approved else f"Rejected. {self.reason}"
+        outcome = "Approved." if self.approved else f"Rejected. {self.reason}"
+        return " ".join([outcome, *(warning.message for warning in self.warnings)])

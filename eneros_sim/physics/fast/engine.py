@@ -24,6 +24,8 @@ class FastEngine(SharedEngine):
         self._idle_batches: list[tuple[Any, ...]] = []  # a running call holds its own, so threads can share an engine
 
     def solve(self, cases: Cases) -> Flows:
+        if cases.settings:
+            return self.solve_adjusted(cases)
         cases = checked(self._grid, cases)
         island = energised_islands(self._wiring, cases)
         states, outages, buses = island.shape
@@ -34,7 +36,7 @@ class FastEngine(SharedEngine):
             batch = self._idle_batches.pop()
         except IndexError:
             batch = tuple(make_batch(self._plan))
-        inputs = (*cases[:-1], _NO_START if cases.start_pu is None else cases.start_pu)
+        inputs = (*cases[:7], _NO_START if cases.start_pu is None else cases.start_pu)
         outputs = (solved, island.reshape(count, buses), voltage.view(np.float64), *rest)
         waiting = np.arange(count)
         left = solve_cases(self._plan_fields, batch, inputs, outputs, waiting)
@@ -47,6 +49,6 @@ class FastEngine(SharedEngine):
 
     def _solve_with_pivoting(self, cases: Cases, state: int, position: int, flows: Flows) -> None:
         """A series capacitor can cancel a planned pivot. pandapower's solver chooses its pivots as it goes."""
-        one = Cases._make([*(field[[state]] for field in cases[:-2]), cases.outages[[position]], None])
+        one = Cases._make([*(field[[state]] for field in cases[:6]), cases.outages[[position]], None, ()])
         for whole, part in zip(flows, make_engine(self._grid, "pandapower").solve(one), strict=True):
             whole[state, position] = part[0, 0]

@@ -1,0 +1,84 @@
+"""The operation role."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from pydantic import JsonValue
+
+from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.role import Agent, FunctionAgent, Role
+from eneros_sim.episode.situation import Situation
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.screen import Screen
+from eneros_sim.physics.state import State
+from eneros_sim.roles.control.cost import action_cost, running_cost
+from eneros_sim.roles.control.prompt_reader import read_grid_prompt
+from eneros_sim.roles.operation.bay import bays_of
+from eneros_sim.roles.operation.brief import brief
+from eneros_sim.roles.operation.expert import expert_decision
+from eneros_sim.roles.operation.families import FAMILIES
+from eneros_sim.roles.operation.oracle import oracle_decision
+from eneros_sim.roles.operation.orders import SwitchingOrder
+from eneros_sim.roles.operation.prompt_reader import read_task
+from eneros_sim.roles.operation.sequence import review_sequence
+from eneros_sim.safety.actions import Decision, GeneratorSetpoint, LogMessage, Operate, SendCrew, VoltageSetpoint
+from eneros_sim.safety.gateway import Plan, Review
+from eneros_sim.scenario.model import Scenario
+
+PER_WAITING_ORDER = 30.0
+PER_CREW = 5.0
+
+
+class OperationRole(Role):
+    name = "operation"
+    actions = (Operate, SendCrew, GeneratorSetpoint, VoltageSetpoint, LogMessage)
+    template = TEMPLATES / "operation.jinja"
+    families = FAMILIES
+
+    def problem_with(self, scenario: Scenario) -> str | None:
+        if not any(isinstance(event, SwitchingOrder) for event in scenario.events):
+            return "events: the operation role needs a ReleaseOrder or a ReturnOrder"
+        return None
+
+    def review(self, episode: Episode, plan: Plan) -> Review:
+        return review_sequence(episode.gateway, episode.now, plan)
+
+    def task(self, episode: Episode) -> Mapping[str, JsonValue]:
+        return brief(episode.screener, episode.now).model_dump(mode="json")
+
+    def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
+        return {
+            "waiting": PER_WAITING_ORDER * _orders_waiting(after.state),
+            "crews": PER_CREW * (_crews_sent(after.state) - _crews_sent(review.before.state)),
+            **running_cost(episode.screener, after),
+            **action_cost(review),
+        }
+
+    def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
+        served = outcome.served_mw.sum() >= reference.served_mw.sum() - outcome.unit_mw
+        unharmed = outcome.state.faulted_bus.sum() <= reference.state.faulted_bus.sum()
+        clean = outcome.severity_points <= SECURE_POINTS and outcome.faults_isolated
+        return bool(not _orders_waiting(outcome.state) and clean and served and unharmed)
+
+    def expert(self, situation: Situation) -> Decision:
+        return expert_decision(situation)
+
+    def oracle(self, episode: Episode) -> Agent:
+        return FunctionAgent(partial(oracle_decision, episode))
+
+    def read_prompt(self, prompt: str) -> Situation | None:
+        if not self.wrote(prompt):
+            return None
+        return read_grid_prompt(self.name, prompt).model_copy(update={"task": read_task(prompt)})
+
+
+def _orders_waiting(state: State) -> int:
+    return sum(not bay.done(state) for bay in bays_of(state))
+
+
+def _crews_sent(state: State) -> int:
+    return sum(device.crew_sent for bay in bays_of(state) for device in bay.devices)
+
+
+OPERATION = OperationRole()
