@@ -91,7 +91,8 @@ def caption(grid: Grid, screen: Screen) -> str:
     if not screen.solved:
         return f"{grid.name}: the power flow has no solution"
     frequency = ", ".join(f"{hz:.2f} Hz" for hz in frequencies_hz(grid, screen)[:4]) or "blackout"
-    return f"{grid.name}: {frequency}, {screen.served_mw.sum():.4g} of {screen.state.demand_mw.sum():.4g} MW served"
+    served, demand = _total(screen.served_mw.sum()), _total(screen.state.demand_mw.sum())
+    return f"{grid.name}: {frequency}, {served} of {demand} MW served"
 
 
 def troubles(screener: Screener, screen: Screen) -> list[str]:
@@ -102,7 +103,7 @@ def troubles(screener: Screener, screen: Screen) -> list[str]:
         found.insert(0, f"{', '.join(connected)} still closed onto the fault")
     if short := np.flatnonzero(state.demand_mw - screen.served_mw > screener.unit_mw / 100).tolist():
         where = ", ".join(grid.loads.names[at] for at in short) if len(short) <= 5 else f"{len(short)} loads"
-        found.insert(0, f"{screen.unserved_mw:.4g} MW not served ({where})")
+        found.insert(0, f"{_total(screen.unserved_mw)} MW not served ({where})")
     return found
 
 
@@ -185,6 +186,10 @@ class _View:
             return "dead", f"{min(100 * served_mw / demand_mw, 99):.0f}%" if served_mw > 0 else "off"
         fed = self.state.closed[self.grid.feed_switches]
         return "plain" if fed[at] else "switched", _short(demand_mw)
+
+
+def _total(mw: float) -> str:
+    return f"{mw:.4g}" if mw < 1000 else f"{mw:,.0f}"
 
 
 def _short(value: float) -> str:

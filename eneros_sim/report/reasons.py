@@ -11,6 +11,11 @@ _FAILURES = {"unparsed": "replies could not be read as a plan", "agent_error": "
 
 def what_remains(episode: EpisodeRecord) -> str:
     """Of an episode that is not resolved. Where the grid is well, the role's own cost was too high."""
+    costs = f"it cost {episode.cost or 0:,.1f}, against the reference's {episode.reference_cost or 0:,.1f}"
+    return ", ".join(left_on_the_grid(episode)) or costs
+
+
+def left_on_the_grid(episode: EpisodeRecord) -> list[str]:
     left = []
     if not episode.faults_isolated:
         left.append("a fault is not isolated")
@@ -18,8 +23,7 @@ def what_remains(episode: EpisodeRecord) -> str:
         left.append(f"{short_mw:.4g} MW less is served than by the reference")
     if (episode.severity_points or 0) > SECURE_POINTS:
         left.append(f"{episode.severity_points:.2f} points of violation remain")
-    costs = f"it cost {episode.cost or 0:,.1f}, against the reference's {episode.reference_cost or 0:,.1f}"
-    return ", ".join(left) or costs
+    return left
 
 
 def what_was_missed(episode: EpisodeRecord) -> str:

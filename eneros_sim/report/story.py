@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from eneros_sim.report.frame import caption, frame_of, troubles
-from eneros_sim.report.reasons import conduct, missed_expectations
+from eneros_sim.report.reasons import conduct, left_on_the_grid, missed_expectations
 from eneros_sim.report.replay import Replay, grid_plots, replay_agent, replay_reference
 from eneros_sim.report.text import printable
 from eneros_sim.scenario.events import ForecastRequest
@@ -27,7 +27,7 @@ def story_of(record: EpisodeRecord, transcript: Transcript, entry: Entry, gatewa
     reference_terms = reference.cost_terms() if faithful and reference.matches(record.reference_cost) else {}
     reasons = [] if faithful else [_DIFFERS]
     if not record.resolved:
-        left = troubles(agent.screener, agent.steps[-1].after) if on_grid else []
+        left = troubles(agent.screener, agent.steps[-1].after) if on_grid and left_on_the_grid(record) else []
         reasons += [f"At the end: {'; '.join(_few(left, 3))}."] if left else _dearest(record, reference_terms)
         reasons += conduct(transcript)
     elif not record.passed:
@@ -154,7 +154,7 @@ def _dearest(record: EpisodeRecord, reference_terms: dict[str, float]) -> list[s
         return []
     term = max(extra, key=lambda each: extra[each])
     ours, theirs = record.cost_terms[term], reference_terms.get(term, 0.0)
-    return [f"Most of the gap is in the term {term}: {ours:,.1f}, against the reference's {theirs:,.1f}."]
+    return [f"The largest extra cost is {term}: {ours:,.1f}, against the reference's {theirs:,.1f}."]
 
 
 def _cost_rows(record: EpisodeRecord, reference_terms: dict[str, float]) -> list[list[str]]:
