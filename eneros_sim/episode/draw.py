@@ -34,9 +34,11 @@ def draw_scenario(
     start = draw_start(screener, series, rng)
     if rng.random() < family.planned_outage_share:
         start = _with_planned_outage(screener, start, rng)
+    start, controls, soft = family.prepare(Draw(screener, start, series, rng, may_fault))
     events = family.draw(Draw(screener, start, series, rng, may_fault))
     grid, state = screener.grid, start.state
     movable = np.flatnonzero(state.setpoint_mw != grid.generators.setpoint_mw)
+    standby = np.flatnonzero(grid.generators.closed & ~(state.closed | state.locked_out)[grid.generator_switches])
     return Scenario(
         id=family.name,
         description=" ".join(event.notice() for event in events if not event.silent),
@@ -48,8 +50,11 @@ def draw_scenario(
         start=Start(
             loads_mw=dict(zip(grid.loads.names, state.demand_mw.tolist(), strict=True)),
             setpoints_mw={grid.generators.names[at]: state.setpoint_mw[at] for at in movable},
+            closed={grid.generators.names[at]: False for at in standby},
             out_of_service=tuple(grid.switches.names[at] for at in np.flatnonzero(state.locked_out)),
         ),
+        controls=controls,
+        soft=soft,
         events=tuple(events),
         expectations=family.expectations,
     )

@@ -65,7 +65,9 @@ class Episode:
     def __init__(self, screener: Screener, scenario: Scenario, mode: Mode = "enforce") -> None:
         self.screener = screener
         self._role_name = scenario.role
-        self.gateway = Gateway(screener, self.role.actions, mode)
+        added = scenario.controls.actions if scenario.controls else ()
+        self.gateway = Gateway(screener, (*self.role.actions, *added), mode)
+        self.soft = scenario.soft
         self.steps = scenario.steps
         self.step_index = 0
         self.done = False
@@ -74,7 +76,7 @@ class Episode:
         self._future: dict[int, list[Event]] = {}
         for event in scenario.events:
             self._future.setdefault(event.step, []).append(event)
-        self.now, self.opening = self._open_step(scenario.start.state(screener.grid), None)
+        self.now, self.opening = self._open_step(scenario.first_state(screener.grid), None)
 
     @property
     def role(self) -> Role:
@@ -87,7 +89,9 @@ class Episode:
         return bool(self.now.state.locked_out[self.screener.grid.generator_switches].all())
 
     def review(self, plan: Plan) -> Review:
-        return self.role.review(self, plan)
+        review = self.role.review(self, plan)
+        review.soft = self.soft
+        return review
 
     def step(self, plan: Plan) -> Step:
         return self.conclude(self.review(plan))
@@ -98,7 +102,7 @@ class Episode:
             raise RuntimeError("the episode is over" if self.done else "this review is of another state")
         applied = review if review.applied else self.review(())
         after, trips = self._apply(applied)
-        step = Step(self.step_index, self.opening, review, trips, after, self.role.cost(self, applied, after))
+        step = Step(self.step_index, self.opening, review, trips, after, self._cost(applied, after))
 
         self.now = after
         self.step_index += 1
@@ -120,8 +124,12 @@ class Episode:
         """A copy for looking ahead, in which nothing more happens and the gateway enforces."""
         fork = copy.copy(self)
         fork._future, fork.cost_terms = {}, Counter()
-        fork.gateway = Gateway(self.screener, self.role.actions)
+        fork.gateway = Gateway(self.screener, self.gateway.allowed)
         return fork
+
+    def _cost(self, applied: Review, after: Screen) -> dict[str, float]:
+        terms = self.role.cost(self, applied, after)
+        return terms | self.soft.costs(self.screener.grid, after, applied.operations) if self.soft else terms
 
     def _apply(self, review: Review) -> tuple[Screen, list[Trip]]:
         if review.approved and review.after:
@@ -144,5 +152,5 @@ class Episode:
         return screen, Opening(carried, occurrences, trips)
 
     def _charge_to_the_end(self, step: Step) -> None:
-        for term, cost in self.role.cost(self, self.review(()), self.now).items():
+        for term, cost in self._cost(self.review(()), self.now).items():
             step.cost_terms[term] += cost * (self.steps - self.step_index)

@@ -8,6 +8,8 @@ import numpy as np
 
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.safety.controls import Controls
+from eneros_sim.safety.soft import SoftConstraints
 from eneros_sim.scenario.events import Event
 from eneros_sim.scenario.expectation import Expectation
 from eneros_sim.scenario.series import Series
@@ -43,6 +45,14 @@ class Draw:
         return round(max(round(self.rng.uniform(low_mw, high_mw) / tenth_mw), 1) * tenth_mw, 9)
 
 
+class Setting(NamedTuple):
+    """A starting point, with what the scenario adds to its role."""
+
+    start: Screen
+    controls: Controls | None = None
+    soft: SoftConstraints | None = None
+
+
 class Played(NamedTuple):
     """How a drawn scenario went, for a family to judge whether it is the problem that it was after."""
 
@@ -59,6 +69,7 @@ class Family:
     steps: int = 6
     scored: bool = True
     planned_outage_share: float = 0.0  # of the draws that start with a branch out for work
+    prepare: Callable[[Draw], Setting] = lambda draw: Setting(draw.start)  # before the events are drawn
     expectations: tuple[Expectation, ...] = ()
     accepts: Callable[[Played], bool] = lambda played: True
     # Asked of the opening and of doing nothing, before the reference is sought, which takes far longer.

@@ -42,6 +42,7 @@ class Role(ABC):
     actions: Sequence[type]
     template: Path
     families: Sequence[Family] = ()
+    takes_controls = False  # whether a scenario may add its `controls` to the actions
 
     def problem_with(self, scenario: Scenario) -> str | None:
         """Why this role cannot play a scenario, led by the field at fault."""

@@ -90,7 +90,7 @@ class Session:
             budget_left=self._budget_left,
             rejections=self._rejections,
             seed=self.seed,
-            allowed_actions=[kind.__name__ for kind in episode.role.actions],
+            allowed_actions=[kind.__name__ for kind in episode.gateway.allowed],
             events=[
                 Notice(step=event.step, type=event.type, element=event.element, text=event.notice())
                 for event in episode.happened

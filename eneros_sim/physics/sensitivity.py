@@ -43,11 +43,8 @@ def sensitivities(screener: Screener, screen: Screen, of: list[Lever], outages: 
     Governors take up each nudge, so that the figures of a balanced pair of moves add up.
     """
     grid, start_pu = screener.grid, screen.flows().voltage_pu
-    nudges = np.array([_nudge(screener, screen.state, lever) for lever in of])
-    states = [screen.state]
-    for lever, nudge in zip(of, nudges, strict=True):
-        states.append(screen.state.copy())
-        getattr(states[-1], lever.quantity)[lever.element] += nudge
+    nudges, others = nudged(screener, screen.state, of)
+    states = [screen.state, *others]
 
     size = max(1, _MOST_READINGS_IN_A_BATCH // (len(outages) * len(screener.limits.low)))
     values = []
@@ -55,8 +52,16 @@ def sensitivities(screener: Screener, screen: Screen, of: list[Lever], outages: 
         flows = screener.engine.solve(cases_of(grid, states[first : first + size], outages, start_pu))
         found = np.where(flows.solved[..., None], readings(flows), np.nan)
         values.append(found.reshape(len(found), -1)[:, watched])
-    base, *nudged = np.concatenate(values)
-    return np.nan_to_num((np.reshape(nudged, (len(of), len(watched))) - base) / nudges[:, None])  # type: ignore[no-any-return]
+    base, *moved = np.concatenate(values)
+    return np.nan_to_num((np.reshape(moved, (len(of), len(watched))) - base) / nudges[:, None])  # type: ignore[no-any-return]
+
+
+def nudged(screener: Screener, state: State, of: list[Lever]) -> tuple[Floats, list[State]]:
+    """A small move of each lever, and the state that it gives."""
+    nudges, states = np.array([_nudge(screener, state, lever) for lever in of]), [state.copy() for _ in of]
+    for lever, nudge, each in zip(of, nudges, states, strict=True):
+        getattr(each, lever.quantity)[lever.element] += nudge
+    return nudges, states
 
 
 def _nudge(screener: Screener, state: State, lever: Lever) -> float:

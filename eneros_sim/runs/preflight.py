@@ -64,7 +64,7 @@ def _check(scenario: Scenario, grid_source: str) -> None:
         grid = load_grid(grid_source)
     except InputError as error:
         raise InputError(f"grid: {error}") from None
-    state = scenario.start.state(grid)
+    state = scenario.first_state(grid)
     for number, event in sorted(enumerate(scenario.events), key=lambda pair: pair[1].step):
         try:
             event.apply(grid, state)
@@ -85,5 +85,7 @@ def _check(scenario: Scenario, grid_source: str) -> None:
         for name in rule.actions:
             if name not in ACTION_KINDS:
                 raise InputError(f"expectations[{number}].actions: {unknown('action', name, ACTION_KINDS)}")
+    if scenario.controls and not role.takes_controls:
+        raise InputError(f"controls: the {role.name} role takes none; remove them, or use the dispatch role")
     if problem := role.problem_with(scenario):
         raise InputError(problem)

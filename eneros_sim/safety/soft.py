@@ -52,7 +52,7 @@ class VoltageBand(Preference):
 
     min_vm_pu: Amount
     max_vm_pu: Amount
-    unit = "x 0.01 pu"
+    unit = "% of nominal voltage"
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -100,7 +100,7 @@ class Emissions(Preference):
 
 class Wear(Preference):
     most_operations: int = Field(default=0, ge=0, le=1000)
-    unit = "operation"
+    unit = "operation(s)"
 
     def excess(self, grid: Grid, screen: Screen, operations: int) -> float:
         return operations - self.most_operations

@@ -56,6 +56,10 @@ class Event(BaseModel):
         """What the control room learns of it."""
         raise NotImplementedError
 
+    def completed(self, grid: Grid, state: State) -> bool:
+        """For an event that orders some work, whether a state has it done."""
+        return False
+
     def shortfall_mw(self, grid: Grid, before: State) -> float:
         """The generation that it leaves missing; negative for a surplus."""
         return 0.0

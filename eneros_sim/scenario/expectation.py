@@ -38,7 +38,7 @@ class Expectation(BaseModel):
     keywords: tuple[str, ...] = Field(min_length=1)
     meaning: str | None = None  # one sentence, for the optional comparison by embedding
     actions: tuple[str, ...] = ()  # any one of these types
-    direction: Literal["increase", "decrease", "isolate", "forecast", "hold"] | None = None
+    direction: Literal["increase", "decrease", "isolate", "forecast", "hold", "complete"] | None = None
     amount: Amount | None = None
 
     def covers(self, role: str, event: Event) -> bool:

@@ -1,5 +1,6 @@
 """A scenario: a grid, a starting point, events, and the reference's answer."""
 
+from operator import not_
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -10,7 +11,9 @@ from eneros_sim.errors import InputError
 from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import AnyAction
+from eneros_sim.safety.controls import Controls
 from eneros_sim.safety.devices import settable_vm_pu
+from eneros_sim.safety.soft import SoftConstraints
 from eneros_sim.scenario.events import EVENT_KINDS, Event, lookup
 from eneros_sim.scenario.expectation import Expectation, shipped_expectations
 from eneros_sim.tagged import of_its_kind
@@ -78,6 +81,8 @@ class Scenario(BaseModel):
     scored: bool = True  # false where the right answer is to do nothing
     steps: int = Field(default=6, ge=1, le=MOST_STEPS)
     start: Start = Start()
+    controls: Controls | None = Field(default=None, exclude_if=not_)
+    soft: SoftConstraints | None = Field(default=None, exclude_if=not_)
     events: tuple[AnyEvent, ...] = Field(min_length=1)
     expectations: tuple[Expectation, ...] = ()  # tried before the shipped rules
     witness: tuple[tuple[AnyAction, ...], ...] | None = None  # the reference's plans by step; the rest are empty
@@ -90,6 +95,15 @@ class Scenario(BaseModel):
         if len(self.witness or ()) > self.steps:
             raise ValueError(f"witness: it has more plans than the scenario has steps, {self.steps}")
         return self
+
+    def first_state(self, grid: Grid) -> State:
+        """Raises `InputError`, led by the field, for a name or value that does not fit the grid."""
+        state = self.start.state(grid)
+        if self.controls:
+            self.controls.install(grid, state)
+        if self.soft:
+            self.soft.check(grid)
+        return state
 
     @property
     def noticed_events(self) -> list[Event]:

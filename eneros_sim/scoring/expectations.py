@@ -100,6 +100,9 @@ def _direction(rule: Expectation, response: Response) -> Mark | None:
         case "forecast":
             passed = response.forecast_mw is not None
             return Mark(passed=passed, expected="a forecast is published", found="one is" if passed else "none is")
+        case "complete":
+            passed = bool(response.approved) and response.event.completed(response.grid, response.steps[-1].after.state)
+            return Mark(passed=passed, expected="the order is completed", found="it is" if passed else "it is not")
         case "hold":
             # A plan that only the gateway kept from the grid is no restraint.
             count = len(response.steps) - sum(old.digest() == new.digest() for old, new in response.changes)
@@ -151,7 +154,7 @@ def _involved(response: Response) -> set[str]:
     acted = {
         part
         for action in response.actions
-        for field in ("generator", "switch", "load")
+        for field in ("generator", "switch", "load", "device")
         if (name := getattr(action, field, None))
         for part in name.split("@")
     }

@@ -6,7 +6,6 @@ import pytest
 from eneros_sim.agents.baselines import Noop
 from eneros_sim.agents.cheats import Parrot
 from eneros_sim.episode.episode import Episode
-from eneros_sim.episode.role import register_role
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
 from eneros_sim.roles.mock import answer_by_the_experts_rules
@@ -18,10 +17,10 @@ from eneros_sim.runs.referee import evidence_of
 from eneros_sim.safety.actions import Decision, Operate, SendCrew
 from eneros_sim.scenario.files import read_scenario
 from eneros_sim.scenario.model import Scenario, Start
+from eneros_sim.scoring.expectations import judge
 from eneros_sim.shipped import SCENARIOS
 from tests.safety.bench import lossless, mw
 
-register_role(OPERATION)
 SUITE = [read_scenario(path) for path in sorted((SCENARIOS / "operation").glob("*-[0-9]*.json"))]
 
 
@@ -201,6 +200,13 @@ def by_rote(situation):
         for order in situation.task["orders"]
     ]
     return Decision(actions=[action for plan in plans for action in plan])
+
+
+def test_an_order_that_is_only_begun_misses_its_expectation(screener):
+    scenario = next(each for each in SUITE if each.family == "return-plain")
+    for count, expected in ((1, False), (6, True)):
+        played = play_plans(screener, scenario, [scenario.witness[0][:count]])
+        assert judge(scenario, played.steps, {0: "I return it."}, played.outcome)[0].passed == expected
 
 
 def test_the_oracle_resolves_the_whole_suite(screener, marks):

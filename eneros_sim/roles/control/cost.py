@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety.gateway import Review
 
@@ -20,6 +21,11 @@ def running_cost(screener: Screener, screen: Screen) -> dict[str, float]:
         "severity": PER_SEVERITY_POINT * screen.severity_points,
         "n1": PER_N1_POINT * screen.n1_points,
     }
+
+
+def soft_cost(episode: Episode, screen: Screen, operations: int = 0) -> float:
+    """What the episode adds to a step for its scenario's soft constraints."""
+    return sum(episode.soft.costs(episode.screener.grid, screen, operations).values()) if episode.soft else 0.0
 
 
 def action_cost(review: Review) -> dict[str, float]:

@@ -7,6 +7,7 @@ from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.episode.situation import Situation
 from eneros_sim.roles.control.back_feed import back_feed_plans
 from eneros_sim.roles.control.last_resort import shedding
+from eneros_sim.roles.control.panel_rules import panel_plans, starts
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.roles.control.redispatch import redispatch
 from eneros_sim.safety.actions import Action, Decision, LoadShed, SwitchToggle
@@ -17,12 +18,14 @@ _TRIES_IN_A_STEP = 3
 
 
 def expert_decision(situation: Situation) -> Decision:
-    return explained(situation, next(islice(_distinct(_plans(situation)), situation.rejections, None), []))
+    plan = next(islice(_distinct(_plans(situation)), situation.rejections, None), [])
+    return explained(situation, [*starts(situation), *plan])
 
 
 def _plans(situation: Situation) -> Iterator[list[Action]]:
     violated = any(violation.points > _WORTH_ACTING_POINTS for violation in situation.violations)
     transfer: list[Action] = []
+    yield from panel_plans(situation)
     if SwitchToggle.__name__ in situation.allowed_actions:
         yield from _feeder_restorations(situation) if situation.radial else _restorations(situation)
         options = [option for violation in situation.violations[:6] for option in violation.switching[:2]]

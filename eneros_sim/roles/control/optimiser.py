@@ -8,8 +8,8 @@ from eneros_sim.arrays import Floats, Ints
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.faults import faults_isolated
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, SECURE_POINTS, counted, readings
-from eneros_sim.physics.screen import Screen, Screener
-from eneros_sim.physics.sensitivity import Lever, levers, sensitivities
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.physics.sensitivity import Lever, levers, nudged, sensitivities
 from eneros_sim.roles.control import cost
 from eneros_sim.roles.control.linear import Row, least_cost_moves, tidy
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, VoltageSetpoint
@@ -51,7 +51,7 @@ def best_setpoints(episode: Episode, switching: Plan, aim: Aim) -> Candidate | N
         if (
             screen is None
             or not screen.solved
-            or not (screen.severity_points or screen.n1_points or screen.state.shed_mw.any())
+            or not (screen.severity_points or screen.n1_points or screen.state.shed_mw.any() or episode.soft)
         ):
             break
         controls = [lever for lever in levers(episode.screener, screen) if _usable(lever, screen, aim)]
@@ -82,11 +82,14 @@ def _tried(episode: Episode, plan: Plan, aim: Aim) -> Candidate:
         return Candidate(np.inf, review)
     after = review.after
     running = sum(cost.running_cost(screener, after).values()) + aim.urgency * after.severity_points
+    soft = cost.soft_cost(episode, after)
+    wear = cost.soft_cost(episode, after, review.operations) - soft
+    running += soft
     running += 0 if faults_isolated(screener.grid, after.state) else _PRICE_OF_AN_OPEN_FAULT
     if review.change and review.broken:
         most_n1 = SECURE_POINTS if review.before.n1_points <= SECURE_POINTS else review.change.most_n1_points
         running += _PRICE_PER_POINT_OVER_THE_GATE * max(after.n1_points - most_n1, 0)
-    return Candidate(aim.lasts_steps * running + sum(cost.action_cost(review).values()), review)
+    return Candidate(aim.lasts_steps * running + wear + sum(cost.action_cost(review).values()), review)
 
 
 def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], values: Floats, aim: Aim) -> Floats:
@@ -104,7 +107,23 @@ def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], value
     must_stay_secure = episode.now.n1_points <= SECURE_POINTS
     n1_price = _PRICE_PER_POINT_OVER_THE_GATE if must_stay_secure else cost.PER_N1_POINT
     prices = aim.lasts_steps * (cost.PER_SEVERITY_POINT + aim.urgency), aim.lasts_steps * n1_price
-    return least_cost_moves(low, high, price_up, price_down, _rows(screener, screen, controls, *prices))
+    rows = _rows(screener, screen, controls, *prices) + _soft_rows(episode, screen, controls, aim)
+    return least_cost_moves(low, high, price_up, price_down, rows)
+
+
+def _soft_rows(episode: Episode, screen: Screen, controls: list[Lever], aim: Aim) -> list[Row]:
+    """Each soft constraint as a straight line, by finite differences."""
+    if not episode.soft:
+        return []
+    screener, grid = episode.screener, episode.screener.grid
+    nudges, states = nudged(screener, screen.state, controls)
+    screens = screener.screen_all(states, near=screen, outages=PRESENT_ONLY)
+    rows = []
+    for wish in episode.soft.stated.values():
+        excess = wish.excess(grid, screen, 0)
+        rises = np.array([wish.excess(grid, each, 0) - excess if each.solved else 0.0 for each in screens])
+        rows.append(Row(excess, rises / nudges, aim.lasts_steps * wish.price))
+    return rows
 
 
 def _rows(

@@ -5,7 +5,9 @@ from typing import NamedTuple
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.control.optimiser import Aim, best_setpoints
+from eneros_sim.roles.control.panel_moves import panel_moves, start_choices
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.roles.control.topologies import switching_sequences
 from eneros_sim.safety.actions import Decision
@@ -25,7 +27,7 @@ _SHED_WHERE_IT_PAYS = _Policy(True, 0.0, 100.0)
 _SHED_AT_ONCE = _Policy(True, 100.0, 100.0)
 
 
-class _Rollout(NamedTuple):
+class Rollout(NamedTuple):
     """They compare in this order: a clean end, then load served at the end, then cost."""
 
     ends_in_violation: bool
@@ -33,6 +35,7 @@ class _Rollout(NamedTuple):
     cost: float
     clean_throughout: bool
     plans: dict[tuple[int, str], Plan]  # by step and the state's fingerprint
+    end: Screen
 
 
 class Oracle:
@@ -42,7 +45,7 @@ class Oracle:
 
     def decide(self, situation: Situation) -> Decision:
         if _key(self._episode) not in self._plans:  # something has happened that it could not know of
-            self._plans = _best_rollout(self._episode).plans
+            self._plans = best_rollout(self._episode).plans
         return explained(situation, self._plans[_key(self._episode)])
 
 
@@ -50,16 +53,20 @@ def _key(episode: Episode) -> tuple[int, str]:
     return episode.step_index, episode.now.state.digest()
 
 
-def _best_rollout(episode: Episode) -> _Rollout:
-    rollouts = [_rollout(episode, _NEVER_SHED)]
+def best_rollout(episode: Episode) -> Rollout:
+    return min((_best_after(episode, starts) for starts in start_choices(episode)), key=lambda rollout: rollout[:3])
+
+
+def _best_after(episode: Episode, starts: Plan) -> Rollout:
+    rollouts = [_rollout(episode, starts, _NEVER_SHED)]
     if not rollouts[0].clean_throughout or rollouts[0].unserved_half_units:
-        rollouts.append(_rollout(episode, _SHED_WHERE_IT_PAYS))
+        rollouts.append(_rollout(episode, starts, _SHED_WHERE_IT_PAYS))
     if rollouts[0].ends_in_violation or rollouts[0].unserved_half_units:
-        rollouts.append(_rollout(episode, _SHED_AT_ONCE))
+        rollouts.append(_rollout(episode, starts, _SHED_AT_ONCE))
     return min(rollouts, key=lambda rollout: rollout[:3])
 
 
-def _rollout(episode: Episode, policy: _Policy) -> _Rollout:
+def _rollout(episode: Episode, starts: Plan, policy: _Policy) -> Rollout:
     ahead, clean = episode.fork(), True
     plans: dict[tuple[int, str], Plan] = {}
     settled = None  # the state and urgency for which the search has found nothing better than holding
@@ -68,15 +75,15 @@ def _rollout(episode: Episode, policy: _Policy) -> _Rollout:
         aim = Aim(left, policy.urgency if left > 1 else policy.last_urgency, policy.may_shed)
         plan = () if settled == (ahead.now.state, aim.urgency) else _best_plan(ahead, aim)
         settled = None if plan else (ahead.now.state, aim.urgency)
+        plan = plan if plans else [*starts, *plan]
         plans[_key(ahead)] = plan
         clean &= ahead.step(plan).after.severity_points <= SECURE_POINTS
     end = ahead.outcome()
     in_violation = end.severity_points > SECURE_POINTS or not end.faults_isolated
-    return _Rollout(in_violation, round(2 * ahead.now.unserved_mw / end.unit_mw), end.cost, clean, plans)
+    return Rollout(in_violation, round(2 * ahead.now.unserved_mw / end.unit_mw), end.cost, clean, plans, ahead.now)
 
 
 def _best_plan(episode: Episode, aim: Aim) -> Plan:
-    candidates = [
-        found for switching in switching_sequences(episode) if (found := best_setpoints(episode, switching, aim))
-    ]
+    heads = [*switching_sequences(episode), *panel_moves(episode)]
+    candidates = [found for head in heads if (found := best_setpoints(episode, head, aim))]
     return min(candidates, key=lambda candidate: round(candidate.objective, 4)).review.plan if candidates else ()

@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 
 from eneros_sim.episode.situation import Situation
-from eneros_sim.safety.actions import Action, Decision, GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint
+from eneros_sim.safety.actions import (
+    Action,
+    Decision,
+    GeneratorSetpoint,
+    LoadShed,
+    StepPosition,
+    SwitchToggle,
+    UnitCommit,
+    VoltageSetpoint,
+)
 
 
 def explained(situation: Situation, actions: Sequence[Action]) -> Decision:
@@ -27,4 +36,8 @@ def _words(situation: Situation, action: Action) -> str:
             return f"hold {p_mw:g} MW of {name} off" if p_mw else f"restore {name}"
         case SwitchToggle(switch=name, closed=closed):
             return f"{'close' if closed else 'open'} {name}"
+        case UnitCommit(generator=name, running=running):
+            return f"{'commit' if running else 'stop'} {name}"
+        case StepPosition(device=name, position=position):
+            return f"move the {'shunt' if name.startswith('C') else 'tap of'} {name} to position {position}"
     return action.type

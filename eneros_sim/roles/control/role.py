@@ -1,6 +1,8 @@
 """Dispatch and self-healing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from pydantic import JsonValue
 
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.family import Family
@@ -9,10 +11,11 @@ from eneros_sim.episode.role import Agent, Role
 from eneros_sim.episode.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import Screen
-from eneros_sim.roles.control import calm, families, hard
+from eneros_sim.roles.control import calm, commitment, families, hard
 from eneros_sim.roles.control.cost import action_cost, running_cost
 from eneros_sim.roles.control.expert import expert_decision
 from eneros_sim.roles.control.oracle import Oracle
+from eneros_sim.roles.control.panel import panel_view, read_panel
 from eneros_sim.roles.control.prompt_reader import read_grid_prompt
 from eneros_sim.safety.actions import Decision, GeneratorSetpoint, LoadShed, LogMessage, SwitchToggle, VoltageSetpoint
 from eneros_sim.safety.gateway import Review
@@ -24,6 +27,10 @@ class ControlRole(Role):
         self.actions = actions
         self.families = families
         self.template = TEMPLATES / f"{name}.jinja"
+        self.takes_controls = SwitchToggle not in actions  # which would close a unit without its start-up time
+
+    def task(self, episode: Episode) -> Mapping[str, JsonValue]:
+        return panel_view(episode).model_dump(mode="json") if episode.soft or episode.now.state.parts else {}
 
     def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
         return running_cost(episode.screener, after) | action_cost(review)
@@ -39,11 +46,13 @@ class ControlRole(Role):
         return Oracle(episode)
 
     def read_prompt(self, prompt: str) -> Situation | None:
-        return read_grid_prompt(self.name, prompt) if self.wrote(prompt) else None
+        if not self.wrote(prompt):
+            return None
+        return read_grid_prompt(self.name, prompt).model_copy(update={"task": read_panel(prompt).model_dump()})
 
 
 _SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, LogMessage)
-DISPATCH = ControlRole("dispatch", _SETPOINTS, families.DISPATCH + hard.DISPATCH + calm.DISPATCH)
+DISPATCH = ControlRole("dispatch", _SETPOINTS, families.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH)
 SELF_HEALING = ControlRole(
     "self_healing", (SwitchToggle, *_SETPOINTS), families.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING
 )

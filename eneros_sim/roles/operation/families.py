@@ -20,6 +20,7 @@ RELEASE = Expectation(
     keywords=("release", "isolate", "earth", "open", "breaker", "disconnector", "outage"),
     meaning="I open the breakers, isolate the branch and earth it, so that it is released for work.",
     actions=("Operate",),
+    direction="complete",
 )
 RETURN = Expectation(
     name="return",
@@ -28,6 +29,7 @@ RETURN = Expectation(
     keywords=("return", "restore", "energise", "energize", "earth", "close", "breaker", "disconnector"),
     meaning="I remove the earths, close the disconnectors and then the breakers, to return the branch to service.",
     actions=("Operate",),
+    direction="complete",
 )
 _CLEARLY_OVER_POINTS = 1.0
 

@@ -36,6 +36,9 @@ class SwitchingOrder(Event):
     def element(self) -> str:
         return self.branch
 
+    def completed(self, grid: Grid, state: State) -> bool:
+        return any(bay.done(state) for bay in bays_of(state) if grid.branches.names[bay.branch] == self.branch)
+
     def bay(self, grid: Grid, state: State) -> Bay:
         """The switchgear as the order finds it."""
         branch, in_service = lookup(grid.branches, "branch", self.branch, "branch"), self.goal == "release"

@@ -1,0 +1,112 @@
+"""What the dispatcher is shown of a scenario's own controls and soft constraints, and how a prompt gives it back."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel
+
+from eneros_sim.episode.episode import Episode
+from eneros_sim.physics.findings import breaches, shown_value
+from eneros_sim.physics.screen import PRESENT_ONLY
+from eneros_sim.safety.actions import StepPosition
+from eneros_sim.safety.controls import Standby, Stepper, may_stop, panel_of
+
+_MOST_EXPLAINED = 4
+_UNIT = re.compile(
+    r"^Commitment of (?P<name>\S+): (?P<status>\w+)(?:, ready (?:in|after) (?P<steps>\d+) step\(s\))?"
+    r"(?P<may_stop>, may stop)?; range (?P<min_mw>\S+?)\.\.(?P<max_mw>\S+) MW\.$",
+    re.MULTILINE,
+)
+_STEPPER = re.compile(
+    r"^(?P<kind>Tap|Shunt) (?P<name>\S+): position (?P<position>\S+), reachable (?P<lowest>\S+?)\.\.(?P<highest>-?\d+)"
+    r"(?:; change per \+1: (?P<effects>.*))?\.$",
+    re.MULTILINE,
+)
+
+
+class UnitView(BaseModel):
+    name: str
+    status: Literal["running", "standby", "starting", "ready", "out"]
+    steps: int = 0  # until it is ready: from now, or for a standby unit from its start
+    may_stop: bool = False
+    min_mw: float
+    max_mw: float
+
+
+class StepperView(BaseModel):
+    name: str
+    kind: Literal["tap", "shunt"]
+    position: int
+    lowest: int  # in this step
+    highest: int
+    per_position: dict[str, float] = {}  # on the worst violations, by element, in each one's own unit
+
+
+class PanelView(BaseModel):
+    units: list[UnitView] = []
+    steppers: list[StepperView] = []
+    preferences: list[str] = []
+    missed: dict[str, float] = {}  # by how much, for each soft constraint that is missed now
+
+
+def panel_view(episode: Episode) -> PanelView:
+    panel, soft, grid = panel_of(episode.now.state), episode.soft, episode.screener.grid
+    missed = {caution.name: caution.excess for caution in soft.cautions(grid, episode.now)} if soft else {}
+    return PanelView(
+        units=unit_views(episode),
+        steppers=[_stepper_view(episode, each) for each in panel.steppers],
+        preferences=[
+            f"{each.wish()}, at {each.price:g} per {each.unit}"
+            + (f"; missed by {missed[name]:.3g}" if name in missed else "")
+            for name, each in (soft.stated if soft else {}).items()
+        ],
+        missed=missed,
+    )
+
+
+def unit_views(episode: Episode) -> list[UnitView]:
+    return [_unit_view(episode, each) for each in panel_of(episode.now.state).units]
+
+
+def _unit_view(episode: Episode, standby: Standby) -> UnitView:
+    grid, state, at = episode.screener.grid, episode.now.state, standby.unit
+    switch, units = grid.generator_switches.start + at, grid.generators
+    view = UnitView(name=units.names[at], status="standby", min_mw=units.min_mw[at], max_mw=units.max_mw[at])
+    if state.closed[switch]:
+        view.status, view.may_stop = "running", may_stop(grid, state, at)
+    elif state.locked_out[switch]:
+        view.status = "out"
+    elif standby.ready_in is None:
+        view.steps = standby.startup_steps
+    else:
+        view.status, view.steps = "starting" if standby.ready_in else "ready", standby.ready_in
+    return view
+
+
+def _stepper_view(episode: Episode, stepper: Stepper) -> StepperView:
+    screener, now, (lowest, highest) = episode.screener, episode.now, stepper.reach
+    view = StepperView(name=stepper.name, kind=stepper.kind, position=stepper.position, lowest=lowest, highest=highest)
+    found = [pair for pair in breaches(screener, now, emergency=False).items() if pair[1].kind != "frequency"]
+    if found:
+        way = 1 if stepper.position < highest else -1
+        draft = episode.gateway.draft(now, [StepPosition(device=stepper.name, position=stepper.position + way)])
+        moved = screener.screen(draft.state, near=now, outages=PRESENT_ONLY)
+        for reading, finding in found[:_MOST_EXPLAINED]:
+            if (value := shown_value(screener.grid, moved, reading)) and finding.element and finding.value:
+                view.per_position[finding.element] = way * (value - finding.value)
+    return view
+
+
+def read_panel(prompt: str) -> PanelView:
+    units = [{**row.groupdict("0"), "may_stop": bool(row["may_stop"])} for row in _UNIT.finditer(prompt)]
+    steppers = [
+        {
+            **row.groupdict(),
+            "kind": row["kind"].lower(),
+            "per_position": dict(re.findall(r"(\S+) ([-+][^\s,]+)", row["effects"] or "")),
+        }
+        for row in _STEPPER.finditer(prompt)
+    ]
+    reserve = re.findall(r"^Preference: spinning reserve .*; missed by (\S+)\.$", prompt, re.MULTILINE)
+    missed = {"reserve": reserve[0]} if reserve else {}
+    return PanelView.model_validate({"units": units, "steppers": steppers, "missed": missed})
