@@ -1,6 +1,8 @@
 import copy
 import pickle
+from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from eneros_sim.agents.baselines import Noop
@@ -8,6 +10,7 @@ from eneros_sim.agents.cheats import Parrot
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
+from eneros_sim.physics.screen import Screener
 from eneros_sim.roles.mock import answer_by_the_experts_rules
 from eneros_sim.roles.operation.bay import bays_of, charging_mva
 from eneros_sim.roles.operation.orders import ReleaseOrder, ReturnOrder
@@ -207,6 +210,39 @@ def test_an_order_that_is_only_begun_misses_its_expectation(screener):
     for count, expected in ((1, False), (6, True)):
         played = play_plans(screener, scenario, [scenario.witness[0][:count]])
         assert judge(scenario, played.steps, {0: "I return it."}, played.outcome)[0].passed == expected
+
+
+@pytest.mark.parametrize("mode", ["enforce", "monitor"])
+def test_random_switching_leaves_an_unbroken_trail_and_does_damage_only_under_monitor(screener, mode):
+    rng, damaged = np.random.default_rng(3), 0
+    for scenario in SUITE * 2:
+        session = Session(Episode(screener, scenario, mode), budget=5)
+        while not session.done:
+            devices = [each for bay in bays_of(session.episode.now.state) for each in bay.devices]
+            chosen = [devices[at] for at in rng.permutation(len(devices))[: rng.integers(1, 4)]]
+            plan = [
+                SendCrew(device=each.name) if each.awaits_crew else Operate(device=each.name, closed=not each.closed)
+                for each in chosen
+            ]
+            session.submit(Decision(actions=plan))
+            state = session.episode.now.state
+            for bay in bays_of(state):
+                assert state.faulted_branch[bay.branch] or state.closed[bay.branch] == bay.conducts
+                assert not (bay.earths_on and session.episode.now.live[bay.connected_buses].any())
+        changes = [record for record in session.trail.records if "after" in record]
+        assert all(one["after"] == other["before"] for one, other in pairwise(changes))
+        damaged += bool(state.faulted_bus.any() or state.faulted_branch.any())
+    assert damaged == 0 if mode == "enforce" else damaged > len(SUITE)
+
+
+def test_pandapower_gives_the_same_verdict_on_each_stage(screener):
+    scenario = next(each for each in SUITE if each.family == "release-redispatch")
+    ours, theirs = (Episode(each, scenario) for each in (screener, Screener(screener.grid, "pandapower")))
+    redispatched = scenario.witness[0]
+    for plan, approved in ((redispatched, True), (redispatched[-6:], False)):
+        one, other = ours.review(plan), theirs.review(plan)
+        assert (one.approved, other.approved, rules(one)) == (approved, approved, rules(other))
+        assert one.after.n1_points == pytest.approx(other.after.n1_points, abs=1e-3)
 
 
 def test_the_oracle_resolves_the_whole_suite(screener, marks):

@@ -29,24 +29,25 @@ def _(action: Operate, draft: Draft) -> None:
     after = bay.changed(replace(device, closed=action.closed))
     arc = _arc(draft, bay, device) if device.kind == "DS" else None
     faulted = draft.state.faulted_branch[bay.branch]
-    energises = len(after.connected_buses) > len(bay.connected_buses)
-    if energises and faulted:
+    if faulted and len(after.connected_buses) > len(bay.connected_buses):
         message = f"Closing {device.name} closes onto the branch's fault: leave it open."
         draft.interlocks.append(Objection("interlock", "onto_fault", message, device.name))
     if objection := _earthing_objection(bay, device) or arc:
         draft.interlocks.append(objection)
-    if after.conducts != bay.conducts:
-        name = draft.screener.grid.branches.names[bay.branch]
-        carry_out(SwitchToggle(switch=name, closed=after.conducts), draft)
-    else:
-        draft.touched = True
-        draft.operations += 1
-        if not after.connected_buses:
-            draft.state.open(draft.screener.grid, bay.branch)  # it may have hung on a blocked breaker
+    _switch_branch(draft, bay, after)
     if arc:
         draft.state.faulted_bus[device.bus] = True
     shorted = action.closed and (after.earths_on or faulted) and draft.now.live[after.connected_buses].any()
     put_bay(draft.state, _short_circuit(draft, after) if shorted else after)
+
+
+def _switch_branch(draft: Draft, before: Bay, after: Bay) -> None:
+    """The branch's one switch follows its devices, in one operation. A fault may hang on one end's blocked breaker."""
+    operations = draft.operations
+    if after.conducts != before.conducts or not after.connected_buses:
+        name = draft.screener.grid.branches.names[after.branch]
+        carry_out(SwitchToggle(switch=name, closed=after.conducts), draft)
+    draft.touched, draft.operations = True, operations + 1
 
 
 def _find(draft: Draft, name: str) -> tuple[Bay, Device]:
