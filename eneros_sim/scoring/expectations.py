@@ -112,13 +112,15 @@ def _direction(rule: Expectation, response: Response) -> Mark | None:
 
 
 def _numeric(amount: Amount, response: Response) -> Mark | None:
-    called_mw, given_mw = response.amounts_mw(amount.measure)
-    if abs(called_mw) < _NOTHING_MW:
+    (called, given), unit = response.amounts_mw(amount.measure), "MW"
+    if amount.measure == "relief" and abs(called) < _NOTHING_MW:  # the trouble is in voltage or frequency alone
+        (called, given), unit = response.relief_points(), "points"
+    if abs(called) < _NOTHING_MW:
         return None
-    share = given_mw / called_mw
+    share = given / called
     band = f"at least {amount.least:.0%}" if amount.most is None else f"{amount.least:.0%} to {amount.most:.0%}"
     passed = share >= amount.least and (amount.most is None or share <= amount.most)
-    return Mark(passed=passed, expected=f"{amount.measure}: {band} of {called_mw:.4g} MW", found=f"{given_mw:.4g} MW")
+    return Mark(passed=passed, expected=f"{amount.measure}: {band} of {called:.4g} {unit}", found=f"{given:.4g} {unit}")
 
 
 def _topology(response: Response, prose: str, last: Step, reference: Outcome) -> Mark:

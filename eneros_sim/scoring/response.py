@@ -64,6 +64,11 @@ class Response:
             "energy": self._energy,
         }[measure]()
 
+    def relief_points(self) -> tuple[float, float]:
+        """The violations faced, past what a resolved grid may keep, and what the plans took off them."""
+        relieved = sum(step.review.before.severity_points - step.after.severity_points for step in self.approved)
+        return max(self.faced.severity_points - SECURE_POINTS, 0.0), relieved
+
     def _balance(self) -> tuple[float, float]:
         """The imbalance of all that happened in that step, against set-points raised and load taken off."""
         called_mw = sum(each.event.shortfall_mw(self.grid, each.before) for each in self.steps[0].opening.occurrences)
