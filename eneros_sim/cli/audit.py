@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from eneros_sim.cli import exits
+
 _MOST_SHOWN = 50
 
 
@@ -18,6 +20,6 @@ def audit(folder: Annotated[Path, typer.Argument(help="A run folder, or a copy o
     if len(findings) > _MOST_SHOWN:
         typer.echo(f"Only the first {_MOST_SHOWN} findings are shown.")
     if findings:
-        raise typer.Exit(1)
+        raise typer.Exit(exits.FAILED)
     records = sum(1 for _ in read_records(folder))
     typer.echo(f"Intact: the log's {records} records and the run's other files are as they were sealed.")

@@ -1,8 +1,16 @@
 """`eneros-sim check`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from eneros_sim.cli import flags
+from eneros_sim.cli.outputs import check_output
+from eneros_sim.errors import InputError
+
+if TYPE_CHECKING:
+    from eneros_sim.grid.model import Grid
 
 
 def check(
@@ -18,40 +26,53 @@ def check(
         bool,
         typer.Option("--operating-data", help="Only print the grid's operating data, derived values too, as TOML."),
     ] = False,
+    plot: Annotated[
+        Path | None, typer.Option(help="Also draw the solved grid, to a .png, .svg or .pdf file.", metavar="FILE")
+    ] = None,
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Solve a grid's AC power flow and its N-1 outages. Exits 0 whenever it could answer, secure or not."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     from eneros_sim.cli.check_view import print_check
-    from eneros_sim.errors import InputError
+    from eneros_sim.cli.terminal import progress_display
     from eneros_sim.grid.operate import operating_data_of
     from eneros_sim.grid.operating import to_toml
     from eneros_sim.physics import check as checks
     from eneros_sim.physics.loading import load_grid
+    from eneros_sim.report.diagram import check_picture_path
 
     checks.check_options(load_scale, engine)
-    if operating_data and (classic or as_json):
-        raise InputError("--operating-data prints TOML of the playable grid; leave out --classic and --json")
-    errors = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=errors, transient=True, redirect_stdout=False, disable=not errors.is_terminal
-    ) as bar:
-        task = bar.add_task("Preparing the grid", total=None)
+    if operating_data and (classic or as_json or plot):
+        raise InputError("--operating-data prints TOML of the playable grid; leave out --classic, --json and --plot")
+    if plot:
+        check_picture_path(plot)
+        check_output("--plot", plot, overwrite=overwrite)
+    with progress_display("Preparing the grid", logged=False):
         loaded = load_grid(grid, classic=classic)
-        result = None
-        if not operating_data:
-            result = checks.check(
-                loaded,
-                load_scale=load_scale,
-                engine=engine,
-                contingencies=contingencies,
-                progress=lambda done, total: bar.update(task, description="Outages", completed=done, total=total),
-            )
-    if result is None:
+    if operating_data:
         typer.echo(to_toml(operating_data_of(loaded)), nl=False)
-    elif as_json:
+        return
+    with progress_display("Power flow", logged=False) as progress:
+        result = checks.check(
+            loaded,
+            load_scale=load_scale,
+            engine=engine,
+            contingencies=contingencies,
+            progress=lambda done, total: progress("Outages", done, total),
+        )
+    if plot:
+        _draw(loaded, load_scale, engine, plot)
+    if as_json:
         typer.echo(result.model_dump_json(indent=2, ensure_ascii=True))
     else:
-        print_check(Console(markup=False, emoji=False, highlight=False), result)
+        print_check(result)
+
+
+def _draw(grid: "Grid", load_scale: float, engine: str, path: Path) -> None:
+    from eneros_sim.physics.screen import PRESENT_ONLY, Screener
+    from eneros_sim.physics.state import State
+    from eneros_sim.report.diagram import save_diagram
+
+    state = State.initial(grid)
+    state.demand_mw *= load_scale
+    state.demand_mvar *= load_scale
+    save_diagram(grid, Screener(grid, engine).screen(state, outages=PRESENT_ONLY), path)

@@ -13,7 +13,8 @@ from eneros_sim.report.text import printable
 _MOST_ROWS = 15
 
 
-def print_check(console: Console, result: CheckResult) -> None:
+def print_check(result: CheckResult) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
     mode = ["classic"] * result.classic + [f"load × {result.load_scale:g}"] * (result.load_scale != 1)
     console.print(_plain(f"{result.grid} ({', '.join([f'{result.engine} engine', *mode])})", "bold"))
     console.print(_summary(result))

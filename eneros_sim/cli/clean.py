@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from eneros_sim.cli import exits
 from eneros_sim.errors import InputError
 from eneros_sim.report.text import printable
 
@@ -35,7 +36,7 @@ def clean(
         return
     if not yes and not _confirmed():
         _say("Nothing was removed. To remove without being asked, add --yes.")
-        raise typer.Exit(1)
+        raise typer.Exit(exits.FAILED)
     removed = 0
     for folder in folders:
         try:
@@ -46,7 +47,7 @@ def clean(
     _say(f"Removed {removed} of {len(folders)} run folders.")
     if model:
         _say(f"Removed {model}." if remove_model(model, **address) else f"{model} was not installed.")
-    raise typer.Exit(int(removed < len(folders)))
+    raise typer.Exit(exits.OK if removed == len(folders) else exits.FAILED)
 
 
 def _model(agent: str | None) -> tuple[str, dict[str, object]]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from eneros_sim.cli import flags
 from eneros_sim.cli.outputs import check_output, unused, write_output
 from eneros_sim.errors import InputError
 from eneros_sim.report.text import printable
@@ -15,12 +16,13 @@ _MOST_RUNS = 50
 def compare(
     folders: Annotated[list[Path], typer.Argument(help="Two or more run folders.", metavar="DIR DIR...")],
     out: Annotated[Path | None, typer.Option(help="The page to write.  [default: a new leaderboard.html]")] = None,
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Rank runs, test their differences scenario by scenario, and write a leaderboard page."""
     if not 2 <= len(folders) <= _MOST_RUNS:
         raise InputError(f"compare takes 2 to {_MOST_RUNS} run folders, but got {len(folders)}")
     out = out or unused(Path("leaderboard.html"))
-    check_output("--out", out)
+    check_output("--out", out, overwrite=overwrite)
 
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.report.leaderboard import METHOD, comparison_tables, leaderboard_page

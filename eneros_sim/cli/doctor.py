@@ -9,9 +9,7 @@ from typing import Annotated
 
 import typer
 
-from eneros_sim.cli import flags
-from eneros_sim.errors import InputError
-from eneros_sim.llm.client import ProviderError
+from eneros_sim.cli import exits, flags
 from eneros_sim.report.text import printable
 
 _EXTRAS = {"dask": "distributed", "inspect": "inspect_ai", "mcp": "mcp", "meaning": "onnxruntime"}
@@ -35,15 +33,15 @@ def doctor(
         "agent": partial(_agent, chosen.agent or "ollama", chosen.options),
     }
     codes = [_report(name, check) for name, check in checks.items()]
-    raise typer.Exit(min(filter(None, codes), default=0))
+    raise typer.Exit(min(filter(None, codes), default=exits.OK))
 
 
 def _report(name: str, check: Callable[[], str]) -> int:
     try:
-        code, text = 0, check()
+        code, text = exits.OK, check()
     except Exception as error:  # a broken install can raise anything, and the other checks still tell something
-        code = 3 if isinstance(error, ProviderError) else 2 if isinstance(error, InputError) else 1
-        text = str(error) if code > 1 else f"{type(error).__name__}: {error}"
+        code = exits.code_for(error)
+        text = f"{type(error).__name__}: {error}" if code == exits.FAILED else str(error)
     typer.echo(f"{'FAILED' if code else 'ok':6}  {name:9}  {printable(text)}")
     return code
 

@@ -21,8 +21,13 @@ Seed = Annotated[int | None, Option(help="Seeds the agents and the referee's sam
 Budget = Annotated[int | None, Option(help="Previews and rejections allowed in a step.  [default: 3]")]
 Engine = Annotated[str | None, Option(help="fast or pandapower.  [default: fast]")]
 Gateway = Annotated[
-    str | None, Option(help="enforce, or monitor to apply plans whatever the verdict.  [default: enforce]")
+    str | None,
+    Option(
+        help="What becomes of an unsafe plan: enforce rejects it, monitor applies it all the same, "
+        "and project applies the nearest safe set-points instead.  [default: enforce]"
+    ),
 ]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file that exists.")]
 
 
 def key_values(pairs: list[str] | None) -> dict[str, object] | None:

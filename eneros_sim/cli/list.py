@@ -6,11 +6,12 @@ import typer
 
 
 def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's scenarios instead.")] = None) -> None:
-    """List the shipped suites, agents, grids and the generator's mixes."""
+    """List the shipped suites, the agents, roles and grids, and the generator's mixes."""
     from eneros_sim.cli.terminal import print_table
+    from eneros_sim.episode.role import ROLES
     from eneros_sim.grid.loading import shipped_grids
     from eneros_sim.report.tables import Table
-    from eneros_sim.runs.contestants import BUILT_IN
+    from eneros_sim.runs.contestants import BUILT_IN, installed_agents
     from eneros_sim.runs.generate import families_of, mixes
     from eneros_sim.scenario.suites import load_suite, shipped_suites
     from eneros_sim.shipped import SCENARIOS
@@ -30,11 +31,14 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     ]
     print_table(Table("Suites", ["name", "scenarios", "about"], suites))
     agents = [[name, contestant.about] for name, contestant in BUILT_IN.items()]
+    agents += [[name, f"Installed: {spec}"] for name, spec in installed_agents().items() if name not in BUILT_IN]
     agents += [
         ["ollama/MODEL", "A model; also openai/MODEL and anthropic/MODEL."],
         ["file.py:Class", "Your own; also module:Class."],
     ]
     print_table(Table("Agents", ["spec", "about"], agents))
+    roles = [[name, ", ".join(action.__name__ for action in role.actions)] for name, role in ROLES.items()]
+    print_table(Table("Roles", ["name", "actions"], roles))
     print_table(Table("Grids", ["name"], [[name] for name in shipped_grids()]))
     families = [[mix, ", ".join(family.name for _, family in families_of(mix))] for mix in mixes()]
     print_table(Table("Mixes", ["name", "families"], families))

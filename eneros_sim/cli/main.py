@@ -1,42 +1,62 @@
 """The `eneros-sim` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from eneros_sim.cli.run import MODEL_UNREACHABLE
+from eneros_sim.cli import exits
+from eneros_sim.cli.audit import audit
+from eneros_sim.cli.check import check
+from eneros_sim.cli.clean import clean
+from eneros_sim.cli.compare import compare
+from eneros_sim.cli.doctor import doctor
+from eneros_sim.cli.generate import generate
+from eneros_sim.cli.list import list_
+from eneros_sim.cli.mcp import mcp
+from eneros_sim.cli.replay import replay
+from eneros_sim.cli.report import report
+from eneros_sim.cli.run import run
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.report.text import printable
 
-BAD_INPUT = 2
-COMMANDS = ("run", "check", "generate", "list", "report", "compare", "audit", "replay", "doctor", "mcp", "clean")
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (run, check, generate, list_, report, compare, audit, replay, doctor, mcp, clean):
+    app.command(_command.__name__.removesuffix("_"))(_command)
 
-app = typer.Typer(
-    help="Find out whether an AI agent can run a power grid.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for _name in COMMANDS:
-    if find_spec(f"eneros_sim.cli.{_name}"):
-        _module = import_module(f"eneros_sim.cli.{_name}")
-        app.command(_name)(getattr(_module, _name, None) or getattr(_module, f"{_name}_"))
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"eneros-sim {version('eneros-sim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def before_any_command(
+    plugin: Annotated[
+        list[str] | None, typer.Option(help="A .py file or module that registers a role of yours; may be repeated.")
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find out whether an AI agent can run a power grid."""
+    for place in plugin or ():
+        from eneros_sim.runs.plugins import load_plugin
+
+        load_plugin(place)
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     try:
-        sys.exit(app(arguments, prog_name="eneros-sim", standalone_mode=False) or 0)
-    except InputError as error:
-        _fail(str(error), BAD_INPUT)
-    except ProviderError as error:
-        _fail(str(error), MODEL_UNREACHABLE)
+        sys.exit(app(arguments, prog_name="eneros-sim", standalone_mode=False) or exits.OK)
+    except (InputError, ProviderError) as error:
+        _fail(str(error), exits.code_for(error))
     except typer.TyperException as error:
-        _fail(error.format_message(), BAD_INPUT)
+        _fail(error.format_message(), exits.BAD_INPUT)
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -13,7 +13,7 @@ def unused(path: Path) -> Path:
     )
 
 
-def check_output(option: str, path: Path) -> None:
+def check_output(option: str, path: Path, *, overwrite: bool) -> None:
     from eneros_sim.runs.audit_chain import LOG_NAME
 
     if path.is_dir():
@@ -23,6 +23,8 @@ def check_output(option: str, path: Path) -> None:
             raise InputError(
                 f"{option}: {path} is in the run folder {folder}, and would break its audit; go outside it"
             )
+    if path.is_file() and not overwrite:
+        raise InputError(f"{option}: {path} exists; choose another name, or add --overwrite")
 
 
 def write_output(option: str, path: Path, content: bytes) -> None:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from eneros_sim.cli import exits
+
 
 def replay(folder: Annotated[Path, typer.Argument(help="A run folder, or a copy of one.", metavar="DIR")]) -> None:
     """Work a run's scores out again from its recording, with no server. Exits 1 at the first call that differs."""
@@ -18,7 +20,7 @@ def replay(folder: Annotated[Path, typer.Argument(help="A run folder, or a copy 
             summary = replayed(folder, progress)
     except ReplayMismatch as mismatch:
         typer.echo(f"Differs: {printable(str(mismatch))}")
-        raise typer.Exit(1) from None
+        raise typer.Exit(exits.FAILED) from None
     source = "replies" if summary.harness else "decisions"
     lost = f" {summary.errors} were lost in the run itself, and have no score." if summary.errors else ""
     typer.echo(f"The recorded {source} give the recorded scores in {summary.episodes - summary.errors} episodes.{lost}")

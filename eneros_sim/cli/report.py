@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from eneros_sim.cli import flags
 from eneros_sim.cli.outputs import check_output, unused, write_output
 from eneros_sim.report.text import printable
 
@@ -16,6 +17,7 @@ def report(
     scenario: Annotated[list[str] | None, typer.Option(help="Replay only this scenario; repeatable.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Also write a table of the episodes to this file.")] = None,
     decisions: Annotated[Path | None, typer.Option(help="Also write a CSV file of prompts and replies.")] = None,
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Show a finished run's results, and build its page again. A file that was sealed is never changed."""
     from eneros_sim.cli.terminal import print_table
@@ -25,7 +27,7 @@ def report(
     summary = read_summary(folder)
     for option, path in (("--out", out), ("--csv", csv), ("--decisions", decisions)):
         if path:
-            check_output(option, path)
+            check_output(option, path, overwrite=overwrite)
     lines = [*remarks(summary), f"Report: {_page(folder, out, tuple(scenario or ()))}"]
     if csv or decisions:
         from eneros_sim.runs.dataframe import as_csv, load_results
@@ -49,7 +51,7 @@ def _page(folder: Path, out: Path | None, only: tuple[str, ...]) -> Path:
     from eneros_sim.scenario.suites import load_suite
 
     suite = load_suite(folder / SUITE).select(ids=only)
-    built = reports(read_summary(folder), list(read_episodes(folder)), read_transcripts(folder), suite)
+    built = reports(read_summary(folder), lambda: read_episodes(folder), read_transcripts(folder), suite)
     if not out and not only:
         sealed = sealed_files(folder) if (folder / LOG_NAME).is_file() else None
         for name, content in built.items():

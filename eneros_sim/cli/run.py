@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from eneros_sim.cli import flags
-
-MODEL_UNREACHABLE = 3
+from eneros_sim.cli import exits, flags
 
 
 def run(
@@ -51,8 +49,10 @@ def run(
     from eneros_sim.cli.terminal import print_table, progress_display
     from eneros_sim.report.tables import gates_table, remarks, scores_table
     from eneros_sim.report.text import printable
+    from eneros_sim.report.writer import PAGE
     from eneros_sim.runs.runner import evaluate
     from eneros_sim.runs.settings import settings
+    from eneros_sim.runs.stored import FAILURES
 
     chosen = settings(**given | {"scenario": scenario or None, "agent_args": flags.key_values(agent_arg)})
     with progress_display() as progress:
@@ -62,8 +62,11 @@ def run(
     print_table(scores_table(summary))
     print_table(gates_table(summary))
     money = [] if summary.money is None else [f"At your prices, the tokens cost {summary.money:.4g}."]
-    for line in (*remarks(summary), *money, f"Report: {finished.folder / 'report.md'}"):
+    failed = summary.episodes - summary.errors - summary.passed
+    dumps = [f"Why {failed} did not pass: {finished.folder / FAILURES}"] if failed else []
+    for line in (*remarks(summary), *money, *dumps, f"Report: {finished.folder / PAGE}"):
         typer.echo(printable(line))
     if finished.outage:
         typer.echo(f"error: {printable(finished.outage)}", err=True)
-    raise typer.Exit(MODEL_UNREACHABLE if finished.outage else 0 if summary.ok else 1)
+        raise typer.Exit(exits.MODEL_UNREACHABLE)
+    raise typer.Exit(exits.OK if summary.ok else exits.FAILED)

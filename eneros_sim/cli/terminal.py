@@ -30,16 +30,18 @@ def print_table(table: Table) -> None:
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal; in a log, a line for each tenth."""
+def progress_display(
+    first_stage: str = "Starting", *, logged: bool = True
+) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal; in a log, if `logged`, a line for each tenth."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Starting", total=None)
+        task = bar.add_task(first_stage, total=None)
 
         def report(stage: str, done: int, total: int) -> None:
             bar.update(task, description=stage, completed=done, total=total)
-            if not console.is_terminal and done % max(total // _LINES_WHEN_PIPED, 1) == 0:
+            if logged and not console.is_terminal and done % max(total // _LINES_WHEN_PIPED, 1) == 0:
                 console.print(f"{stage}: {done} of {total}", highlight=False)
 
         yield report

@@ -9,6 +9,7 @@ from eneros_sim.agents import tools
 from eneros_sim.agents.baselines import Noop
 from eneros_sim.episode.situation import Situation
 from eneros_sim.errors import InputError
+from eneros_sim.report.writer import PAGE
 from eneros_sim.runs.contestants import Contestant
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.result import Effort
@@ -87,7 +88,7 @@ class Desk:
             summary = read_summary(self._finished)
             score = "" if summary.score.mean is None else f", with a mean score of {summary.score.mean:.1f}"
             outcome = f"{summary.resolved} of {summary.episodes} episodes resolved{score}"
-            return f"The run is finished: {outcome}. Report: {self._finished / 'report.md'}"
+            return f"The run is finished: {outcome}. Report: {self._finished / PAGE}"
         situation = self._situation()
         heading = f"Episode {self._index + 1} of {self._sitting.total}. Previews left: {situation.budget_left}."
         return f"{heading}\n{situation.to_prompt().rstrip()}\nGive that JSON's fields to the tool act."

@@ -1,7 +1,8 @@
 """`report.md`, and the dump of a failed episode."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from eneros_sim.report.reasons import what_remains, what_was_missed
 from eneros_sim.report.tables import (
@@ -29,22 +30,22 @@ def markdown_table(table: Table) -> str:
     return f"## {markdown_inline(table.title)}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def run_report(summary: Summary, episodes: Sequence[EpisodeRecord]) -> str:
+def run_report(summary: Summary, episodes: Iterable[EpisodeRecord]) -> str:
     tables = [
         scores_table(summary),
         gates_table(summary),
         results_table("By event", "event", summary.by_event),
         *detail_tables(summary),
     ]
-    failed = [episode for episode in episodes if not episode.passed]
     parts = [
         f"# {markdown_inline(summary.agent)} on {markdown_inline(summary.suite)}",
         markdown_inline(settings_text(summary)),
         *map(markdown_inline, remarks(summary)),
         *(markdown_table(table) for table in tables if table.rows),
     ]
-    if failed:
-        parts += [f"## Failures ({len(failed)})", "\n".join(map(_failure_line, failed[:_MOST_FAILURES_LISTED]))]
+    if failures := summary.episodes - summary.passed:
+        listed = islice((episode for episode in episodes if not episode.passed), _MOST_FAILURES_LISTED)
+        parts += [f"## Failures ({failures})", "\n".join(map(_failure_line, listed))]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,9 +1,11 @@
 """`report.html`. Each replay is packed on its own, and unpacked only when the reader opens it."""
 
 import base64
+import heapq
 import json
+import sys
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.loading import load_grid
@@ -24,24 +26,19 @@ from eneros_sim.report.tables import (
 )
 from eneros_sim.report.text import printable
 from eneros_sim.scenario.suites import Suite
-from eneros_sim.scoring.records import EpisodeRecord, Transcript
+from eneros_sim.scoring.records import EpisodeReader, EpisodeRecord, Transcript
 from eneros_sim.scoring.summary import Summary
 
 MOST_REPLAYS = 300
 MOST_REPLAY_BYTES = 4_000_000
 
 
-def run_page(
-    summary: Summary,
-    episodes: Sequence[EpisodeRecord],
-    transcripts: Iterable[Transcript],
-    suite: Suite,
-) -> str:
+def run_page(summary: Summary, episodes: EpisodeReader, transcripts: Iterable[Transcript], suite: Suite) -> str:
     """Every episode is listed. Of those in `suite`, as many as fit have a replay, failures first."""
-    replays, grids = _replays(episodes, transcripts, suite, summary.gateway)
+    replays, grids = _replays(episodes(), transcripts, suite, summary.gateway)
     baselines = {name: results.score for name, results in summary.baselines.items() if name != summary.agent}
     data = {
-        "episodes": [_row(episode) for episode in episodes],
+        "episodes": [_row(episode) for episode in episodes()],
         "replays": replays,
         "layouts": [_packed(_layout(grid)) for grid in grids],
         "pens": {name: pen._asdict() for name, pen in PENS.items()},
@@ -67,35 +64,41 @@ def run_page(
     )
 
 
-def _row(episode: EpisodeRecord) -> list[object]:
+def _row(episode: EpisodeRecord) -> tuple[object, ...]:
+    """All that is held of each episode. Most of its texts recur, so they are shared."""
     result = "lost" if episode.error else "passed" if episode.passed else "resolved" if episode.resolved else "failed"
-    event = " ".join(filter(None, (episode.event, episode.element)))
+    event = printable(" ".join(filter(None, (episode.event, episode.element))))
     score = None if episode.score is None else round(episode.score, 1)
     why = printable((episode.error or (what_was_missed if episode.resolved else what_remains)(episode))[:300])
-    return [episode.scenario, episode.repeat, episode.role, printable(event), episode.grade or "", score, result, why]
+    row = (episode.scenario, episode.repeat, episode.role, event, episode.grade or "", score, result, why)
+    return tuple(sys.intern(cell) if isinstance(cell, str) else cell for cell in row)
 
 
 def _replays(
-    episodes: Sequence[EpisodeRecord], transcripts: Iterable[Transcript], suite: Suite, mode: str
+    episodes: Iterable[EpisodeRecord], transcripts: Iterable[Transcript], suite: Suite, mode: str
 ) -> tuple[dict[int, Data], list[Grid]]:
-    """By the episode's place in the list. Transcripts may be too many to hold, so they are read once, in passing."""
+    """By the episode's place in the list. Episodes and transcripts may be too many to hold, and are read in passing."""
     entries = {entry.scenario.id: entry for entry in suite.entries}
-    eligible = [at for at, each in enumerate(episodes) if not each.error and each.scenario in entries]
-    ranked = sorted(eligible, key=lambda at: (episodes[at].passed, episodes[at].resolved, episodes[at].repeat))
-    wanted = {(episodes[at].scenario, episodes[at].repeat): at for at in ranked[:MOST_REPLAYS]}
+    eligible = ((at, each) for at, each in enumerate(episodes) if not each.error and each.scenario in entries)
+    chosen = dict(heapq.nsmallest(MOST_REPLAYS, eligible, key=lambda placed: _failures_first(placed[1])))
+    places = {(episode.scenario, episode.repeat): at for at, episode in chosen.items()}
     stories = {
-        at: _packed(story_of(episodes[at], transcript, entries[transcript.scenario], mode))
+        at: _packed(story_of(chosen[at], transcript, entries[transcript.scenario], mode))
         for transcript in transcripts
-        if (at := wanted.get((transcript.scenario, transcript.repeat))) is not None
+        if (at := places.get((transcript.scenario, transcript.repeat))) is not None
     }
     replays, room = {}, MOST_REPLAY_BYTES
     sources: dict[str, int] = {}
-    for at in ranked:
+    for at, episode in chosen.items():
         if at in stories and len(stories[at]) <= room:
             room -= len(stories[at])
-            source = entries[episodes[at].scenario].grid_source
+            source = entries[episode.scenario].grid_source
             replays[at] = {"story": stories[at], "layout": sources.setdefault(source, len(sources))}
     return replays, [load_grid(source) for source in sources]
+
+
+def _failures_first(episode: EpisodeRecord) -> tuple[bool, bool, int]:
+    return episode.passed, episode.resolved, episode.repeat
 
 
 def _layout(grid: Grid) -> Data:

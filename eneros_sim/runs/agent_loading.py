@@ -65,7 +65,7 @@ def _named_by(spec: str) -> tuple[object, bytes]:
     if place.endswith(".py") and not Path(place).is_file():
         raise InputError(f"agent: there is no file {place}")
     try:
-        found = module = _imported(place)
+        found = module = imported(place)
     except (Exception, SystemExit) as error:
         raise InputError(f"agent: cannot load {shown(place)}: {type(error).__name__}: {error}") from None
     for part in name.split("."):
@@ -77,7 +77,8 @@ def _named_by(spec: str) -> tuple[object, bytes]:
     return found, Path(file).read_bytes() if file else b""
 
 
-def _imported(place: str) -> Any:
+def imported(place: str) -> Any:
+    """A user's module, by its file or its name."""
     if not place.endswith(".py"):
         sys.path.append(str(Path.cwd()))
         return importlib.import_module(place)

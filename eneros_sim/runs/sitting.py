@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from jinja2 import TemplateError
@@ -110,7 +110,7 @@ class Sitting:
             summary.money = self.options.money(summary.tokens.input or 0, summary.tokens.output or 0)
         with writing(path):
             (path / SUMMARY).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
-            write_reports(path, summary, read_episodes(path), read_transcripts(path), load_suite(path / SUITE))
+            write_reports(path, summary, partial(read_episodes, path), read_transcripts(path), load_suite(path / SUITE))
             self.folder.seal()
         return summary
 

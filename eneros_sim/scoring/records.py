@@ -1,5 +1,7 @@
 """What is kept of an episode: one line of results, and a transcript."""
 
+from collections.abc import Callable, Iterable
+
 from pydantic import BaseModel, JsonValue
 
 from eneros_sim.episode.session import Failure
@@ -68,6 +70,9 @@ class EpisodeRecord(BaseModel):
     def cluster(self) -> tuple[str, str | None]:
         """Scenarios of one kind of event on one element are near copies, so statistics count them as one."""
         return self.event, self.element
+
+
+EpisodeReader = Callable[[], Iterable[EpisodeRecord]]  # each call starts again, so that no list need be held
 
 
 class Turn(BaseModel):

@@ -107,7 +107,7 @@ def test_ten_thousand_episodes_still_open(visit, stored, tmp_path):
     summary, episodes, transcripts, suite = stored
     many = [episodes[at % 3].model_copy(update={"repeat": at // 3}) for at in range(10_000)]
     path = tmp_path / "report.html"
-    path.write_text(run_page(summary, many, transcripts, suite), encoding="utf-8")
+    path.write_text(run_page(summary, lambda: many, transcripts, suite), encoding="utf-8")
     assert path.stat().st_size < 2_000_000
     page = visit(path)
     expect(page.locator("#count")).to_have_text("10000 of 10000 episodes")
