@@ -19,6 +19,7 @@ import typer
 from markdown_it import MarkdownIt
 
 from eneros_sim.cli.main import app
+from eneros_sim.runs.stored import read_summary
 from tests.running import command, expert_reply, point_at, skip_the_referee
 from tests.stand_in import StandIn
 
@@ -128,6 +129,9 @@ def test_the_examples_run(page, scratch):
                     run_line(words)
                 elif Path(words[0]).name in OTHER_PROGRAMS:
                     check_program_exists(words)
+    for path in Path().rglob("summary.json"):
+        summary = read_summary(path.parent)
+        assert (summary.errors, summary.tally.agent_errors) == (0, 0), f"{summary.agent} raised, or was not reached"
 
 
 @each_page

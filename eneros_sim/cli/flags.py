@@ -9,13 +9,13 @@ from typer import Option
 from eneros_sim.errors import InputError, shown
 
 Suite = Annotated[str | None, Option(help="A shipped suite, or a folder or file of scenarios.  [default: semantic-20]")]
-AgentArg = Annotated[list[str] | None, Option(help="KEY=VALUE for the agent or its model; may be repeated.")]
+AgentArg = Annotated[list[str] | None, Option(help="For the agent or its model; may be repeated.", metavar="KEY=VALUE")]
 Out = Annotated[
     Path | None, Option(help="The run folder; a stopped run in it is resumed.  [default: a fresh one under runs/]")
 ]
 Role = Annotated[str | None, Option(help="Only this role's scenarios.")]
-Scenario = Annotated[list[str] | None, Option(help="Only the scenario with this id; may be repeated.")]
-Limit = Annotated[int | None, Option(help="Only the first N scenarios.")]
+Scenario = Annotated[list[str] | None, Option(help="Only the scenario with this id; may be repeated.", metavar="ID")]
+Limit = Annotated[int | None, Option(help="Only the first N scenarios.", metavar="N")]
 Repeats = Annotated[int | None, Option(help="Episodes of each scenario.  [default: 1]")]
 Seed = Annotated[int | None, Option(help="Seeds the agents and the referee's sample.  [default: 0]")]
 Budget = Annotated[int | None, Option(help="Previews and rejections allowed in a step.  [default: 3]")]

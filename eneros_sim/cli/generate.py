@@ -17,7 +17,8 @@ def generate(
     mix: Annotated[str, typer.Option(help="The kinds of problem; `eneros-sim list` shows the mixes.")] = "standard",
     series: Annotated[str, typer.Option(help="A CSV file of load, renewables and weather.")] = "simbench",
     hold_out: Annotated[
-        list[str] | None, typer.Option(help="Never fault these: names such as L2-4,B9, or a share such as 30%.")
+        list[str] | None,
+        typer.Option(help="Never fault these: names such as L2-4,B9, or a share such as 30%.", metavar="NAMES"),
     ] = None,
     only_held_out: Annotated[
         bool, typer.Option("--only-held-out", help="Make the complementary set, which faults only those.")

@@ -21,7 +21,13 @@ from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.report.text import printable
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
+)
 for _command in (run, check, generate, list_, report, compare, audit, replay, doctor, mcp, clean):
     app.command(_command.__name__.removesuffix("_"))(_command)
 
@@ -37,7 +43,8 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def before_any_command(
     plugin: Annotated[
-        list[str] | None, typer.Option(help="A .py file or module that registers a role of yours; may be repeated.")
+        list[str] | None,
+        typer.Option(help="A .py file or module that registers a role of yours; may be repeated.", metavar="FILE"),
     ] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
@@ -45,7 +52,7 @@ def before_any_command(
 ) -> None:
     """Find out whether an AI agent can run a power grid."""
     for place in plugin or ():
-        from eneros_sim.runs.plugins import load_plugin
+        from eneros_sim.runs.user_modules import load_plugin
 
         load_plugin(place)
 

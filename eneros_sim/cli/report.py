@@ -8,13 +8,16 @@ import typer
 
 from eneros_sim.cli import flags
 from eneros_sim.cli.outputs import check_output, unused, write_output
+from eneros_sim.errors import InputError
 from eneros_sim.report.text import printable
 
 
 def report(
     folder: Annotated[Path, typer.Argument(help="A run folder, or a copy of one.", metavar="DIR")],
     out: Annotated[Path | None, typer.Option(help="Write the page to this file, outside the folder.")] = None,
-    scenario: Annotated[list[str] | None, typer.Option(help="Replay only this scenario; repeatable.")] = None,
+    scenario: Annotated[
+        list[str] | None, typer.Option(help="Replay only this scenario; may be repeated.", metavar="ID")
+    ] = None,
     csv: Annotated[Path | None, typer.Option(help="Also write a table of the episodes to this file.")] = None,
     decisions: Annotated[Path | None, typer.Option(help="Also write a CSV file of prompts and replies.")] = None,
     overwrite: flags.Overwrite = False,
@@ -25,9 +28,11 @@ def report(
     from eneros_sim.runs.stored import read_summary
 
     summary = read_summary(folder)
-    for option, path in (("--out", out), ("--csv", csv), ("--decisions", decisions)):
-        if path:
-            check_output(option, path, overwrite=overwrite)
+    outputs = {option: path for option, path in (("--out", out), ("--csv", csv), ("--decisions", decisions)) if path}
+    for option, path in outputs.items():
+        check_output(option, path, overwrite=overwrite)
+    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+        raise InputError(f"{' and '.join(outputs)}: give each a file of its own")
     lines = [*remarks(summary), f"Report: {_page(folder, out, tuple(scenario or ()))}"]
     if csv or decisions:
         from eneros_sim.runs.dataframe import as_csv, load_results

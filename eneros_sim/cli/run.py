@@ -24,7 +24,9 @@ def run(
     budget: flags.Budget = None,
     engine: flags.Engine = None,
     gateway: flags.Gateway = None,
-    referee: Annotated[str | None, Option(help="What pandapower solves again: sample or all.")] = None,
+    referee: Annotated[
+        str | None, Option(help="What pandapower solves again: sample or all.  [default: sample]")
+    ] = None,
     meaning: Annotated[bool | None, Option(help="Also compare each rationale by embedding (an extra).")] = None,
     tools: Annotated[bool | None, Option(help="Let a model preview plans and look things up.")] = None,
     template: Annotated[Path | None, Option(help="A Jinja file in place of the shipped prompts.")] = None,

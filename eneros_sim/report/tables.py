@@ -16,8 +16,8 @@ class Table(NamedTuple):
 def estimate_text(estimate: Estimate, digits: int = 1) -> str:
     if estimate.mean is None:
         return "unscored"
-    interval = "" if estimate.low is None else f" ({estimate.low:.{digits}f} to {estimate.high:.{digits}f})"
-    return f"{estimate.mean:.{digits}f}{interval}"
+    interval = "" if estimate.low is None else f" ({estimate.low:z.{digits}f} to {estimate.high:z.{digits}f})"
+    return f"{estimate.mean:z.{digits}f}{interval}"
 
 
 def results_table(title: str, subject: str, results: Mapping[str, Results]) -> Table:
@@ -106,7 +106,7 @@ def _other_figures(summary: Summary) -> list[list[str]]:
     tally, referee, beside = summary.tally, summary.referee, summary.self_healing_c1
     tokens = ", ".join(f"{count} {kind}" for kind, count in summary.tokens.model_dump(exclude_none=True).items())
     return [
-        ["median score", "unscored" if summary.score.median is None else f"{summary.score.median:.1f}"],
+        ["median score", "unscored" if summary.score.median is None else f"{summary.score.median:z.1f}"],
         ["share resolved (95 %)", estimate_text(summary.resolved_share, 2)],
         *(
             [f"pass@{k} / pass^{k}", f"{share:.2f} / {summary.pass_all_k[k]:.2f}"]

@@ -1,10 +1,7 @@
 """From a user's spec, class or function to something that makes agents. This runs the user's code."""
 
 import hashlib
-import importlib
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,8 +10,9 @@ from typing import Any, NamedTuple
 
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.role import Agent, FunctionAgent
-from eneros_sim.errors import InputError, shown, unknown
+from eneros_sim.errors import InputError, unknown
 from eneros_sim.runs.awaiting import awaited
+from eneros_sim.runs.user_modules import users_module
 
 LLM_ARGUMENTS = ("template", "tools")
 _DEEPEST_CODE = 8
@@ -62,12 +60,7 @@ def _bound(thing: Callable[..., Any], arguments: dict[str, Any], *first: str) ->
 def _named_by(spec: str) -> tuple[object, bytes]:
     """What `file.py:Name` or `module:Name` names, and the text of its file."""
     place, _, name = spec.rpartition(":")
-    if place.endswith(".py") and not Path(place).is_file():
-        raise InputError(f"agent: there is no file {place}")
-    try:
-        found = module = imported(place)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"agent: cannot load {shown(place)}: {type(error).__name__}: {error}") from None
+    found = module = users_module("agent", place)
     for part in name.split("."):
         if not hasattr(found, part):
             own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
@@ -75,23 +68,6 @@ def _named_by(spec: str) -> tuple[object, bytes]:
         found = getattr(found, part)
     file = getattr(module, "__file__", None)
     return found, Path(file).read_bytes() if file else b""
-
-
-def imported(place: str) -> Any:
-    """A user's module, by its file or its name."""
-    if not place.endswith(".py"):
-        sys.path.append(str(Path.cwd()))
-        return importlib.import_module(place)
-    path = Path(place).resolve()
-    sys.path.append(str(path.parent))  # last, so that a file such as random.py hides nothing
-    # Its own name, where that is free, lets the agent's pickles and dataclasses find their module.
-    taken = importlib.util.find_spec(path.stem) if path.stem.isidentifier() else None
-    name = path.stem if taken and taken.origin == str(path) else f"_agent_{path.stem}"
-    found = importlib.util.spec_from_file_location(name, path)
-    assert found and found.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(found)
-    found.loader.exec_module(module)
-    return module
 
 
 def _code_of(thing: object, depth: int) -> str:

@@ -1,9 +1,12 @@
 """The runner's side of a user's agent that lives in a child process."""
 
 import secrets
+import sys
 import threading
 from dataclasses import dataclass, field
 from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped]
 
 from eneros_sim.episode.situation import Situation
 from eneros_sim.errors import InputError
@@ -11,6 +14,7 @@ from eneros_sim.llm.client import ProviderError, Reply, Request
 from eneros_sim.llm.recording import RecordingClient
 from eneros_sim.runs.agent_host import Profile
 from eneros_sim.runs.child import Child, Ended, Failed, Handlers, described, pickled
+from eneros_sim.runs.user_modules import is_importable
 from eneros_sim.safety.actions import ACTION_KINDS
 
 _LEAST_LOADING_S = 600.0  # importing a large library, or reading weights, is no decision
@@ -28,6 +32,10 @@ class Hosted:
 
     @classmethod
     def of(cls, source: object, arguments: dict[str, Any], timeout_s: float) -> "Hosted":
+        # A module that was loaded from its path, as pytest may load a test, has to travel whole.
+        home = sys.modules.get(getattr(getattr(source, "func", source), "__module__", ""))
+        if home and not is_importable(home.__name__):
+            cloudpickle.register_pickle_by_value(home)
         try:
             return cls(pickled((source, arguments)), timeout_s)
         except Exception as error:

@@ -36,7 +36,9 @@ def read_summary(folder: Path) -> Summary:
     if not (folder / SUMMARY).exists():
         if (folder / PLAN).exists():
             raise InputError(f"{folder} holds a run that has not finished; repeat its command to resume it")
-        raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}; give the folder that `run` wrote")
+        inner = max(folder.glob(f"*/{PLAN}"), default=None)
+        advice = f"give one of the runs in it, such as {inner.parent}" if inner else "give the folder that `run` wrote"
+        raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}; {advice}")
     return read_document(folder / SUMMARY, Summary)
 
 

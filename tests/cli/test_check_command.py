@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from eneros_sim import shipped
 from eneros_sim.cli.check import check
+from tests.running import command
 
 
 def run(*arguments):
@@ -47,3 +48,16 @@ def test_operating_data_are_printed_as_the_file_that_would_give_them():
     printed, kept = tomllib.loads(run("ieee14", "--operating-data")), shipped.GRIDS / "ieee14.operating.toml"
     for section in ("ties", "frequency", "branches", "generators"):
         assert printed[section] == tomllib.loads(kept.read_text())[section]
+
+
+def test_the_plot_shows_the_state_that_was_checked(tmp_path):
+    path = tmp_path / "new" / "grid.svg"
+    result = json.loads(run("ieee14", "--load-scale", 1.3, "--no-contingencies", "--json", "--plot", path))
+    assert f"{result['buses']['B14']['vm_pu']:.3f}" in path.read_text(encoding="utf-8")
+
+
+def test_the_plot_replaces_a_file_only_on_request(tmp_path):
+    (path := tmp_path / "grid.png").write_bytes(b"mine")
+    assert (command("check", "ieee14", "--plot", path), path.read_bytes()) == (2, b"mine")
+    assert command("check", "ieee14", "--plot", path, "--overwrite") == 0
+    assert path.read_bytes().startswith(b"\x89PNG")

@@ -1,4 +1,5 @@
 import asyncio
+import importlib.util
 import os
 import re
 import subprocess
@@ -272,3 +273,12 @@ def test_a_file_that_is_edited_during_the_run_does_not_play_on(out):
     write("import os\ndef edit(situation):\n    print('#', file=open(__file__, 'a'), flush=True)\n    os._exit(1)\n")
     (episode,) = evaluate("mine.py:edit", scenario=ONE, out=out).episodes
     assert "file has changed" in episode.error
+
+
+def test_a_class_from_a_module_that_was_loaded_by_its_path_reaches_its_process(out, monkeypatch):
+    code = "WORD = 'held'\nclass Holder:\n    def decide(self, situation):\n        return {'rationale': WORD}"
+    spec = importlib.util.spec_from_file_location("on_no_path", write(code))
+    monkeypatch.setitem(sys.modules, spec.name, module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+    evaluate(module.Holder, scenario=ONE, out=out)
+    assert {turn.decision.rationale for turn in turns(out)} == {"held"}
