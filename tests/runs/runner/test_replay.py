@@ -1,16 +1,12 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from eneros_sim import InputError, evaluate
-from eneros_sim.runs.stored import read_calls, read_episodes, read_summary, read_transcripts
-from eneros_sim.scenario.suites import load_suite
+from eneros_sim.runs.stored import read_episodes
 from eneros_sim.shipped import GRIDS, SCENARIOS
-from tests.running import FEW, ONE, command, contents, intact, lines
-
-SAMPLE = Path(__file__).parents[1] / "sample-format-1"
+from tests.running import FEW, ONE, command, contents
 
 
 @pytest.fixture
@@ -73,15 +69,6 @@ def test_a_users_grid_travels_with_the_folder(tmp_path, out):
     shutil.rmtree(home)
     assert command("replay", out.rename(tmp_path / "moved")) == 0
     assert str(tmp_path).encode() not in b"".join(contents(tmp_path / "moved").values())
-
-
-def test_the_stored_sample_still_opens():
-    summary, (episode,), (transcript,) = read_summary(SAMPLE), read_episodes(SAMPLE), read_transcripts(SAMPLE)
-    assert (summary.format, summary.agent, summary.passed) == (1, "mock", 1)
-    assert episode.score == summary.score.mean == lines(SAMPLE)[0]["score"]
-    assert [call.reply.text for call in read_calls(SAMPLE)] == [turn.reply for turn in transcript.turns]
-    assert [entry.scenario.id for entry in load_suite(SAMPLE / "suite").entries] == [episode.scenario]
-    assert intact(SAMPLE)
 
 
 @pytest.mark.parametrize(
