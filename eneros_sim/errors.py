@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pydantic import ValidationError
 
 _LONGEST_VALUE = 60
-_MOST_CHOICES = 12
+_MOST_CHOICES = 16
 
 
 class InputError(ValueError):

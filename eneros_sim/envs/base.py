@@ -134,6 +134,7 @@ class GridEnv(gymnasium.Env[Obs, Act]):
         info = {
             "approved": bool(review and review.approved),
             "applied": bool(review and review.applied),
+            "projection_distance": review.projection.distance if review and review.projection else 0.0,
             "rejected_by": " ".join(rules),
             "cost_terms": {term: float(cost) for term, cost in step.cost_terms.items()} if step else {},
             **self._constraint_costs(step.after if step else episode.now),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +55,10 @@ class Fresh:
 
         if self.day:
             return draw_day(self.screener, role, choose_family, series, rng)
-        return draw_scenario(self.screener, role, choose_family(), series, rng)
+        return draw_scenario(self.screener, role, choose_family(), series, rng, quick=True)
 
 
+@cache
 def _weighted_families(role: str) -> list[Family]:
     """Each as often as the standard mix has it; for a role outside that mix, each once."""
     families = role_named(role).families

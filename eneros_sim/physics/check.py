@@ -1,6 +1,7 @@
 """One AC power flow of a grid, and one for each single outage."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -16,7 +17,7 @@ from eneros_sim.physics.findings import case_findings
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.outages import Progress, screen_outages
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener, losses_mw
 from eneros_sim.physics.state import State
 
 FORMAT = 1
@@ -24,20 +25,20 @@ _ROUNDING_POINTS = 1e-6  # a voltage that is held exactly at its limit may read 
 _MOST_LOAD_SCALE = 1000
 
 
-class _Result(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class BusResult(_Result):
+# There is one of each for every element, so they are plain dataclasses: a model takes longer to make than a flow.
+@dataclass(slots=True)
+class BusResult:
     vm_pu: float | None  # None where it is dead, or the power flow has no solution
 
 
-class BranchResult(_Result):
+@dataclass(slots=True)
+class BranchResult:
     mva: float  # the larger of its two ends
     loading_percent: float | None  # None where it has no rating
 
 
-class ContingencyResult(_Result):
+@dataclass(slots=True)
+class ContingencyResult:
     outcome: Literal["solved", "diverged"]
     secure: bool
     lost_load_mw: float
@@ -46,8 +47,10 @@ class ContingencyResult(_Result):
     worst: Finding | None
 
 
-class CheckResult(_Result):
+class CheckResult(BaseModel):
     """`secure` covers the present state and every outage, except those that the operating data list as unsecurable."""
+
+    model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
     grid: str
@@ -100,7 +103,7 @@ def check(
         secure=points <= SECURE_POINTS and all(outage.secure for outage in judged),
         load_mw=state.demand_mw.sum(),
         unserved_mw=present.unserved_mw,
-        losses_mw=_losses_mw(loaded, present) if present.solved and not loaded.unmodelled else None,
+        losses_mw=losses_mw(loaded, present) if present.solved and not loaded.unmodelled else None,
         violations=[found for found in case_findings(screener, present) if found.points > _ROUNDING_POINTS],
         notes=[*loaded.notes, *(only_pandapower if loaded.unmodelled else [])],
         buses=_buses(loaded, present),
@@ -120,23 +123,15 @@ def _outcome(solved: bool) -> Literal["solved", "diverged"]:
     return "solved" if solved else "diverged"
 
 
-def _losses_mw(grid: Grid, present: Screen) -> float:
-    """What the sources give and the loads do not take: branch losses, and the draw of shunts."""
-    flows, feeds = present.flows(), grid.feeds
-    deviation_hz = flows.deviation_hz[feeds.bus[: len(grid.loads)]]
-    taken_mw = present.served_mw @ (1 + grid.frequency.load_damping_per_hz * deviation_hz)
-    return float(flows.generator_mw.sum() + grid.buses.fixed_injection_mva.real[present.live].sum() - taken_mw)
-
-
 def _buses(grid: Grid, present: Screen) -> dict[str, BusResult]:
     vm_pu = np.abs(present.flows().voltage_pu).tolist()
-    return {name: BusResult(vm_pu=vm_pu[node] or None) for name, node in grid.bus_nodes.items()}
+    return {name: BusResult(vm_pu[node] or None) for name, node in grid.bus_nodes.items()}
 
 
 def _branches(grid: Grid, present: Screen) -> dict[str, BranchResult]:
     rows = zip(grid.branches.names, present.flows().branch_mva.tolist(), grid.branches.rating_mva.tolist(), strict=True)
     return {
-        name: BranchResult(mva=mva, loading_percent=100 * mva / rating_mva if math.isfinite(rating_mva) else None)
+        name: BranchResult(mva, 100 * mva / rating_mva if math.isfinite(rating_mva) else None)
         for name, mva, rating_mva in rows
     }
 
@@ -144,7 +139,7 @@ def _branches(grid: Grid, present: Screen) -> dict[str, BranchResult]:
 def _outages(
     screener: Screener, present: Screen, threads: bool, progress: Progress | None
 ) -> dict[str, ContingencyResult]:
-    listed = np.union1d(screener.grid.contingencies, screener.grid.unsecurable)
+    listed = np.sort(np.concatenate([screener.grid.contingencies, screener.grid.unsecurable]))
     in_service = listed[present.state.closed[listed]]
     chunks = screen_outages(
         screener, present, in_service, partial(_chunk, screener), threads=threads, progress=progress
@@ -153,17 +148,13 @@ def _outages(
 
 
 def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
-    grid, results = screener.grid, {}
-    unsecurable = np.isin(screen.outages, grid.unsecurable) | (screen.lost_mw > 0)
-    for case in range(1, len(screen.outages)):
-        points, lost_mw = float(screen.outage_points[case]), float(screen.lost_mw[case])
+    names, unsecurable, results = screener.grid.switches.names, set(screener.grid.unsecurable.tolist()), {}
+    columns = screen.outages, screen.batch.solved[screen.row], screen.outage_points, screen.lost_mw
+    for case, (outage, solved, points, lost_mw) in enumerate(
+        zip(*(column[1:].tolist() for column in columns), strict=True), 1
+    ):
         secure = points <= SECURE_POINTS and not lost_mw
-        results[grid.switches.names[screen.outages[case]]] = ContingencyResult(
-            outcome=_outcome(screen.batch.solved[screen.row, case]),
-            secure=secure,
-            lost_load_mw=lost_mw,
-            points=points,
-            unsecurable=bool(unsecurable[case]) and not secure,
-            worst=case_findings(screener, screen, case)[0] if points > _ROUNDING_POINTS else None,
-        )
+        worst = case_findings(screener, screen, case, 1)[0] if points > _ROUNDING_POINTS else None
+        hopeless = not secure and (lost_mw > 0 or outage in unsecurable)
+        results[names[outage]] = ContingencyResult(_outcome(solved), secure, lost_mw, points, hopeless, worst)
     return results

@@ -38,8 +38,9 @@ def screen_outages(
 
     starts = range(0, len(outages), size)
     pool = ThreadPoolExecutor(_thread_count(screener) if threads else 1)
+    summaries = pool.map(screened, starts) if len(starts) > 1 else map(screened, starts)  # one chunk needs no thread
     try:
-        for first, summary in zip(starts, pool.map(screened, starts), strict=True):
+        for first, summary in zip(starts, summaries, strict=True):
             if progress:
                 progress(min(first + size, len(outages)), len(outages))
             yield summary
@@ -51,4 +52,8 @@ def _thread_count(screener: Screener) -> int:
     if screener.grid.unmodelled:  # pandapower holds the interpreter's lock, so more threads would gain it nothing
         return 1
     thread_mb = _MB_FOR_A_CHUNK + _WORKING_MB_FOR_A_READING * len(screener.limits.low)
-    return max(1, min(os.cpu_count() or 1, int(_MB_FOR_THREADS / thread_mb)))
+    return max(1, min(_cores(), int(_MB_FOR_THREADS / thread_mb)))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

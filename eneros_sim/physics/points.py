@@ -1,84 +1,128 @@
 """The compiled count of points past limits, for every case of a batch."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.physics.engine import DEAD, NO_OUTAGE, Flows
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE
 
+NO_READING = -1
 
-@njit(cache=True, inline="always")  # type: ignore[untyped-decorator]
-def _past(value: float, low: float, high: float, points_per_unit: float) -> float:
-    if low <= value <= high:
+
+def measured(flows: Flows) -> tuple[Ints, Complexes, Floats, Floats]:
+    """The flows that limits bound, as a plain tuple, which numba takes from Python far faster than a named one."""
+    return flows.island, flows.voltage_pu, flows.deviation_hz, flows.branch_mva
+
+
+@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[untyped-decorator]
+def case_points(flows: Any, state: int, case: int, low: Floats, high: Floats, scale: Floats, out: Floats) -> float:
+    """Write each reading's points past low..high to `out`, and return their sum with each frequency counted once.
+
+    The loops have no branches, so that they run on vectors. A reading that is not a number is infinitely far out.
+    """
+    island, voltage, deviation_hz, mva = (
+        flows[0][state, case],
+        flows[1][state, case],
+        flows[2][state, case],
+        flows[3][state, case],
+    )
+    vm_out, hz_out = out[len(mva) : len(mva) + len(island)], out[len(mva) + len(island) :]
+    for at in range(len(mva)):
+        out[at] = mva[at]
+    for bus in range(len(island)):
+        vm_out[bus] = np.sqrt(voltage[bus].real ** 2 + voltage[bus].imag ** 2)
+    for bus in range(len(island)):
+        hz_out[bus] = deviation_hz[bus]
+    past = 0
+    for at in range(len(out)):
+        value = out[at]
+        excess = low[at] - value if value < low[at] else value - high[at]
+        out[at] = 0.0 if excess <= 0 else excess * scale[at] if excess < np.inf else np.inf
+        past += not excess <= 0
+    if not past:
         return 0.0
-    return max(low - value, value - high) * points_per_unit if np.isfinite(value) else np.inf
-
-
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def case_points(flows: Flows, state: int, case: int, low: Floats, high: Floats, scale: Floats, out: Floats) -> float:
-    """Write each reading's points past low..high to `out`, and return their sum with each frequency counted once."""
-    mva, island = flows.branch_mva[state, case], flows.island[state, case]
-    voltage, deviation_hz = flows.voltage_pu[state, case], flows.deviation_hz[state, case]
     total = 0.0
     for at in range(len(mva)):
-        out[at] = _past(mva[at], low[at], high[at], scale[at])
         total += out[at]
     for bus in range(len(island)):
-        v_at, f_at = len(mva) + bus, len(mva) + len(island) + bus
         if island[bus] == DEAD:
-            out[v_at] = out[f_at] = 0.0
-            continue
-        vm_pu = np.sqrt(voltage[bus].real ** 2 + voltage[bus].imag ** 2)
-        out[v_at] = _past(vm_pu, low[v_at], high[v_at], scale[v_at])
-        out[f_at] = _past(deviation_hz[bus], low[f_at], high[f_at], scale[f_at])
-        total += out[v_at] + (out[f_at] if island[bus] == bus else 0.0)
+            vm_out[bus] = hz_out[bus] = 0.0
+        total += vm_out[bus] + (hz_out[bus] if island[bus] == bus else 0.0)
     return total
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def count_points(
-    flows: Flows,
+    flows: Any,
+    solved: Bools,
     state: int,
     outages: Ints,
-    in_service: Bools,
-    connected_mw: Floats,
-    feed_bus: Ints,
-    feed_load: Ints,
-    fed: Bools,
+    in_service: tuple[Bools, Bools],
+    loads: tuple[Floats, Floats, Bools, Ints, Ints],
     limits: Floats,
     point_mw: float,
-) -> tuple[float, float, float, float, Floats, Floats, Floats, Floats]:
-    """S, the worst violation, N and the frequency's distance from nominal inside its band; then points past emergency
-    limits by reading, points and lost MW by outage, and served MW by load. Case 0 is the present state."""
+) -> tuple[float, float, float, float, float, Floats, Floats, Ints, Floats, Floats]:
+    """S, the worst violation, N, the frequency's distance from nominal inside its band, and unserved MW; then points
+    past emergency limits by reading; points, worst reading and lost MW by outage; and served MW by load."""
     low, high, emergency_low, emergency_high, scale = limits[0], limits[1], limits[2], limits[3], limits[4]
-    island = flows.island[state]
+    island, branch_on, generator_on = flows[0][state], in_service[0][state], in_service[1][state]
     scratch, emergency = np.empty(len(low)), np.empty(len(low))
     severity = case_points(flows, state, 0, low, high, scale, scratch)
     worst = scratch.max()
     case_points(flows, state, 0, emergency_low, emergency_high, scale, emergency)
+    if not solved[state, 0]:
+        severity = worst = np.inf
 
     drift = 0.0
     for bus in range(island.shape[1]):
         if island[0, bus] == bus:
             at = len(low) - island.shape[1] + bus
-            drift += min(abs(flows.deviation_hz[state, 0, bus]), high[at]) * scale[at]
+            drift += min(abs(flows[2][state, 0, bus]), high[at]) * scale[at]
 
-    served_mw = np.zeros(len(connected_mw))
-    points, lost_mw = np.zeros(len(outages)), np.zeros(len(outages))
-    for feed in range(len(fed)):
-        if fed[feed] and island[0, feed_bus[feed]] != DEAD:
-            served_mw[feed_load[feed]] = connected_mw[feed_load[feed]]
-            for case in range(1, len(outages)):
-                if island[case, feed_bus[feed]] == DEAD:
-                    lost_mw[case] += max(connected_mw[feed_load[feed]], 0.0)
+    served_mw, lost_mw = _load_served_and_lost(island, *loads)
+    points, worst_reading = np.zeros(len(outages)), np.full(len(outages), NO_READING)
     for case in range(1, len(outages)):
-        if outages[case] == NO_OUTAGE or not in_service[outages[case]]:
+        outage = outages[case]
+        if outage == NO_OUTAGE or not (
+            branch_on[outage] if outage < len(branch_on) else generator_on[outage - len(branch_on)]
+        ):
             continue
         points[case] = MOST_POINTS_PER_OUTAGE
-        if flows.solved[state, case]:
+        if solved[state, case]:
             past = case_points(flows, state, case, emergency_low, emergency_high, scale, scratch)
             points[case] = min(past + lost_mw[case] / point_mw, MOST_POINTS_PER_OUTAGE)
-    if not flows.solved[state, 0]:
-        severity = worst = np.inf
-    return severity, worst, points.sum(), drift, emergency, points, lost_mw, served_mw
+            if past:
+                worst_reading[case] = _largest(scratch)
+    unserved_mw = np.maximum(loads[0] - served_mw, 0.0).sum()
+    return severity, worst, points.sum(), drift, unserved_mw, emergency, points, worst_reading, lost_mw, served_mw
+
+
+@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[untyped-decorator]
+def _largest(points: Floats) -> int:
+    found, most = 0, 0.0
+    for at in range(len(points)):
+        if points[at] > most:
+            found, most = at, points[at]
+    return found
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _load_served_and_lost(
+    island: Ints, demand_mw: Floats, shed_mw: Floats, closed: Bools, feed_bus: Ints, feed_load: Ints
+) -> tuple[Floats, Floats]:
+    """MW served now by load, and MW of that lost by case. The feeds are the last of the switches."""
+    served_mw, at_bus_mw, lost_mw = np.zeros(len(demand_mw)), np.zeros(island.shape[1]), np.zeros(len(island))
+    for feed, load in enumerate(feed_load):
+        if closed[len(closed) - len(feed_load) + feed] and island[0, feed_bus[feed]] != DEAD:
+            served_mw[load] = demand_mw[load] - shed_mw[load]
+            at_bus_mw[feed_bus[feed]] += max(served_mw[load], 0.0)
+    for case in range(1, len(island)):
+        dead = 0
+        for bus in range(len(at_bus_mw)):
+            dead += island[case, bus] == DEAD
+        for bus in range(len(at_bus_mw) if dead else 0):
+            lost_mw[case] += at_bus_mw[bus] if island[case, bus] == DEAD else 0.0
+    return served_mw, lost_mw

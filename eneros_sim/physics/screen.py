@@ -11,7 +11,7 @@ from eneros_sim.grid.model import Grid
 from eneros_sim.physics.engine import DEAD, NO_OUTAGE, Cases, Flows
 from eneros_sim.physics.engines import make_engine
 from eneros_sim.physics.limits import POINT_LOAD_UNITS, SECURE_POINTS, limits_of, unit_mw
-from eneros_sim.physics.points import count_points
+from eneros_sim.physics.points import count_points, measured
 from eneros_sim.physics.state import State, cases_of
 
 PRESENT_ONLY: Ints = np.array([NO_OUTAGE])
@@ -27,8 +27,10 @@ class Screen:
     worst_points: float
     n1_points: float  # N: past emergency limits, and load lost, summed over outages
     drift_points: float  # how far frequency is from nominal, inside its band
+    unserved_mw: float
     emergency_points: Floats  # [reading]: past emergency limits now
     outage_points: Floats  # [case]
+    worst_reading: Ints  # [case]: the one furthest past its emergency limit after that outage, or NO_READING
     lost_mw: Floats  # [case]
     served_mw: Floats  # [load]
 
@@ -43,10 +45,6 @@ class Screen:
     @property
     def live(self) -> Bools:
         return self.batch.island[self.row, 0] != DEAD  # type: ignore[no-any-return]
-
-    @property
-    def unserved_mw(self) -> float:
-        return float(np.maximum(self.state.demand_mw - self.served_mw, 0).sum())
 
     @property
     def secure(self) -> bool:
@@ -81,19 +79,17 @@ class Screener:
         return [self._summed_up(state, cases, flows, row) for row, state in enumerate(states)]
 
     def _summed_up(self, state: State, cases: Cases, flows: Flows, row: int) -> Screen:
-        feeds = self.grid.feeds
-        in_service = np.concatenate([cases.branch_on[row], cases.generator_on[row]])
-        connected_mw, fed = state.demand_mw - state.shed_mw, state.closed[self.grid.feed_switches]
+        loads = state.demand_mw, state.shed_mw, state.closed, self.grid.feeds.bus, self.grid.feeds.load
+        in_service = cases.branch_on, cases.generator_on
         points = count_points(
-            flows,
-            row,
-            cases.outages,
-            in_service,
-            connected_mw,
-            feeds.bus,
-            feeds.load,
-            fed,
-            self._limit_rows,
-            self.point_mw,
+            measured(flows), flows.solved, row, cases.outages, in_service, loads, self._limit_rows, self.point_mw
         )
         return Screen(state, cases.outages, flows, row, *points)
+
+
+def losses_mw(grid: Grid, present: Screen) -> float:
+    """What the sources give and the loads do not take: branch losses, and the draw of shunts."""
+    flows, feeds = present.flows(), grid.feeds
+    deviation_hz = flows.deviation_hz[feeds.bus[: len(grid.loads)]]
+    taken_mw = present.served_mw @ (1 + grid.frequency.load_damping_per_hz * deviation_hz)
+    return float(flows.generator_mw.sum() + grid.buses.fixed_injection_mva.real[present.live].sum() - taken_mw)

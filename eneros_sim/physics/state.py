@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from operator import attrgetter
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from numba import njit
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
@@ -69,15 +71,12 @@ class State:
             dropped_mw=np.zeros(len(grid.loads)),
         )
 
-    def _values(self) -> list[object]:
-        return [getattr(self, name) for name in self.__slots__]
-
     def copy(self) -> Self:
-        return type(self)(*[value.copy() if type(value) is np.ndarray else value for value in self._values()])  # type: ignore[arg-type]
+        return type(self)(*map(np.ndarray.copy, _arrays_of(self)), *_others_of(self))
 
     def digest(self, *, with_parts: bool = True) -> str:
         """A fingerprint, by which the audit log shows that nothing changed between two records."""
-        *numbers, settings, parts = self._values()
+        *numbers, settings, parts = *_arrays_of(self), *_others_of(self)
         added = "".join(repr(each) for each in (settings, with_parts and parts) if each)
         content = b"".join(np.asarray(value).tobytes() for value in numbers) + added.encode()
         return hashlib.sha256(content).hexdigest()[:16]
@@ -109,33 +108,39 @@ class State:
         self.locked_out[switch] = True
 
 
+_ARRAYS = State.__slots__.index("shed_credit_points")  # the fields before it
+_arrays_of, _others_of = attrgetter(*State.__slots__[:_ARRAYS]), attrgetter(*State.__slots__[_ARRAYS:])
+_inputs_of = attrgetter(
+    "closed", "faulted_branch", "setpoint_mw", "setpoint_vm_pu", "demand_mw", "demand_mvar", "shed_mw"
+)
+
+
 def cases_of(grid: Grid, states: Sequence[State], outages: Ints, start_pu: Complexes | None = None) -> Cases:
-    closed = np.array([state.closed for state in states])
-    load_mw, load_mvar = np.empty((2, len(states), len(grid.buses)))
-    adjusted = False
+    count, units = len(states), len(grid.generators.names)
+    on = np.empty((count, len(grid.branches.names)), np.bool_), np.empty((count, units), np.bool_)
+    arrays = *on, *np.empty((2, count, units)), *np.empty((2, count, len(grid.buses.names)))
     for row, state in enumerate(states):
-        load_mw[row], load_mvar[row] = _bus_loads(grid, state)
-        adjusted |= state.settings is not None
-    return Cases(
+        _write_case(_inputs_of(state), state.imbalance_mw, grid.feeds.bus, grid.feeds.load, row, arrays)
+    settings = tuple([state.settings for state in states])
+    return Cases._make([*arrays, outages, start_pu, settings if any(settings) else ()])
+
+
+@njit(cache=True, boundscheck=True)  # type: ignore[untyped-decorator]
+def _write_case(inputs: Any, imbalance_mw: float, feed_bus: Ints, feed_load: Ints, row: int, arrays: Any) -> None:
+    closed, faulted, setpoint_mw, setpoint_vm_pu, demand_mw, demand_mvar, shed_mw = inputs
+    branch_on, generator_on, case_mw, case_vm_pu, load_mw, load_mvar = arrays
+    for branch in range(len(faulted)):
         # A faulted branch that is still closed hangs on a failed breaker, and its far end is open.
-        branch_on=closed[:, grid.branch_switches] & ~np.array([state.faulted_branch for state in states]),
-        generator_on=closed[:, grid.generator_switches].copy(),
-        setpoint_mw=np.array([state.setpoint_mw for state in states]),
-        setpoint_vm_pu=np.array([state.setpoint_vm_pu for state in states]),
-        load_mw=load_mw,
-        load_mvar=load_mvar,
-        outages=outages,
-        start_pu=start_pu,
-        settings=tuple(state.settings for state in states) if adjusted else (),
-    )
-
-
-def _bus_loads(grid: Grid, state: State) -> tuple[Floats, Floats]:
-    p_mw, q_mvar = state.demand_mw, state.demand_mvar
-    if state.shed_mw.any():
-        p_mw, q_mvar = p_mw - state.shed_mw, q_mvar * (1 - state.shed_mw / np.where(p_mw > 0, p_mw, 1))
-    if state.imbalance_mw:
-        p_mw = p_mw * (1 + state.imbalance_mw / state.demand_mw.sum())
-    fed = state.closed[grid.feed_switches]
-    bus, load, count = grid.feeds.bus[fed], grid.feeds.load[fed], len(grid.buses)
-    return np.bincount(bus, p_mw[load], count), np.bincount(bus, q_mvar[load], count)  # type: ignore[return-value]
+        branch_on[row, branch] = closed[branch] and not faulted[branch]
+    for unit in range(len(setpoint_mw)):
+        generator_on[row, unit] = closed[len(faulted) + unit]
+        case_mw[row, unit], case_vm_pu[row, unit] = setpoint_mw[unit], setpoint_vm_pu[unit]
+    for bus in range(load_mw.shape[1]):
+        load_mw[row, bus] = load_mvar[row, bus] = 0.0
+    unmetered = 1 + imbalance_mw / demand_mw.sum() if imbalance_mw else 1.0
+    for feed, load in enumerate(feed_load):
+        if closed[len(faulted) + len(setpoint_mw) + feed]:
+            load_mw[row, feed_bus[feed]] += (demand_mw[load] - shed_mw[load]) * unmetered
+            load_mvar[row, feed_bus[feed]] += demand_mvar[load] * (
+                1 - shed_mw[load] / demand_mw[load] if shed_mw[load] else 1
+            )

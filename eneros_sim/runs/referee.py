@@ -42,7 +42,7 @@ def evidence_of(session: Session, grid_source: str, name: str) -> list[Evidence]
     """Every plan that got as far as a power flow, and every other state that the episode passed through."""
     found: dict[int, Evidence] = {}
     for attempt in session.attempts:
-        if (review := attempt.review) and review.change and (after := review.after):
+        if (review := attempt.review) and review.change and (after := review.change.after):
             where = f"{name}, step {attempt.step}"
             found[id(after)] = Evidence(
                 where, grid_source, after.state, _voltages(after), review.before.state, not review.approved

@@ -11,6 +11,7 @@ from eneros_sim.arrays import Floats
 from eneros_sim.errors import unknown
 from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.physics.sensitivity import Lever
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import (
     ACTION_KINDS,
@@ -54,6 +55,23 @@ def reachable_mw(grid: Grid, state: State) -> tuple[Floats, Floats]:
 def settable_vm_pu(grid: Grid) -> tuple[Floats, Floats]:
     """A unit may hold any voltage in its bus's normal band."""
     return grid.buses.min_vm_pu[grid.generators.bus], grid.buses.max_vm_pu[grid.generators.bus]
+
+
+def lever_range(grid: Grid, state: State, lever: Lever) -> tuple[float, float]:
+    """Where a lever can go in this step."""
+    if lever.quantity == "shed_mw":
+        return 0.0, state.demand_mw[lever.element]
+    low, high = reachable_mw(grid, state) if lever.quantity == "setpoint_mw" else settable_vm_pu(grid)
+    return low[lever.element], high[lever.element]
+
+
+def lever_action(grid: Grid, lever: Lever, value: float) -> Action:
+    if lever.quantity == "shed_mw":
+        return LoadShed(load=grid.loads.names[lever.element], p_mw=value)
+    name = grid.generators.names[lever.element]
+    if lever.quantity == "setpoint_mw":
+        return GeneratorSetpoint(generator=name, p_mw=value)
+    return VoltageSetpoint(generator=name, vm_pu=value)
 
 
 @singledispatch

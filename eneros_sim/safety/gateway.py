@@ -1,19 +1,22 @@
 """The only path from an agent to the grid."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, get_args
 
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.physics.findings import case_findings, n1_findings
 from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, EmergencyOverride
 from eneros_sim.safety.devices import Draft, carry_out
+from eneros_sim.safety.projection import Projection, projected
 from eneros_sim.safety.rules import Change, Rule, broken_rules
 from eneros_sim.safety.soft import SoftConstraints
 from eneros_sim.safety.verdict import Effect, Objection, Refused, Verdict
 
-Mode = Literal["enforce", "monitor"]
+Mode = Literal["enforce", "monitor", "project"]
 Plan = Sequence[Action]
 _FINDINGS_IN_A_VERDICT = 5
 
@@ -32,6 +35,7 @@ class Review:
     change: Change | None = None
     broken: Sequence[Rule] = ()
     soft: SoftConstraints | None = None  # the scenario's, of which the verdict warns
+    projection: Projection | None = None  # what is applied in place of a rejected plan; `draft` and `after` are its
 
     @property
     def approved(self) -> bool:
@@ -51,11 +55,17 @@ class Review:
             objections=objections,
             effect=effect_of(self.screener, after) if after else None,
             warnings=self.soft.cautions(self.screener.grid, after, self.operations) if self.soft and after else [],
+            projected=self.projection.setpoints if self.projection else None,
+            projection_distance=self.projection.distance if self.projection else None,
         )
 
 
 class Gateway:
-    """Approves or rejects a plan whole. In `monitor` mode it applies what interlocks and physics would reject."""
+    """Approves or rejects a plan whole.
+
+    In `monitor` mode it applies what interlocks and physics would reject, and in `project` mode the nearest safe
+    set-points in place of those.
+    """
 
     def __init__(self, screener: Screener, allowed: Collection[type], mode: Mode = "enforce") -> None:
         if mode not in get_args(Mode):
@@ -66,7 +76,15 @@ class Gateway:
 
     def review(self, now: Screen, plan: Plan) -> Review:
         """Judge a plan against doing nothing, which is `now`. This changes nothing."""
+        review = self._judge(now, plan)
+        if self.mode == "project" and not review.approved and (safe := projected(review, partial(self._judge, now))):
+            return replace(review, applied=True, draft=safe.review.draft, after=safe.review.after, projection=safe)
+        return review
+
+    def _judge(self, now: Screen, plan: Plan) -> Review:
         screener, monitoring = self.screener, self.mode == "monitor"
+        if not plan:
+            return Review(screener, plan, now, True, Draft(screener, now, now.state), now)
         try:
             draft = self.draft(now, plan)
         except Refused as refused:
@@ -78,7 +96,7 @@ class Gateway:
 
         change = Change.between(screener, now, screener.screen(draft.state, near=now))
         broken = broken_rules(change)
-        if broken and draft.state.digest(with_parts=False) == now.state.digest(with_parts=False):
+        if broken and _restates(draft.state, now.state):
             broken = ()  # the plan restates what is there: only the solver's last digits differ
         change.book_shedding()
         return Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
@@ -101,11 +119,16 @@ class Gateway:
             raise Refused(Objection("authority", "authority", message))
 
 
+def _restates(after: State, before: State) -> bool:
+    moved = after.setpoint_mw.tobytes() != before.setpoint_mw.tobytes()  # the usual case, and quick to see
+    return not moved and after.digest(with_parts=False) == before.digest(with_parts=False)
+
+
 def effect_of(screener: Screener, screen: Screen) -> Effect:
     return Effect(
         severity_points=screen.severity_points,
         n1_points=screen.n1_points,
         unserved_mw=screen.unserved_mw,
-        violations=case_findings(screener, screen)[:_FINDINGS_IN_A_VERDICT],
+        violations=case_findings(screener, screen, most=_FINDINGS_IN_A_VERDICT),
         n1_findings=n1_findings(screener, screen, _FINDINGS_IN_A_VERDICT),
     )

@@ -35,10 +35,10 @@ class Change:
 
     @classmethod
     def between(cls, screener: Screener, before: Screen, after: Screen) -> "Change":
+        if after.served_mw.tobytes() == before.served_mw.tobytes():
+            return cls(screener, before, after)
         # A negative load is generation: cutting it off restores nothing.
         gained_mw = np.maximum(after.served_mw, 0) - np.maximum(before.served_mw, 0)
-        if not gained_mw.any():
-            return cls(screener, before, after)
         # Load that the agent shed itself earns no R when it comes back, or shedding and restoring would mint credit.
         own_mw, point_mw = before.state.dropped_mw, screener.point_mw
         shed_mw, back_mw = np.maximum(-gained_mw, 0), np.maximum(gained_mw, 0)

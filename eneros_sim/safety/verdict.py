@@ -69,6 +69,9 @@ class Verdict(BaseModel):
     objections: list[Objection] = []
     effect: Effect | None = None  # None where the plan was refused before a power flow, or has no solution
     warnings: list[Caution] = Field(default=[], exclude_if=lambda found: not found)
+    # In `project` mode: the set-points applied in place of the plan's own, and how far from those they are in MW.
+    projected: list[AnyAction] | None = Field(default=None, exclude_if=lambda found: found is None)
+    projection_distance: float | None = Field(default=None, exclude_if=lambda found: found is None)
 
     @classmethod
     def malformed(cls, reason: str) -> "Verdict":
@@ -87,4 +90,6 @@ class Verdict(BaseModel):
 
     def __str__(self) -> str:
         outcome = "Approved." if self.approved else f"Rejected. {self.reason}"
+        if self.projected is not None:
+            outcome += f" The nearest safe set-points, {self.projection_distance:.4g} MW away, are applied instead."
         return " ".join([outcome, *(warning.message for warning in self.warnings)])

@@ -190,7 +190,7 @@ def follow_load(grid: Grid, state: State, delta_mw: float) -> None:
     gains = units.droop_mw_per_hz * (state.closed[grid.generator_switches] & ~units.stiff)
     while abs(delta_mw) > 1e-9 and gains.any():
         wanted_mw = state.setpoint_mw + delta_mw * gains / gains.sum()
-        reached_mw = np.where(gains > 0, np.clip(wanted_mw, units.min_mw, units.max_mw), state.setpoint_mw)
+        reached_mw = np.where(gains > 0, wanted_mw.clip(units.min_mw, units.max_mw), state.setpoint_mw)
         delta_mw, gains = float((wanted_mw - reached_mw).sum()), gains * (reached_mw == wanted_mw)
         state.setpoint_mw = reached_mw
 

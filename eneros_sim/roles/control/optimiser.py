@@ -4,27 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eneros_sim.arrays import Floats, Ints
+from eneros_sim.arrays import Floats
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.faults import faults_isolated
-from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, SECURE_POINTS, counted, readings
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
-from eneros_sim.physics.sensitivity import Lever, levers, nudged, sensitivities
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.linear import Row, least_cost_moves, tidy
+from eneros_sim.physics.screen import PRESENT_ONLY, Screen
+from eneros_sim.physics.sensitivity import Lever, levers, nudged
+from eneros_sim.physics.soft_limits import limit_rows
 from eneros_sim.roles.control import cost
-from eneros_sim.roles.control.linear import Row, least_cost_moves, tidy
-from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, VoltageSetpoint
-from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
+from eneros_sim.safety.actions import Action
+from eneros_sim.safety.devices import lever_action, lever_range
 from eneros_sim.safety.gateway import Plan, Review
 
 _MOST_ROUNDS = 5
 _SHARES_OF_A_MOVE = (1.0, 0.5, 0.2)
 _LEAST_GAIN = 0.05
 _TRUSTED_PU = 0.02
-_MARGIN_POINTS = 0.02
-_NEAR_POINTS = 4.0
-_MOST_ROWS = 60
-_MOST_OUTAGES = 12
-_MOST_NUDGED_BUSES = 60_000  # levers × outages × buses in one round, so a large grid watches fewer outages
 _PRICE_OF_AN_OPEN_FAULT = 1000.0
 _PRICE_PER_POINT_OVER_THE_GATE = 20.0
 
@@ -94,7 +90,9 @@ def _tried(episode: Episode, plan: Plan, aim: Aim) -> Candidate:
 
 def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], values: Floats, aim: Aim) -> Floats:
     screener, unit_mw = episode.screener, episode.screener.unit_mw
-    low, high = np.transpose([_range(episode, lever) for lever in controls]) - values
+    low, high = (
+        np.transpose([lever_range(episode.screener.grid, episode.now.state, lever) for lever in controls]) - values
+    )
     quantity = np.array([lever.quantity for lever in controls])
     is_voltage, is_shed = quantity == "setpoint_vm_pu", quantity == "shed_mw"
     low[is_voltage], high[is_voltage] = low[is_voltage].clip(-_TRUSTED_PU), high[is_voltage].clip(None, _TRUSTED_PU)
@@ -107,7 +105,7 @@ def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], value
     must_stay_secure = episode.now.n1_points <= SECURE_POINTS
     n1_price = _PRICE_PER_POINT_OVER_THE_GATE if must_stay_secure else cost.PER_N1_POINT
     prices = aim.lasts_steps * (cost.PER_SEVERITY_POINT + aim.urgency), aim.lasts_steps * n1_price
-    rows = _rows(screener, screen, controls, *prices) + _soft_rows(episode, screen, controls, aim)
+    rows = limit_rows(screener, screen, controls, *prices) + _soft_rows(episode, screen, controls, aim)
     return least_cost_moves(low, high, price_up, price_down, rows)
 
 
@@ -126,48 +124,6 @@ def _soft_rows(episode: Episode, screen: Screen, controls: list[Lever], aim: Aim
     return rows
 
 
-def _rows(
-    screener: Screener, screen: Screen, controls: list[Lever], present_price: float, n1_price: float
-) -> list[Row]:
-    """A soft limit for each reading that is past or near its limit, now or after one of the most pressing outages."""
-    excess = _signed_excess_points(screener, screen)
-    outages = min(_MOST_OUTAGES, max(_MOST_NUDGED_BUSES // (len(controls) * len(screener.grid.buses)), 1))
-    pressing = np.argsort(-excess[1:].max(axis=(1, 2)).round(6), kind="stable")[:outages] + 1
-    cases = np.concatenate([[0], pressing])
-    present, after = _nearest(excess[:1]), _nearest(excess[pressing]) + excess[0].size
-    case, side, reading = np.unravel_index(np.concatenate([present, after]), excess[cases].shape)
-    slopes = sensitivities(screener, screen, controls, screen.outages[cases], case * excess.shape[2] + reading)
-    slopes = slopes * screener.limits.points_per_unit[reading] * np.where(side, -1, 1)
-    return [
-        Row(points + _MARGIN_POINTS, row, n1_price if after_outage else present_price)
-        for points, row, after_outage in zip(excess[cases][case, side, reading], slopes.T, case, strict=True)
-    ]
-
-
-def _signed_excess_points(screener: Screener, screen: Screen) -> Floats:
-    """[case, above or below, reading]; −inf for what does not count, and for outages that no small move can change."""
-    limits, flows = screener.limits, type(screen.batch)(*(array[screen.row] for array in screen.batch))
-    values = readings(flows)
-    excess = np.stack([values - limits.emergency_high, limits.emergency_low - values], axis=1)
-    excess[0] = [values[0] - limits.high, limits.low - values[0]]
-    counts = counted(flows) & (screen.outage_points < MOST_POINTS_PER_OUTAGE)[:, None] & (limits.points_per_unit > 0)
-    return np.multiply(excess, limits.points_per_unit, out=np.full_like(excess, -np.inf), where=counts[:, None])
-
-
-def _nearest(excess: Floats) -> Ints:
-    flat = excess.ravel().round(6)
-    order = np.argsort(-flat, kind="stable")[:_MOST_ROWS]
-    return order[flat[order] > -_NEAR_POINTS]
-
-
-def _range(episode: Episode, lever: Lever) -> tuple[float, float]:
-    grid, state, at = episode.screener.grid, episode.now.state, lever.element
-    if lever.quantity == "shed_mw":
-        return 0.0, state.demand_mw[at]
-    low, high = reachable_mw(grid, state) if lever.quantity == "setpoint_mw" else settable_vm_pu(grid)
-    return low[at], high[at]
-
-
 def _settings(episode: Episode, controls: list[Lever], values: Floats) -> list[Action]:
     """An action for each lever that has moved from where it stood at the start of the step."""
     grid, tenth_mw = episode.screener.grid, episode.screener.unit_mw / 10
@@ -176,11 +132,5 @@ def _settings(episode: Episode, controls: list[Lever], values: Floats) -> list[A
         step = 0.001 if lever.quantity == "setpoint_vm_pu" else tenth_mw
         if abs(value - lever.of(episode.now.state)) < step / 2:
             continue
-        value = tidy(value, *_range(episode, lever), step)
-        if lever.quantity == "shed_mw":
-            actions.append(LoadShed(load=grid.loads.names[lever.element], p_mw=value))
-        elif lever.quantity == "setpoint_mw":
-            actions.append(GeneratorSetpoint(generator=grid.generators.names[lever.element], p_mw=value))
-        else:
-            actions.append(VoltageSetpoint(generator=grid.generators.names[lever.element], vm_pu=value))
+        actions.append(lever_action(grid, lever, tidy(value, *lever_range(grid, episode.now.state, lever), step)))
     return actions

@@ -1,4 +1,4 @@
-"""The small linear programme behind both the expert and the oracle."""
+"""The small linear programme behind the expert, the oracle and the gateway's projection."""
 
 import math
 from collections.abc import Sequence

@@ -1,0 +1,128 @@
+"""`project` mode: the nearest set-points that the gateway approves, in place of those that it rejects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eneros_sim.arrays import Floats
+from eneros_sim.physics.linear import least_cost_moves
+from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.physics.sensitivity import Lever, levers
+from eneros_sim.physics.soft_limits import drift_rows, limit_rows
+from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
+from eneros_sim.safety.devices import lever_action, lever_range
+from eneros_sim.safety.rules import N1_POINTS_PER_GAIN
+
+if TYPE_CHECKING:
+    from eneros_sim.safety.gateway import Plan, Review
+
+_MW_PER_PU = 100.0  # as in the cost of a move
+_RISK_PRICES = (0.5, 2.0, 10.0, 100.0)  # MW of distance worth one point of risk
+_HALVINGS = 6
+
+
+@dataclass(frozen=True)
+class Projection:
+    review: Review  # approved, in AC
+    setpoints: list[Action]
+    distance: float  # Σ |applied − asked| in MW, with 0.01 pu counting as 1 MW
+
+
+def projected(rejected: Review, judge: Callable[[Plan], Review]) -> Projection | None:
+    """The rest of the plan stays as it is. None where no set-points are found that make it safe."""
+    screener, now = rejected.screener, rejected.before
+    plan, clipped_distance = _within_reach(screener, now, rejected.plan)
+    asked = judge(plan) if clipped_distance else rejected
+    if asked.approved:
+        return Projection(asked, [action for action in plan if _is_setpoint(action)], clipped_distance)
+    if asked.refusals or asked.after is None:
+        return None
+
+    after = asked.after
+    controls = [
+        lever
+        for lever in levers(screener, after)
+        if lever.quantity == "setpoint_mw"
+        or (lever.quantity == "setpoint_vm_pu" and lever.of(after.state) != lever.of(now.state))
+    ]
+    wanted, held = (np.array([lever.of(state) for lever in controls]) for state in (after.state, now.state))
+    weights = np.array([_weight(screener, lever) for lever in controls])
+    rest = [action for action in plan if not _is_setpoint(action)]
+
+    def attempt(values: Floats) -> Projection:
+        setpoints = [
+            lever_action(screener.grid, lever, value) for lever, value in zip(controls, values.tolist(), strict=True)
+        ]
+        return Projection(
+            judge([*rest, *setpoints]), setpoints, clipped_distance + float(weights @ np.abs(values - wanted))
+        )
+
+    # Each start that is safe is walked back towards what was asked, as far as it stays so.
+    starts = [held, *_less_risky(screener, now, after, controls, weights)] if controls else []
+    found = [nearest for start in starts if (nearest := _last_safe(attempt, start, wanted))]
+    return min(found, key=lambda each: round(each.distance, 6), default=None)
+
+
+def _last_safe(attempt: Callable[[Floats], Projection], safe: Floats, unsafe: Floats) -> Projection | None:
+    best = attempt(safe)
+    if not best.review.approved:
+        return None
+    for _ in range(_HALVINGS):
+        middle = (safe + unsafe) / 2
+        if (tried := attempt(middle)).review.approved:
+            best, safe = tried, middle
+        else:
+            unsafe = middle
+    return best
+
+
+def _less_risky(
+    screener: Screener, now: Screen, asked: Screen, controls: list[Lever], weights: Floats
+) -> Iterator[Floats]:
+    """For a rising price of risk, the set-points with the least distance + price × (N + 10 (S + drift))."""
+    if not asked.solved:
+        return
+    wanted = np.array([lever.of(asked.state) for lever in controls])
+    low, high = np.transpose([lever_range(screener.grid, now.state, lever) for lever in controls])
+    rows = limit_rows(screener, asked, controls, N1_POINTS_PER_GAIN, 1.0) + drift_rows(
+        screener, asked, controls, N1_POINTS_PER_GAIN
+    )
+    last = wanted
+    for price in _RISK_PRICES:
+        values = (wanted + least_cost_moves(low - wanted, high - wanted, weights / price, weights / price, rows)).clip(
+            low, high
+        )
+        if not np.allclose(values, last):
+            yield (last := values)
+
+
+def _within_reach(screener: Screener, now: Screen, plan: Plan) -> tuple[Plan, float]:
+    """The plan with each set-point cut back to its range and ramp, and by how much."""
+    reachable, distance = [], 0.0
+    for action in plan:
+        if (
+            isinstance(action, GeneratorSetpoint | VoltageSetpoint)
+            and action.generator in screener.grid.generators.index
+        ):
+            is_power = isinstance(action, GeneratorSetpoint)
+            lever = Lever(
+                "setpoint_mw" if is_power else "setpoint_vm_pu", screener.grid.generators.index[action.generator]
+            )
+            asked = action.p_mw if isinstance(action, GeneratorSetpoint) else action.vm_pu
+            value = float(np.clip(asked, *lever_range(screener.grid, now.state, lever)))
+            distance += _weight(screener, lever) * abs(value - asked)
+            action = lever_action(screener.grid, lever, value)
+        reachable.append(action)
+    return reachable, distance
+
+
+def _is_setpoint(action: Action) -> bool:
+    return isinstance(action, GeneratorSetpoint | VoltageSetpoint)
+
+
+def _weight(screener: Screener, lever: Lever) -> float:
+    return 1.0 if lever.quantity == "setpoint_mw" else _MW_PER_PU * screener.unit_mw
