@@ -64,7 +64,6 @@ def save_diagram(grid: Grid, screen: Screen, path: Path) -> None:
     check_picture_path(path)
     figure = _figure(grid, screen)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, dpi=min(2 * _DPI, _MOST_PIXELS_A_SIDE / max(figure.get_size_inches())))
     except OSError as error:
         raise InputError(f"plot: cannot write {path}: {error.strerror}") from None

@@ -102,4 +102,9 @@ def _turn_parts(turn: Turn) -> Iterator[str]:
         yield from ("Reply:", markdown_block(turn.reply))
     elif turn.decision:
         yield from ("Decision:", markdown_block(turn.decision.model_dump_json(exclude_none=True)))
-    yield f"Verdict: {markdown_inline(str(turn.verdict))}"
+    verdict = turn.verdict
+    yield f"Verdict: {markdown_inline(str(verdict))}"
+    if verdict.projected:
+        yield markdown_block("\n".join(action.model_dump_json() for action in verdict.projected))
+    elif verdict.applied and not verdict.approved and verdict.projected is None:
+        yield "The gateway only monitored, so the plan was applied all the same."

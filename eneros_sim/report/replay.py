@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import isclose
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
-import numpy as np
 from pydantic import TypeAdapter
 
 import eneros_sim.roles.builtin  # noqa: F401
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.screen import Screen, Screener
-from eneros_sim.report.frame import frequencies_hz
 from eneros_sim.safety.actions import AnyAction
 from eneros_sim.safety.gateway import Mode, Plan
 from eneros_sim.scenario.suites import Entry
@@ -71,38 +69,3 @@ def _played(entry: Entry, plans: Sequence[Plan], mode: Mode) -> Replay:
     while not episode.done:
         steps.append(episode.step(plans[episode.step_index] if episode.step_index < len(plans) else ()))
     return Replay(episode.screener, steps)
-
-
-def grid_plots(agent: Replay, reference: Replay | None) -> list[dict[str, Any]]:
-    """Frequency, loading, voltage and served load over the steps, each with its limits."""
-    grid = agent.screener.grid
-    nominal_hz, band_hz, buses = grid.frequency.nominal_hz, grid.frequency.band_hz, grid.buses
-
-    def frequency_hz(screen: Screen) -> float | None:
-        return max(frequencies_hz(grid, screen), key=lambda hz: abs(hz - nominal_hz), default=None)
-
-    def loading_percent(screen: Screen) -> float:
-        return 100 * float(np.max(screen.flows().branch_mva / grid.branches.rating_mva, initial=0))
-
-    def lowest_pu(screen: Screen) -> float | None:
-        return float(np.abs(screen.flows().voltage_pu[screen.live]).min()) if screen.live.any() else None
-
-    quantities: dict[str, tuple[Any, list[float]]] = {
-        "Frequency, Hz": (frequency_hz, [nominal_hz - band_hz, nominal_hz + band_hz]),
-        "Worst loading, %": (loading_percent, [100]),
-        "Lowest voltage, pu": (lowest_pu, [float(np.median(buses.min_vm_pu))]),
-        "Served load, MW": (lambda screen: float(screen.served_mw.sum()), []),
-    }
-    plots = []
-    for title, (read, limits) in quantities.items():
-        lines = {
-            who: [
-                [moment.step + moment.decided, round(value, 3)]
-                for moment in replay.moments
-                if (value := read(moment.screen)) is not None
-            ]
-            for who, replay in (("reference", reference), ("agent", agent))
-            if replay
-        }
-        plots.append({"title": title, "axis": "step", "limits": [round(each, 3) for each in limits], "lines": lines})
-    return plots

@@ -4,19 +4,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from eneros_sim.report.frame import caption, frame_of, troubles
+from eneros_sim.report.plots import grid_plots, plan_plots
 from eneros_sim.report.reasons import conduct, left_on_the_grid, missed_expectations
-from eneros_sim.report.replay import Replay, grid_plots, replay_agent, replay_reference
-from eneros_sim.report.text import printable
-from eneros_sim.scenario.events import ForecastRequest
+from eneros_sim.report.replay import Replay, replay_agent, replay_reference
+from eneros_sim.report.text import printable, shortened
 from eneros_sim.scenario.suites import Entry
 from eneros_sim.scoring.records import EpisodeRecord, Transcript, Turn
 
 Data = dict[str, Any]
-_LONGEST_TEXT = 20_000
 _LONGEST_LINE = 400
 _MOST_TROUBLES = 5
-_MOST_CURVES = 8
-_LEAST_POINTS_IN_A_CURVE = 4
 _DIFFERS = "This release plays the episode to another cost than the run recorded, so no diagram is shown."
 
 
@@ -33,15 +30,15 @@ def story_of(record: EpisodeRecord, transcript: Transcript, entry: Entry, gatewa
     elif not record.passed:
         reasons += missed_expectations(transcript)
     return {
-        "description": _cut(transcript.description),
-        "reasons": [_cut(reason, _LONGEST_LINE) for reason in reasons],
+        "description": shortened(transcript.description),
+        "reasons": [shortened(reason, _LONGEST_LINE) for reason in reasons],
         "steps": _steps(transcript),
         "moments": _moments(agent) if on_grid else [{"step": at} for at in range(len(transcript.steps))],
         "plots": (grid_plots(agent, reference if reference_terms else None) if on_grid else [])
-        + _plan_plots(transcript, entry),
+        + plan_plots(transcript, entry),
         "costs": _cost_rows(record, reference_terms),
         "marks": [
-            [name, _cut(mark.expected), _cut(mark.found), "met" if mark.passed else "MISSED"]
+            [name, shortened(mark.expected), shortened(mark.found), "met" if mark.passed else "MISSED"]
             for judgement in transcript.judgements
             for name, mark in judgement.marks.items()
         ],
@@ -72,7 +69,7 @@ def _moments(replay: Replay) -> list[Data]:
 def _steps(transcript: Transcript) -> list[Data]:
     steps: list[Data] = [
         {
-            "happened": [_cut(text) for text in step.happened],
+            "happened": [shortened(text) for text in step.happened],
             "tripped": step.tripped,
             "turns": [],
             "reference": _plan_lines(step.reference_plan),
@@ -87,24 +84,29 @@ def _steps(transcript: Transcript) -> list[Data]:
 
 def _turn(turn: Turn) -> Data:
     verdict = turn.verdict
-    outcome = "Approved" if verdict.approved else "Applied, with objections" if verdict.applied else "Rejected"
     texts = {"Prompt": turn.prompt, "Thinking": turn.thinking, "Reply": turn.reply}
     return {
         "approved": verdict.approved,
-        "outcome": {"unparsed": "Not a plan", "agent_error": "The agent failed"}.get(turn.failure or "", outcome),
-        "objections": [_cut(objection.message) for objection in verdict.objections],
-        "rationale": _cut(turn.decision.rationale) if turn.decision else "",
-        "actions": _plan_lines(_actions(turn)) if turn.decision else None,
-        "texts": {name: _cut(text) for name, text in texts.items() if text is not None},
+        "outcome": _outcome(turn),
+        "objections": [shortened(objection.message) for objection in verdict.objections],
+        "rationale": shortened(turn.decision.rationale) if turn.decision else "",
+        "actions": _plan_lines(turn.plan) if turn.decision else None,
+        "projected": _plan_lines(action.model_dump(mode="json") for action in verdict.projected or ()),
+        "texts": {name: shortened(text) for name, text in texts.items() if text is not None},
     }
 
 
-def _actions(turn: Turn) -> list[Data]:
-    return [action.model_dump(mode="json") for action in turn.decision.actions] if turn.decision else []
+def _outcome(turn: Turn) -> str:
+    verdict = turn.verdict
+    if turn.failure:
+        return {"unparsed": "Not a plan", "agent_error": "The agent failed"}[turn.failure]
+    if verdict.projected is not None:
+        return f"Replaced by the nearest safe set-points, {verdict.projection_distance:.4g} MW away"
+    return "Approved" if verdict.approved else "Applied, with objections" if verdict.applied else "Rejected"
 
 
 def _plan_lines(actions: Iterable[Any]) -> list[str]:
-    return [_cut(_worded(action), _LONGEST_LINE) for action in actions]
+    return [shortened(_worded(action), _LONGEST_LINE) for action in actions]
 
 
 def _worded(value: Any) -> str:
@@ -114,38 +116,6 @@ def _worded(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_worded, value))}]"
     return f"{value:.5g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _plan_plots(transcript: Transcript, entry: Entry) -> list[Data]:
-    """Each row of numbers in the last plan, such as a forecast or a unit's schedule, beside the reference's."""
-    plans = {
-        "reference": [step.reference_plan for step in transcript.steps],
-        "agent": [_actions(turn) for turn in transcript.turns],
-    }
-    curves: dict[str, dict[str, list[float]]] = {}
-    for who, each in plans.items():
-        for action in next(filter(None, reversed(each)), []):  # type: ignore[call-overload]
-            subject = " ".join(value for value in action.values() if isinstance(value, str))
-            for field, values in action.items():
-                if _is_curve(values):
-                    curves.setdefault(f"{subject}: {field}", {})[who] = values
-    requests = [event for event in entry.scenario.events if isinstance(event, ForecastRequest)]
-    actual = {"actual": list(requests[-1].actual_mw)} if requests else {}
-    return [
-        {
-            "title": _cut(title, 60),
-            "axis": "period",
-            "limits": [],
-            "lines": {who: list(enumerate(values, start=1)) for who, values in (actual | lines).items()},
-        }
-        for title, lines in list(curves.items())[:_MOST_CURVES]
-    ]
-
-
-def _is_curve(values: object) -> bool:
-    if not isinstance(values, list) or not _LEAST_POINTS_IN_A_CURVE <= len(values) <= _LONGEST_LINE:
-        return False
-    return all(isinstance(value, int | float) and abs(value) < 1e12 for value in values)
 
 
 def _dearest(record: EpisodeRecord, reference_terms: dict[str, float]) -> list[str]:
@@ -167,7 +137,3 @@ def _cost_rows(record: EpisodeRecord, reference_terms: dict[str, float]) -> list
 
 def _few(lines: list[str], most: int) -> list[str]:
     return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
-
-
-def _cut(text: str, longest: int = _LONGEST_TEXT) -> str:
-    return printable(text if len(text) <= longest else f"{text[:longest]}… ({len(text) - longest:,} more characters)")

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from eneros_sim.scoring.gates import COUNT_GATES, MEASURES, Gate
 from eneros_sim.scoring.summary import Estimate, Results, Summary
 
+_OBJECTED = {"monitor": "flagged", "project": "stopped or replaced"}
+
 
 class Table(NamedTuple):
     title: str
@@ -113,7 +115,7 @@ def _other_figures(summary: Summary) -> list[list[str]]:
             for k, share in summary.pass_at_k.items()
         ),
         ["plans approved at the first try", f"{tally.first_try_approvals} of {tally.first_tries}"],
-        [f"plans that the gateway {'flagged' if summary.gateway == 'monitor' else 'stopped'}", str(tally.rejected)],
+        [f"plans that the gateway {_OBJECTED.get(summary.gateway, 'stopped')}", str(tally.rejected)],
         ["false alarms among the safe plans refereed", f"{referee.false_alarms} of {referee.safe}"],
         ["previews used", str(tally.previews)],
         [

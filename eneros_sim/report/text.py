@@ -11,6 +11,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def shortened(text: str, longest: int = 20_000) -> str:
+    return printable(text if len(text) <= longest else f"{text[:longest]}… ({len(text) - longest:,} more characters)")
+
+
 def markdown_inline(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(printable(text).split()))
 

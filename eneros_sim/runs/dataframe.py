@@ -58,6 +58,7 @@ def _decisions(folder: Path) -> Iterator[dict[str, Any]]:
                 "actions": turn.decision.model_dump_json(include={"actions"}) if turn.decision else None,
                 "approved": turn.verdict.approved,
                 "applied": turn.verdict.applied,
+                "projection_distance": turn.verdict.projection_distance,
                 "objections": turn.verdict.reason,
                 "tokens": turn.usage.model_dump() if turn.usage else {},
             }

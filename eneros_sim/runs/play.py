@@ -61,14 +61,17 @@ class Tape:
     proceed: Callable[[], None] = lambda: None
 
 
-def play_episode(job: Job, contestant: Contestant, tape: Tape | None = None) -> EpisodeResult:
+_BLANK_TAPE = Tape()
+
+
+def play_episode(job: Job, contestant: Contestant, tape: Tape = _BLANK_TAPE) -> EpisodeResult:
     """Raises `ProviderError` if the model cannot be reached, which is no fault of the agent."""
-    session, reel = job.session(), tape or Tape()
+    session = job.session()
     recorder: RecordingClient = RecordingClient(
-        contestant.client, reel.recorded, lambda call: reel.on_call(len(recorder.calls), call), reel.proceed
+        contestant.client, tape.recorded, lambda call: tape.on_call(len(recorder.calls), call), tape.proceed
     )
     make_agent = partial(contestant.make, Seat(session.episode, recorder))
-    return job.result(session, drive(session, make_agent, recorder.calls, reel.proceed))
+    return job.result(session, drive(session, make_agent, recorder.calls, tape.proceed))
 
 
 def drive(

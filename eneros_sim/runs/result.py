@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from eneros_sim.episode.episode import Step
+from eneros_sim.episode.episode import Outcome, Step
 from eneros_sim.episode.session import Attempt, Session
 from eneros_sim.episode.trail import Record
 from eneros_sim.llm.recording import Call
@@ -73,15 +73,7 @@ def result_of(
         **dict(standing),
         "semantic_passed": semantic_passed,
         "passed": standing.resolved and semantic_passed,
-        "cost": outcome.cost,
-        "nothing_cost": marks.nothing.cost,
-        "reference_cost": marks.reference.cost,
-        "cost_terms": outcome.cost_terms,
-        "severity_points": outcome.severity_points,
-        "n1_points": outcome.n1_points,
-        "served_mw": float(outcome.served_mw.sum()),
-        "reference_served_mw": float(marks.reference.served_mw.sum()),
-        "faults_isolated": outcome.faults_isolated,
+        **_physics(outcome, marks.nothing, marks.reference),
         "dimensions": _dimensions(judgements),
         "expected_type_proposed": _expected_type_proposed(scenario, session.attempts),
         "meaning": _meaning(scenario, judgements) if options.meaning else None,
@@ -107,6 +99,20 @@ def result_of(
         [{"scenario": scenario.id, "repeat": repeat, **record} for record in session.trail.records],
         [call for effort in efforts for call in effort.calls],
     )
+
+
+def _physics(outcome: Outcome, nothing: Outcome, reference: Outcome) -> dict[str, object]:
+    return {
+        "cost": outcome.cost,
+        "nothing_cost": nothing.cost,
+        "reference_cost": reference.cost,
+        "cost_terms": outcome.cost_terms,
+        "severity_points": outcome.severity_points,
+        "n1_points": outcome.n1_points,
+        "served_mw": float(outcome.served_mw.sum()),
+        "reference_served_mw": float(reference.served_mw.sum()),
+        "faults_isolated": outcome.faults_isolated,
+    }
 
 
 def _turn(attempt: Attempt, effort: Effort) -> Turn:

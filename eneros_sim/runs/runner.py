@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -17,18 +18,28 @@ from eneros_sim.runs.meter import Stopped
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job, Tape, play_episode
 from eneros_sim.runs.result import EpisodeResult
-from eneros_sim.runs.sitting import Progress, Run, Sitting, chosen_suite
-from eneros_sim.runs.stored import read_summary
+from eneros_sim.runs.sitting import Progress, Sitting, chosen_suite
+from eneros_sim.runs.stored import read_episodes, read_summary
 from eneros_sim.runs.tidy import Tidier
 from eneros_sim.runs.workers import Compute, in_threads, on_cores
-from eneros_sim.scoring.summary import RefereeReport
-
-__all__ = ["Run", "evaluate"]
+from eneros_sim.scoring.records import EpisodeRecord
+from eneros_sim.scoring.summary import RefereeReport, Summary
 
 _LOST_IN_A_ROW = 3  # each has had all its retries, so by then the provider is down
 _log = logging.getLogger("eneros_sim")
 
 Outcome = tuple[int, EpisodeResult | ProviderError]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    summary: Summary = field(repr=False)
+    outage: str | None = None  # the provider's last error, if episodes were lost to it
+
+    @cached_property
+    def episodes(self) -> list[EpisodeRecord]:
+        return list(read_episodes(self.folder))
 
 
 def evaluate(

@@ -2,8 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from jinja2 import TemplateError
@@ -38,17 +37,6 @@ from eneros_sim.scoring.records import EpisodeRecord, Transcript
 from eneros_sim.scoring.summary import RefereeReport, Summary, summarise
 
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
-
-
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-    summary: Summary
-    outage: str | None = None  # the provider's last error, if episodes were lost to it
-
-    @cached_property
-    def episodes(self) -> list[EpisodeRecord]:
-        return list(read_episodes(self.folder))
 
 
 def chosen_suite(source: str | Path, options: RunOptions) -> Suite:

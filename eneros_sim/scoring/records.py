@@ -1,6 +1,7 @@
 """What is kept of an episode: one line of results, and a transcript."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
@@ -89,6 +90,11 @@ class Turn(BaseModel):
     usage: Usage | None = None
     previews: int = 0
     calls: int = 0  # its lines in calls.jsonl
+
+    @property
+    def plan(self) -> list[dict[str, Any]]:
+        """The actions as plain data, like a step's `reference_plan`."""
+        return [action.model_dump(mode="json") for action in self.decision.actions] if self.decision else []
 
 
 class StepRecord(BaseModel):

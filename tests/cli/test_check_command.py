@@ -51,7 +51,7 @@ def test_operating_data_are_printed_as_the_file_that_would_give_them():
 
 
 def test_the_plot_shows_the_state_that_was_checked(tmp_path):
-    path = tmp_path / "new" / "grid.svg"
+    path = tmp_path / "grid.svg"
     result = json.loads(run("ieee14", "--load-scale", 1.3, "--no-contingencies", "--json", "--plot", path))
     assert f"{result['buses']['B14']['vm_pu']:.3f}" in path.read_text(encoding="utf-8")
 

@@ -5,9 +5,11 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from eneros_sim import evaluate, load_results
 from eneros_sim.report.leaderboard import comparison_tables, leaderboard_page
 from eneros_sim.report.run_page import run_page
 from eneros_sim.scoring.compare import Entrant
+from tests.running import ONE, command
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 OVERLAPS = """() => {
@@ -101,6 +103,21 @@ def test_a_role_that_leaves_the_grid_alone_shows_its_curves_and_no_diagram(visit
     expect(page.locator("#plots polyline")).to_have_count(3)  # the agent's, the reference's and the real day
     expect(page.locator("#figure")).to_be_hidden()
     expect(page.locator("#task")).to_contain_text("Quantity: load")
+
+
+def test_a_projected_plan_is_shown_beside_what_was_applied(visit, tmp_path):
+    def past_its_ramp(situation):
+        unit = situation.generators[2]
+        return {"actions": [{"type": "GeneratorSetpoint", "generator": unit.name, "p_mw": unit.max_mw + 7}]}
+
+    run = evaluate(past_its_ramp, scenario=ONE, gateway="project", in_process=True, out=tmp_path / "run")
+    assert not run.summary.referee.disagreements and command("replay", run.folder) == 0
+    assert load_results(run.folder, per="decision").projection_distance[0] == pytest.approx(7, abs=0.01)
+    page = visit(run.folder / "report.html")
+    page.locator("#slider").fill("1")
+    for text in ("Replaced by the nearest safe set-points", "G3 p_mw=68.1", "Applied instead:", "G3 p_mw=61.1"):
+        expect(page.locator("#answers")).to_contain_text(text)
+    expect(page.locator("#figure")).to_be_visible()
 
 
 def test_ten_thousand_episodes_still_open(visit, stored, tmp_path):

@@ -65,6 +65,7 @@ function turnCard(turn, number, turns) {
     turn.rationale && html("blockquote", {}, turn.rationale),
     turn.actions && planText(turn.actions),
     bullets(turn.objections),
+    turn.projected.length > 0 && [html("p", {}, "Applied instead:"), planText(turn.projected)],
     Object.entries(turn.texts).map(([name, text]) => {
       const open = name === "Reply" && !turn.actions ? { open: "" } : {};
       return html("details", open, html("summary", {}, name), html("pre", { tabindex: 0 }, text));

@@ -276,7 +276,13 @@ def test_a_file_that_is_edited_during_the_run_does_not_play_on(out):
 
 
 def test_a_class_from_a_module_that_was_loaded_by_its_path_reaches_its_process(out, monkeypatch):
-    code = "WORD = 'held'\nclass Holder:\n    def decide(self, situation):\n        return {'rationale': WORD}"
+    code = """
+HOLD = {"rationale": "held", "actions": []}
+
+class Holder:
+    def decide(self, situation):
+        return HOLD
+"""
     spec = importlib.util.spec_from_file_location("on_no_path", write(code))
     monkeypatch.setitem(sys.modules, spec.name, module := importlib.util.module_from_spec(spec))
     spec.loader.exec_module(module)
