@@ -28,14 +28,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 CLI = typer.main.get_command(app)
 
-# Of these `eneros-sim` lines, only the command and its options are checked to exist.
+# `eneros-sim` and `python examples/` lines are run, but for these: only what they name is checked to exist.
 NOT_RUN = {
     r"\b(DIR|FILE|GRID|ID|SPEC)\b": "a synopsis",
     r"--scheduler": "it needs a cluster, which tests/runs/runner/test_cluster.py starts",
     r"^eneros-sim mcp": "it waits for a client, as in tests/integrations/test_mcp.py",
     r"train_ppo\.py": "it needs the rl extra, and minutes of training",
 }
-# These install, serve or take minutes, so they too are only checked to exist. Any other line is output or a formula.
+# Otherwise these install, serve or take minutes, and are checked to exist. Any other line is output or a formula.
 OTHER_PROGRAMS = ("make", "python", "python3", "pip", "pytest", "dask", "inspect")
 # A large suite is cut short, by an option added to the line.
 SHORTENED = {r" run .*--suite (?!semantic-20)": "--limit 2", r" generate ": "--count 2"}
@@ -85,11 +85,22 @@ def check_program_exists(words):
         assert Path(sys.executable).with_name(program).exists(), f"no such program: {' '.join(words)}"
 
 
-def run_line(words):
-    line = " ".join(["eneros-sim", *words[1:]])
-    check_options_exist(words)
+def try_line(words):
+    program = Path(words[0]).name
+    line = " ".join([program, *words[1:]])
+    if program == "eneros-sim":
+        check_options_exist(words)
+    elif program in OTHER_PROGRAMS:
+        check_program_exists(words)
     if any(re.search(pattern, line) for pattern in NOT_RUN):
         return
+    if program == "eneros-sim":
+        run_command(line)
+    elif line.startswith("python examples/"):
+        subprocess.run([sys.executable, *words[1:]], check=True)
+
+
+def run_command(line):
     assert "://" not in line, f"it names a server, so add a rule: {line}"
     line = " ".join([line, *(option for pattern, option in SHORTENED.items() if re.search(pattern, line))])
     arguments = shlex.split(line)[1:]
@@ -125,10 +136,7 @@ def test_the_examples_run(page, scratch):
             exec(compile(block.text, page.name, "exec"), namespace)
         elif block.language in ("sh", "bash", "shell"):
             for words in commands_in(block.text):
-                if Path(words[0]).name == "eneros-sim":
-                    run_line(words)
-                elif Path(words[0]).name in OTHER_PROGRAMS:
-                    check_program_exists(words)
+                try_line(words)
     for path in Path().rglob("summary.json"):
         summary = read_summary(path.parent)
         assert (summary.errors, summary.tally.agent_errors) == (0, 0), f"{summary.agent} raised, or was not reached"
