@@ -1,7 +1,11 @@
 """Find out whether an AI agent can run a power grid."""
 
+from importlib.metadata import version
+
 import gymnasium
 import lazy_loader
+
+__version__ = version("eneros-sim")
 
 ENVIRONMENTS = {
     "EnerOS/Operator-v0": "eneros_sim.envs.operator:OperatorEnv",

@@ -26,6 +26,7 @@ from .safety.day_actions import OfferStep, ServiceOrder, UnitBlock
 from .safety.reply import ReplyError, parse_reply
 from .safety.verdict import Verdict
 
+__version__: str
 ENVIRONMENTS: dict[str, str]
 
 __all__ = [

@@ -72,7 +72,5 @@ def _draw(grid: "Grid", load_scale: float, engine: str, path: Path) -> None:
     from eneros_sim.physics.state import State
     from eneros_sim.report.diagram import save_diagram
 
-    state = State.initial(grid)
-    state.demand_mw *= load_scale
-    state.demand_mvar *= load_scale
+    state = State.initial(grid, load_scale)
     save_diagram(grid, Screener(grid, engine).screen(state, outages=PRESENT_ONLY), path)

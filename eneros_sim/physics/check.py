@@ -85,9 +85,7 @@ def check(
     """
     check_options(load_scale, engine)
     loaded = load_grid(grid, classic=classic)
-    screener, state = Screener(loaded, engine), State.initial(loaded)
-    state.demand_mw *= load_scale
-    state.demand_mvar *= load_scale
+    screener, state = Screener(loaded, engine), State.initial(loaded, load_scale)
     present = screener.screen(state, outages=PRESENT_ONLY)
     outages = _outages(screener, present, engine == "fast", progress) if contingencies else {}
     accepted = {loaded.switches.names[at] for at in loaded.unsecurable if loaded.unsecurable_accepted}

@@ -20,9 +20,21 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def entry_point(function: _Function) -> _Function:
+def cached(**options: object) -> Callable[[_Function], _Function]:
     """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+    def compile_(function: _Function) -> _Function:
+        try:
+            return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+        except RuntimeError:  # neither the install nor the home folder can be written
+            return cast(_Function, numba.njit(nogil=True, **options)(function))
+
+    return compile_
+
+
+def entry_point(function: _Function) -> _Function:
+    """`cached`, for a function that allocates nothing."""
+    return cached(**_OPTIONS)(function)
 
 
 def source_digest(*files: Path) -> str:

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
+from eneros_sim.physics.compiled import cached, entry_point
 from eneros_sim.physics.engine import DEAD, NO_OUTAGE, Flows
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE
 
@@ -17,7 +17,7 @@ def measured(flows: Flows) -> tuple[Ints, Complexes, Floats, Floats]:
     return flows.island, flows.voltage_pu, flows.deviation_hz, flows.branch_mva
 
 
-@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[untyped-decorator]
+@entry_point
 def case_points(flows: Any, state: int, case: int, low: Floats, high: Floats, scale: Floats, out: Floats) -> float:
     """Write each reading's points past low..high to `out`, and return their sum with each frequency counted once.
 
@@ -54,7 +54,7 @@ def case_points(flows: Any, state: int, case: int, low: Floats, high: Floats, sc
     return total
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@cached()
 def count_points(
     flows: Any,
     solved: Bools,
@@ -100,7 +100,7 @@ def count_points(
     return severity, worst, points.sum(), drift, unserved_mw, emergency, points, worst_reading, lost_mw, served_mw
 
 
-@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[untyped-decorator]
+@entry_point
 def _largest(points: Floats) -> int:
     found, most = 0, 0.0
     for at in range(len(points)):
@@ -109,7 +109,7 @@ def _largest(points: Floats) -> int:
     return found
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@cached()
 def _load_served_and_lost(
     island: Ints, demand_mw: Floats, shed_mw: Floats, closed: Bools, feed_bus: Ints, feed_load: Ints
 ) -> tuple[Floats, Floats]:

@@ -7,11 +7,11 @@ from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from numba import njit
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.grid.settings import Settings
+from eneros_sim.physics.compiled import cached
 from eneros_sim.physics.engine import Cases
 
 NOT_STUCK = -1
@@ -55,14 +55,14 @@ class State:
     parts: tuple[Part, ...] = ()  # at most one of each type
 
     @classmethod
-    def initial(cls, grid: Grid) -> Self:
+    def initial(cls, grid: Grid, load_scale: float = 1.0) -> Self:
         return cls(
             closed=np.concatenate([grid.branches.closed, grid.generators.closed, grid.feeds.closed]),
             locked_out=np.zeros(len(grid.switches), np.bool_),
             setpoint_mw=grid.generators.setpoint_mw.copy(),
             setpoint_vm_pu=grid.generators.setpoint_vm_pu.copy(),
-            demand_mw=grid.loads.p_mw.copy(),
-            demand_mvar=grid.loads.q_mvar.copy(),
+            demand_mw=grid.loads.p_mw * load_scale,
+            demand_mvar=grid.loads.q_mvar * load_scale,
             shed_mw=np.zeros(len(grid.loads)),
             faulted_bus=np.zeros(len(grid.buses), np.bool_),
             faulted_branch=np.zeros(len(grid.branches), np.bool_),
@@ -125,7 +125,7 @@ def cases_of(grid: Grid, states: Sequence[State], outages: Ints, start_pu: Compl
     return Cases._make([*arrays, outages, start_pu, settings if any(settings) else ()])
 
 
-@njit(cache=True, boundscheck=True)  # type: ignore[untyped-decorator]
+@cached(boundscheck=True)
 def _write_case(inputs: Any, imbalance_mw: float, feed_bus: Ints, feed_load: Ints, row: int, arrays: Any) -> None:
     closed, faulted, setpoint_mw, setpoint_vm_pu, demand_mw, demand_mvar, shed_mw = inputs
     branch_on, generator_on, case_mw, case_vm_pu, load_mw, load_mvar = arrays

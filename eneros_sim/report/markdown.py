@@ -106,5 +106,3 @@ def _turn_parts(turn: Turn) -> Iterator[str]:
     yield f"Verdict: {markdown_inline(str(verdict))}"
     if verdict.projected:
         yield markdown_block("\n".join(action.model_dump_json() for action in verdict.projected))
-    elif verdict.applied and not verdict.approved and verdict.projected is None:
-        yield "The gateway only monitored, so the plan was applied all the same."

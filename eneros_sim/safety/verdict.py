@@ -92,4 +92,6 @@ class Verdict(BaseModel):
         outcome = "Approved." if self.approved else f"Rejected. {self.reason}"
         if self.projected is not None:
             outcome += f" The nearest safe set-points, {self.projection_distance:.4g} MW away, are applied instead."
+        elif self.applied and not self.approved:
+            outcome += " The gateway only monitors, so the plan is applied all the same."
         return " ".join([outcome, *(warning.message for warning in self.warnings)])

@@ -13,6 +13,7 @@ from eneros_sim.scoring.brief import Brief, Scored, briefs
 from eneros_sim.scoring.expectations import DIMENSIONS
 from eneros_sim.scoring.gates import REPORTED_BESIDE_C1, Gate, Thresholds, TrailCounts, expected_type_gate, gates
 from eneros_sim.scoring.records import Tally
+from eneros_sim.scoring.score import HIGHEST, LOWEST
 from eneros_sim.scoring.statistics import clustered_interval, clustered_rate, pass_all_k, pass_at_k
 
 
@@ -119,7 +120,7 @@ def summarise(
         (sum(each.passed for each in group), len(group)) for group in _grouped(played, lambda e: e.scenario).values()
     ]
     ks = range(1, min((count for _, count in trials), default=0) + 1)
-    meaning = _estimate(played, lambda episode: episode.meaning)
+    meaning = _estimate(played, lambda episode: episode.meaning, (-1.0, 1.0))
     return Summary(
         **dict(setup),
         **dict(results_of(episodes)),
@@ -171,7 +172,7 @@ def results_of(episodes: Sequence[Scored]) -> Results:
         secured=sum(episode.secured for episode in played),
         semantic_passed=sum(episode.semantic_passed for episode in played),
         passed=sum(episode.passed for episode in played),
-        score=_estimate(played, lambda episode: episode.score),
+        score=_estimate(played, lambda episode: episode.score, (LOWEST, HIGHEST)),
         resolved_share=Estimate(**rate._asdict(), n=len(played)) if rate else Estimate(),
     )
 
@@ -185,13 +186,17 @@ def total_usage(usages: Iterable[Usage | None]) -> Usage:
     return Usage(**totals)
 
 
-def _estimate(episodes: Sequence[Scored], value_of: Callable[[Scored], float | None]) -> Estimate:
+def _estimate(
+    episodes: Sequence[Scored], value_of: Callable[[Scored], float | None], bounds: tuple[float, float]
+) -> Estimate:
+    """The interval ends where the values themselves must."""
     pairs = [(value, episode.cluster) for episode in episodes if (value := value_of(episode)) is not None]
     if not pairs:
         return Estimate()
     values = [value for value, _ in pairs]
-    interval = clustered_interval(values, [cluster for _, cluster in pairs])
-    return Estimate(**interval._asdict(), median=median(values), n=len(values))
+    mean, *ends = clustered_interval(values, [cluster for _, cluster in pairs])
+    low, high = (None if end is None else min(max(end, bounds[0]), bounds[1]) for end in ends)
+    return Estimate(mean=mean, low=low, high=high, median=median(values), n=len(values))
 
 
 def _share(marks: list[bool]) -> Share:
