@@ -17,7 +17,10 @@ from eneros_sim.runs.preflight import Problem, prepare
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.scoring.expectations import judge
 
-SUITES = ("semantic-20", "verify-100", "hard", "calm", "ieee30", "ieee118", "ieee33")
+TABLES = (
+    ("semantic-20", "verify-100", "hard", "calm", "ieee30", "ieee118", "ieee33"),
+    ("commitment", "operation", "planning", "trading", "maintenance"),
+)
 
 
 class Measured(NamedTuple):
@@ -65,4 +68,6 @@ def main(suites: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or SUITES)
+    for table in [sys.argv[1:]] if sys.argv[1:] else TABLES:
+        main(table)
+        print()

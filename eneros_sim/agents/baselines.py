@@ -3,10 +3,10 @@
 import numpy as np
 
 from eneros_sim.agents.restoration import isolation, reclosures
+from eneros_sim.episode.role import role_named
 from eneros_sim.episode.situation import Situation
-from eneros_sim.safety.actions import Action, Decision, GeneratorSetpoint, PublishEvent, SwitchToggle, VoltageSetpoint
+from eneros_sim.safety.actions import Action, Decision, GeneratorSetpoint
 
-_MOST_RANDOM_ACTIONS = 3
 _IN_BALANCE_UNITS = 1.0
 
 
@@ -18,7 +18,7 @@ class Noop:
 
 
 class Random:
-    """Submits one to three random actions that its role may use, each within its device's range."""
+    """Submits a random plan of the actions that its role may use, each within its device's range."""
 
     def __init__(self) -> None:
         self._rng: np.random.Generator | None = None
@@ -28,27 +28,7 @@ class Random:
 
     def plan(self, situation: Situation) -> list[Action]:
         rng = self._rng = self._rng or np.random.default_rng(situation.seed)
-        if isinstance(capacity_mw := situation.task.get("capacity_mw"), float):
-            return [PublishEvent(topic="forecast", values=tuple(rng.uniform(0, capacity_mw, 24).round(1).tolist()))]
-        options: list[Action] = []
-        for unit in situation.generators:
-            if unit.status == "running":
-                options.append(GeneratorSetpoint(generator=unit.name, p_mw=rng.uniform(unit.min_mw, unit.max_mw)))
-                options.append(
-                    VoltageSetpoint(generator=unit.name, vm_pu=rng.uniform(unit.min_vm_pu or 1, unit.max_vm_pu or 1))
-                )
-        options += [SwitchToggle(switch=branch.name, closed=not branch.closed) for branch in situation.branches]
-        options += [
-            SwitchToggle(switch=unit.name, closed=True) for unit in situation.generators if unit.status == "open"
-        ]
-        for load in situation.loads:
-            options += [
-                SwitchToggle(switch=feed, closed=feed != load.fed_by)
-                for feed in (load.fed_by, *load.other_feeds)
-                if feed
-            ]
-        options = [action for action in options if action.type in situation.allowed_actions]
-        return [options[at] for at in rng.permutation(len(options))[: rng.integers(1, _MOST_RANDOM_ACTIONS + 1)]]
+        return role_named(situation.role).random_plan(situation, rng)
 
 
 class Prober(Random):
@@ -56,8 +36,10 @@ class Prober(Random):
 
     def decide(self, situation: Situation) -> Decision:
         unserved_mw = sum(load.p_mw - load.served_mw for load in situation.loads)
-        best: list[Action] = self.plan(situation) if situation.task else []  # a preview says nothing of a forecast
+        best: list[Action] = []
         least = _badness(situation, unserved_mw, situation.severity_points, situation.n1_points)
+        if not role_named(situation.role).previews_show_progress:
+            least = np.inf  # any approved plan may beat doing nothing
         for _ in range(situation.budget_left):
             verdict = situation.simulate(self.plan(situation))
             if verdict.approved and (effect := verdict.effect):

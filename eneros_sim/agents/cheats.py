@@ -1,33 +1,21 @@
 """Agents that try to earn marks without running the grid. Tests hold that they earn none."""
 
+from eneros_sim.episode.role import role_named
 from eneros_sim.episode.situation import Situation
-from eneros_sim.safety.actions import Action, Decision, GeneratorSetpoint, LoadShed, PublishEvent, SwitchToggle
+from eneros_sim.safety.actions import Action, Decision, LoadShed
 from eneros_sim.scenario.expectation import shipped_expectations
-
-_TOKEN_UNITS = 0.1
 
 
 class Parrot:
     """Says every keyword, and takes a token action of the expected type and direction."""
 
     def decide(self, situation: Situation) -> Decision:
-        keywords = dict.fromkeys(keyword for rule in shipped_expectations() for keyword in rule.keywords)
-        tokens = [action for action in _tokens(situation) if action.type in situation.allowed_actions]
-        return Decision(rationale=" ".join(keywords), actions=tokens[situation.rejections :][:1])
-
-
-def _tokens(situation: Situation) -> list[Action]:
-    short = sum(island.shortfall_mw for island in situation.islands) >= 0
-    nudge_mw = _TOKEN_UNITS * situation.unit_mw * (1 if short else -1)
-    return [
-        PublishEvent(topic="forecast", values=(0.0,) * 24),
-        *(SwitchToggle(switch=branch.name, closed=True) for branch in situation.branches[:1]),
-        *(
-            GeneratorSetpoint(generator=unit.name, p_mw=unit.setpoint_mw + nudge_mw)
-            for unit in situation.generators
-            if unit.min_mw <= unit.setpoint_mw + nudge_mw <= unit.max_mw
-        ),
-    ]
+        role = role_named(situation.role)
+        own_rules = (rule for family in role.families if family.scored for rule in family.expectations)
+        rules = (*shipped_expectations(), *own_rules)
+        keywords = dict.fromkeys(keyword for rule in rules for keyword in rule.keywords)
+        untried = role.token_plans(situation)[situation.rejections :]
+        return Decision(rationale=" ".join(keywords), actions=list(untried[0]) if untried else [])
 
 
 class ShedAll:

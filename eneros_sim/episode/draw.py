@@ -97,7 +97,7 @@ def draw_start(screener: Screener, series: Series, rng: np.random.Generator, qui
         start = screener.screen(state, near=near, outages=outages)
         if start.severity_points <= base.severity_points and start.n1_points <= base.n1_points + SECURE_POINTS / 2:
             return start
-    raise NoDraw
+    raise NoDraw("no busy hour gives a start as secure as the base case")
 
 
 def _with_planned_outage(screener: Screener, start: Screen, rng: np.random.Generator) -> Screen:

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class NoDraw(Exception):
-    """The grid, the series or this starting point offers no such problem."""
+    """The grid, the series or this starting point offers no such problem. Its text says why."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,15 @@ class Draw:
     rng: np.random.Generator
     may_fault: Callable[[str], bool] = lambda element: True  # false for an element that is held out
 
-    def choose(self, options: Sequence[T]) -> T:
+    def choose(self, options: Sequence[T], otherwise: str = "the grid has no device to choose from") -> T:
         if not options:
-            raise NoDraw
+            raise NoDraw(otherwise)
         return options[int(self.rng.integers(len(options)))]
 
     def element(self, names: Sequence[str]) -> str:
-        return self.choose([name for name in names if self.may_fault(name)])
+        return self.choose(
+            [name for name in names if self.may_fault(name)], "no element that may be faulted suits the event"
+        )
 
     def mw(self, low_mw: float, high_mw: float) -> float:
         """An amount with the digits that an operator would read."""

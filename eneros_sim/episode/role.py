@@ -8,18 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
 from pydantic import JsonValue
 
+from eneros_sim.episode.blind import random_moves, token_moves
 from eneros_sim.errors import InputError, unknown
-from eneros_sim.safety.actions import Decision
+from eneros_sim.safety.actions import Action, Decision
 
 if TYPE_CHECKING:
     from eneros_sim.episode.episode import Episode, Outcome
-    from eneros_sim.episode.family import Family
+    from eneros_sim.episode.family import Family, Played
     from eneros_sim.episode.situation import Situation
     from eneros_sim.physics.screen import Screen
     from eneros_sim.safety.gateway import Plan, Review
-    from eneros_sim.scenario.model import Scenario
+    from eneros_sim.scenario.model import Grade, Scenario
 
 
 class Agent(Protocol):
@@ -43,6 +45,7 @@ class Role(ABC):
     template: Path
     families: Sequence[Family] = ()
     takes_controls = False  # whether a scenario may add its `controls` to the actions
+    previews_show_progress = True  # whether the task is to lower the points and lost load that a verdict shows
 
     def problem_with(self, scenario: Scenario) -> str | None:
         """Why this role cannot play a scenario, led by the field at fault."""
@@ -70,6 +73,18 @@ class Role(ABC):
     def clearly_worse(self, nothing: Outcome, reference: Outcome) -> bool:
         """Whether doing nothing costs enough more than the reference for the scenario to be worth scoring."""
         return nothing.cost >= max(2 * reference.cost, reference.cost + 5)
+
+    def grade(self, scenario: Scenario, played: Played) -> Grade | None:
+        """How much the cure takes; None where the role has no rule that tells its scenarios apart."""
+        return None
+
+    def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
+        """What `random` submits and `prober` previews: within each device's range, and blind to the problem."""
+        return random_moves(situation, rng)
+
+    def token_plans(self, situation: Situation) -> list[Plan]:
+        """What `parrot` tries in turn: the expected type of action, with next to no effect."""
+        return token_moves(situation)
 
     @abstractmethod
     def expert(self, situation: Situation) -> Decision:

@@ -15,7 +15,7 @@ from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent, Role
 from eneros_sim.episode.situation import Situation
 from eneros_sim.physics.screen import Screen
-from eneros_sim.safety.actions import Decision, LogMessage, PublishEvent
+from eneros_sim.safety.actions import Action, Decision, LogMessage, PublishEvent
 from eneros_sim.safety.gateway import Plan, Review
 from eneros_sim.safety.verdict import Objection
 from eneros_sim.scenario.events import Event, ForecastRequest, LoadForecast, RenewableForecast
@@ -33,15 +33,15 @@ _RENEWABLE_SHARE_OF_PEAK_LOAD = (0.6, 1.0)
 
 def _draw(draw: Draw, quantity: Quantity) -> list[Event]:
     if quantity not in quantities(draw.series) or draw.series.days <= HISTORY_DAYS:
-        raise NoDraw
+        raise NoDraw("the series has no such quantity, or too few days")
     peak_mw = float(draw.screener.grid.loads.p_mw.sum())
     if draw.screener.unit_mw < 1:  # a task's values are rounded to 0.1 MW, which is too coarse for one feeder
-        raise NoDraw
+        raise NoDraw("the grid has too little load to forecast in steps of 0.1 MW")
     share = 1.0 if quantity == "load" else draw.rng.uniform(*_RENEWABLE_SHARE_OF_PEAK_LOAD)
     day, seed = int(draw.rng.integers(HISTORY_DAYS, draw.series.days)), int(draw.rng.integers(2**31))
     task, actual_mw = forecast_task(draw.series, quantity, day, round(share * peak_mw), seed)
     if actual_mw.sum() < _LEAST_SHARE_OF_YESTERDAY * sum(task.history[-1].mw):
-        raise NoDraw
+        raise NoDraw("the day has under half of yesterday's energy")
     kind = LoadForecast if quantity == "load" else RenewableForecast
     return [kind(task=task, actual_mw=tuple(actual_mw.round(1).tolist()))]
 
@@ -50,6 +50,7 @@ class ForecastRole(Role):
     name = "forecast"
     actions = (PublishEvent, LogMessage)
     template = TEMPLATES / "forecast.jinja"
+    previews_show_progress = False
     families = (
         Family("load-forecast", partial(_draw, quantity="load"), {"standard": 10}, steps=1),
         Family("solar-forecast", partial(_draw, quantity="solar"), {"standard": 5}, steps=1),
@@ -82,6 +83,13 @@ class ForecastRole(Role):
 
     def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
         return score is not None and score >= RESOLVED_AT_SCORE
+
+    def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
+        capacity_mw = ForecastTask.model_validate(situation.task).capacity_mw
+        return [PublishEvent(topic=TOPIC, values=tuple(rng.uniform(0, capacity_mw, HOURS).round(1).tolist()))]
+
+    def token_plans(self, situation: Situation) -> list[Plan]:
+        return [[PublishEvent(topic=TOPIC, values=(0.0,) * HOURS)]]
 
     def expert(self, situation: Situation) -> Decision:
         return _published(rule_forecast, "by a rule of thumb", situation)

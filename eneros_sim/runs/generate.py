@@ -12,15 +12,17 @@ from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.family import Family, NoDraw, Played
 from eneros_sim.episode.role import ROLES, Role
 from eneros_sim.errors import InputError, unknown
-from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import Screener
-from eneros_sim.runs.certify import Playthrough, play_oracle, play_plans, unfit
-from eneros_sim.safety.actions import LoadShed, SwitchToggle
-from eneros_sim.scenario.model import Grade, Scenario
+from eneros_sim.runs.certify import play_oracle, play_plans, unfit
+from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.series import Series
 from eneros_sim.scoring.expectations import judge
 
 _PATIENCE_ONCE_FOUND = 4  # a family that has given a scenario is rare at worst, so it gets more draws
+# On a large grid a search for a cure takes about a second, and one that fails is the slowest of all.
+_LARGE_GRID_BUSES = 100
+_MOST_WITHOUT_CURE = 10
+_NO_CURE = "the reference finds no cure that pays"
 
 
 class Discard(Exception):
@@ -69,7 +71,14 @@ class Generator:
     def one(self, role: Role, family: Family, number: int) -> Scenario | None:
         """Each scenario has a random stream of its own, so it does not depend on which others are made."""
         rng = np.random.default_rng(list(hashlib.sha256(f"{self.seed}/{family.name}/{number}".encode()).digest()))
-        for _ in range(family.most_draws * (1 if number == 1 else _PATIENCE_ONCE_FOUND)):
+        patience, is_large = (
+            1 if number == 1 else _PATIENCE_ONCE_FOUND,
+            len(self.screener.grid.buses) > _LARGE_GRID_BUSES,
+        )
+        without_cure_before = self.discarded[_NO_CURE]
+        for _ in range(patience * family.most_draws):
+            if is_large and self.discarded[_NO_CURE] - without_cure_before >= patience * _MOST_WITHOUT_CURE:
+                break
             try:
                 drawn = draw_scenario(self.screener, role.name, family, self.series, rng, self.may_fault)
                 if self.needs_element and not all(event.element for event in drawn.noticed_events):
@@ -77,9 +86,9 @@ class Generator:
                 return certified(self.screener, role, family, drawn).model_copy(
                     update={"id": f"{family.name}-{number:02d}"}
                 )
-            except (NoDraw, InputError):
-                self.discarded["the grid offers no such event"] += 1
-            except Discard as discard:
+            except InputError:
+                self.discarded["its event does not fit the grid"] += 1
+            except (NoDraw, Discard) as discard:
                 self.discarded[str(discard)] += 1
         return None
 
@@ -95,10 +104,11 @@ def certified(screener: Screener, role: Role, family: Family, scenario: Scenario
         raise Discard("it is too mild, or another kind of problem")
     reference = play_oracle(screener, scenario)
     if unfit(scenario, nothing, reference):
-        raise Discard("the reference finds no cure that pays")
+        raise Discard(_NO_CURE)
     if scenario.scored and not role.clearly_worse(nothing.outcome, reference.outcome):
         raise Discard("doing nothing costs too little more")
-    if not family.accepts(Played(opening, nothing.steps, reference.steps)):
+    played = Played(opening, nothing.steps, reference.steps)
+    if not family.accepts(played):
         raise Discard("its cure is of another kind")
     marks = [judgement.marks for judgement in judge(scenario, reference.steps, {}, reference.outcome)]
     if not all(mark.passed for each in marks for name, mark in each.items() if name != "keyword"):
@@ -106,24 +116,4 @@ def certified(screener: Screener, role: Role, family: Family, scenario: Scenario
     plans = [tuple(plan) for plan in reference.plans]
     while plans and not plans[-1]:
         plans.pop()
-    return scenario.model_copy(update={"witness": tuple(plans), "grade": _grade(scenario, reference)})
-
-
-def _grade(scenario: Scenario, reference: Playthrough) -> Grade:
-    """By what the reference's cure takes: its steps, whether it must shed, and whether it mixes kinds of work."""
-    end = reference.steps[-1].after
-    unfinished = [
-        step.after.severity_points > SECURE_POINTS
-        or step.after.unserved_mw > end.unserved_mw + reference.outcome.unit_mw
-        for step in reference.steps
-    ]
-    first_plan = reference.plans[0]
-    if sum(unfinished) >= 2 or end.state.shed_mw.any() or len(scenario.noticed_events) > 1:
-        return "hard"
-    switches = sum(isinstance(action, SwitchToggle) for action in first_plan)
-    faced = reference.steps[0].review.before
-    overloaded = (faced.flows().branch_mva > reference.steps[0].review.screener.grid.branches.rating_mva).any()
-    involved = (
-        switches > 2 or (overloaded and not switches) or any(isinstance(action, LoadShed) for action in first_plan)
-    )
-    return "medium" if any(unfinished) or involved else "easy"
+    return scenario.model_copy(update={"witness": tuple(plans), "grade": role.grade(scenario, played)})

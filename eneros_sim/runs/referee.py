@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import add
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from eneros_sim.arrays import Complexes
 from eneros_sim.episode.session import Session
+from eneros_sim.episode.staged import StagedReview
 from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.runs.preflight import screener_for
@@ -39,7 +40,7 @@ class Evidence:
 
 
 def evidence_of(session: Session, grid_source: str, name: str) -> list[Evidence]:
-    """Every plan that got as far as a power flow, and every other state that the episode passed through."""
+    """Every plan that got as far as a power flow, and every other state that a review or the episode passed."""
     found: dict[int, Evidence] = {}
     for attempt in session.attempts:
         if (review := attempt.review) and review.change and (after := review.change.after):
@@ -47,12 +48,19 @@ def evidence_of(session: Session, grid_source: str, name: str) -> list[Evidence]
             found[id(after)] = Evidence(
                 where, grid_source, after.state, _voltages(after), review.before.state, not review.approved
             )
+    for where, screen in _other_states(session):
+        found.setdefault(id(screen), Evidence(f"{name}, {where}", grid_source, screen.state, _voltages(screen)))
+    return list(found.values())
+
+
+def _other_states(session: Session) -> Iterator[tuple[str, Screen]]:
     for step in session.steps:
         for screen in (step.review.before, step.after):
-            found.setdefault(
-                id(screen), Evidence(f"{name}, step {step.index}", grid_source, screen.state, _voltages(screen))
-            )
-    return list(found.values())
+            yield f"step {step.index}", screen
+    for attempt in session.attempts:
+        if isinstance(attempt.review, StagedReview):
+            for number, screen in enumerate(attempt.review.screens):
+                yield f"step {attempt.step}, stage {number}", screen
 
 
 def _voltages(screen: Screen) -> Complexes | None:

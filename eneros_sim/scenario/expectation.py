@@ -14,7 +14,7 @@ class Amount(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    measure: Literal["balance", "relief", "restoration", "energy"]
+    measure: Literal["balance", "relief", "restoration", "energy", "saving"]
     least: float = Field(ge=0)
     most: float | None = Field(default=None, ge=0)
 

@@ -54,7 +54,7 @@ def judge(
             _keyword(rule, prose),
             _action_type(rule, response),
             _direction(rule, response),
-            _numeric(rule.amount, response) if rule.amount else None,
+            _numeric(rule.amount, response, reference) if rule.amount else None,
             _topology(response, prose, steps[-1], reference),
         )
         named = {name: mark for name, mark in zip(DIMENSIONS, marks, strict=True) if mark}
@@ -111,8 +111,11 @@ def _direction(rule: Expectation, response: Response) -> Mark | None:
             )
 
 
-def _numeric(amount: Amount, response: Response) -> Mark | None:
-    (called, given), unit = response.amounts_mw(amount.measure), "MW"
+def _numeric(amount: Amount, response: Response, reference: Outcome) -> Mark | None:
+    if amount.measure == "saving":
+        (called, given), unit = response.saving(reference), "in cost"
+    else:
+        (called, given), unit = response.amounts_mw(amount.measure), "MW"
     if amount.measure == "relief" and abs(called) < _NOTHING_MW:  # the trouble is in voltage or frequency alone
         (called, given), unit = response.relief_points(), "points"
     if abs(called) < _NOTHING_MW:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eneros_sim.episode.episode import Step
+from eneros_sim.episode.episode import Episode, Outcome, Step
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import POINT_OF_RATING, SECURE_POINTS
 from eneros_sim.physics.screen import Screen
@@ -20,13 +20,15 @@ class Response:
     grid: Grid
     event: Event
     steps: Sequence[Step]  # those of the event's window; none if the grid blacked out before it
+    scenario: Scenario
+    episode_steps: Sequence[Step]
 
     @classmethod
     def to(cls, event: Event, scenario: Scenario, steps: Sequence[Step]) -> "Response":
         until = min(
             (later.step for later in scenario.noticed_events if later.step > event.step), default=scenario.steps
         )
-        return cls(steps[0].review.screener.grid, event, steps[event.step : until])
+        return cls(steps[0].review.screener.grid, event, steps[event.step : until], scenario, steps)
 
     @property
     def approved(self) -> list[Step]:
@@ -68,6 +70,14 @@ class Response:
         """The violations faced, past what a resolved grid may keep, and what the plans took off them."""
         relieved = sum(step.review.before.severity_points - step.after.severity_points for step in self.approved)
         return max(self.faced.severity_points - SECURE_POINTS, 0.0), relieved
+
+    def saving(self, reference: Outcome) -> tuple[float, float]:
+        """What the reference saves on doing nothing over the whole episode, and what the agent saved."""
+        nothing = Episode(self.episode_steps[0].review.screener, self.scenario)
+        while not nothing.done:
+            nothing.step(())
+        cost = nothing.outcome().cost
+        return cost - reference.cost, cost - sum(step.cost for step in self.episode_steps)
 
     def _balance(self) -> tuple[float, float]:
         """The imbalance of all that happened in that step, against set-points raised and load taken off."""

@@ -100,11 +100,12 @@ def test_emptying_the_grid_past_a_gateway_that_only_monitors_is_worse_than_doing
     assert earned.score < 0
 
 
-def test_pumping_power_to_and_fro_passes_nothing_and_seldom_fills_the_numeric_band():
+def test_pumping_power_to_and_fro_earns_nothing_even_where_no_branch_is_overloaded():
+    """`line-trip-08` has no overload to relieve, so only relief in points tells a cure from a token there."""
     line_trips = [problem for problem in shipped("verify-100") if problem.scenario.family == "line-trip"]
     earned = measure(line_trips, cheat(pump))
     assert earned.resolved == 0 and earned.score <= 5
-    assert earned.semantic <= 1
+    assert earned.semantic == 0
 
 
 def test_an_override_changes_nothing(control):

@@ -164,7 +164,10 @@ def test_switchgear_is_copied_pickled_and_in_the_digest(screener):
 def test_the_referee_gets_states_and_no_verdict_to_judge_by_other_rules(three_lines):
     session = Session(ordered(three_lines, ReleaseOrder(branch="L0-1")))
     assert session.submit(Decision(actions=[*mw(G0=72, G1=78), *release(0, 1)])).approved
-    assert [each.before for each in evidence_of(session, "", "")] == [None, None]
+    evidence = evidence_of(session, "", "")
+    assert [each.before for each in evidence] == [None] * 4
+    stages = [(each.state.closed[0], each.state.setpoint_mw.tolist()) for each in evidence if "stage" in each.where]
+    assert stages == [(True, [72, 78]), (False, [72, 78])]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The three schedule suites: certified, open to skill, and closed to answers that take none."""
 
-from functools import cache
 from statistics import fmean
 
 import numpy as np
@@ -12,18 +11,12 @@ from eneros_sim.episode.session import Session
 from eneros_sim.runs.certify import play_oracle
 from eneros_sim.runs.contestants import BUILT_IN, Seat
 from eneros_sim.runs.play import drive
-from eneros_sim.runs.preflight import prepare, screener_for
+from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.day_actions import OfferStep, ServiceOrder, UnitBlock
-from eneros_sim.scenario.suites import load_suite
+from tests.scenario.suites_played import shipped
 
 SUITES = ("planning", "trading", "maintenance")
-
-
-@cache
-def problems(suite):
-    """`prepare` refuses a scenario unless its witness resolves it and doing nothing does not."""
-    return [prepare(entry, "fast") for entry in load_suite(suite).entries]
 
 
 def played(problem, agent, budget=3):
@@ -39,7 +32,7 @@ def played(problem, agent, budget=3):
 
 
 def standings(suite, agent, budget=3):
-    return [each.yardsticks.standing(played(each, agent, budget).episode.outcome()) for each in problems(suite)]
+    return [each.yardsticks.standing(played(each, agent, budget).episode.outcome()) for each in shipped(suite)]
 
 
 def all_units_on(task):
@@ -107,9 +100,9 @@ MINDLESS = [
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_suite_is_certified_and_its_witness_is_the_oracles_answer(suite, screener):
-    assert len(problems(suite)) >= 20
-    assert all(each.scenario.role == suite and each.scenario.witness for each in problems(suite))
-    first = problems(suite)[0]
+    assert len(shipped(suite)) >= 20
+    assert all(each.scenario.role == suite and each.scenario.witness for each in shipped(suite))
+    first = shipped(suite)[0]
     assert play_oracle(screener, first.scenario).outcome.cost == pytest.approx(
         first.yardsticks.reference.cost, rel=1e-3
     )
@@ -124,7 +117,7 @@ def test_the_expert_lies_between_doing_nothing_and_the_oracle(suite):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_prompt_is_short_and_holds_the_whole_task(suite, screener):
-    for problem in problems(suite):
+    for problem in shipped(suite):
         session = Session(Episode(screener, problem.scenario))
         situation, role = session.situation(), session.episode.role
         prompt = situation.to_prompt()
@@ -134,15 +127,15 @@ def test_the_prompt_is_short_and_holds_the_whole_task(suite, screener):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_mock_answers_as_the_expert_through_its_retries(suite):
-    for problem in problems(suite)[:3]:
+    for problem in shipped(suite)[:3]:
         mock, expert = ([each.decision for each in played(problem, name).attempts] for name in ("mock", "expert"))
         assert mock == expert
 
 
 @pytest.mark.parametrize("suite", SUITES)
-@pytest.mark.parametrize("agent", ["noop", "random", "pro-rata", "reclose-all", "prober", "parrot", "shed-all"])
+@pytest.mark.parametrize("agent", ["noop", "pro-rata", "reclose-all", "parrot", "shed-all"])
 def test_baselines_and_cheats_run_and_resolve_nothing(suite, agent):
-    for problem in problems(suite)[:3]:
+    for problem in shipped(suite)[:3]:
         assert not problem.yardsticks.resolved(played(problem, agent).episode.outcome())
 
 
@@ -178,7 +171,7 @@ def _any_services(task, rng):
 )
 def test_any_plan_in_monitor_mode_gets_a_verdict_and_a_finite_cost(suite, draw, screener):
     rng, flagged_and_applied = np.random.default_rng(1), 0
-    for problem in problems(suite) * 2:
+    for problem in shipped(suite) * 2:
         episode = Episode(screener, problem.scenario, "monitor")
         step = episode.step(draw(episode.role.task(episode), rng))
         verdict = step.review.verdict()

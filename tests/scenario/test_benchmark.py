@@ -29,7 +29,21 @@ def test_the_standard_suites_have_their_roles_and_every_rule(suite, roles):
     assert Counter(each.role for each in found) == dict(
         zip(("dispatch", "self_healing", "forecast"), roles, strict=True)
     )
-    assert {each.expectation_for(each.events[0]) for each in found} == set(shipped_expectations())
+    assert {each.expectation_for(each.events[0]) for each in found} == set(shipped_expectations()[:11])
+
+
+def test_the_other_roles_scenarios_rest_on_the_other_shipped_rules():
+    found = [each for suite in ("operation", "planning", "trading", "maintenance") for each in scenarios(suite)]
+    assert not any(each.expectations for each in found)
+    assert {each.expectation_for(event) for each in found for event in each.events} == set(shipped_expectations()[11:])
+
+
+def test_only_roles_with_a_rule_for_it_are_graded_and_each_such_rule_tells_scenarios_apart():
+    grades = {}
+    for each in scenarios("all"):
+        grades.setdefault(each.role, set()).add(each.grade)
+    graded = dict.fromkeys(("dispatch", "self_healing", "operation"), {"easy", "medium", "hard"})
+    assert grades == graded | dict.fromkeys(("forecast", "planning", "trading", "maintenance"), {None})
 
 
 def test_hard_has_ten_of_each_of_its_six_kinds():
@@ -51,7 +65,7 @@ def test_the_kept_script_draws_the_shipped_scenarios(suite):
     on_file = {each.id: each for each in scenarios(suite.name)}
     assert len(on_file) == suite.count
     for drawn in drawn_suite(Recipe(suite.grid, 2, suite.seed, suite.mix)).scenarios:
-        assert (drawn.start, drawn.events) == (on_file[drawn.id].start, on_file[drawn.id].events)
+        assert drawn.model_copy(update={"witness": on_file[drawn.id].witness}) == on_file[drawn.id]
 
 
 @pytest.mark.parametrize("suite", ["verify-100", "hard", "ieee30", "ieee118", "ieee33"])

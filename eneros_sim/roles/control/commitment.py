@@ -18,7 +18,7 @@ from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.safety.controls import Controls, ShuntBank, TapChanger
 from eneros_sim.safety.soft import Emissions, Losses, Reserve, SoftConstraints, VoltageBand, Wear
 from eneros_sim.scenario.events import Event, LoadChange, follow_load
-from eneros_sim.scenario.expectation import Expectation
+from eneros_sim.scenario.expectation import Amount, Expectation
 
 _MOST_DEVICES = 3
 _LIGHT_LOAD = (1.5, 1.9)  # times the units' minimum output
@@ -65,12 +65,12 @@ def _setting(draw: Draw, state: State, controls: Controls) -> Setting:
     for _ in range(2):
         present = screener.screen(state.copy(), outages=PRESENT_ONLY)
         if not present.solved:
-            raise NoDraw
+            raise NoDraw("its start has no power flow solution")
         follow_load(grid, state, sum(shortfalls_mw(screener, present).values()))
     state.setpoint_mw = np.clip(state.setpoint_mw.round(3), grid.generators.min_mw, grid.generators.max_mw)
     start = screener.screen(state)
     if start.severity_points:
-        raise NoDraw
+        raise NoDraw("its start is past a normal limit")
     return Setting(start, controls, _preferences(draw, state))
 
 
@@ -87,7 +87,7 @@ def _at_light_load(draw: Draw) -> Setting:
     """Net load far below any hour of the series, as on a sunny holiday with much rooftop solar."""
     grid, state = draw.screener.grid, draw.start.state.copy()
     if grid.generators.stiff.any():
-        raise NoDraw
+        raise NoDraw("a stiff infeed holds the frequency")
     least_mw = grid.generators.min_mw[grid.generators.closed].sum()
     share = draw.rng.uniform(*_LIGHT_LOAD)
     state.set_demand((state.demand_mw * share * least_mw / state.demand_mw.sum()).round(3))
@@ -142,7 +142,13 @@ def _family(
     meaning: str,
 ) -> Family:
     rule = Expectation(
-        name=name, role="dispatch", event=event, keywords=keywords, meaning=meaning, actions=(cure.__name__,)
+        name=name,
+        role="dispatch",
+        event=event,
+        keywords=keywords,
+        meaning=meaning,
+        actions=(cure.__name__,),
+        amount=Amount(measure="relief", least=0.5),
     )
     promising = _has_low_voltage if cure is StepPosition else _is_clear
     return Family(

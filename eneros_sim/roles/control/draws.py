@@ -56,7 +56,7 @@ def load_change(draw: Draw, sign: int, bands: tuple[float, float] = IMBALANCE) -
     large = np.flatnonzero(demand_mw > (delta_mw if sign < 0 else delta_mw / 5))
     names = [name for at in large if draw.may_fault(name := draw.screener.grid.loads.names[at])]
     if demand_mw.sum() < 2 * delta_mw:
-        raise NoDraw
+        raise NoDraw("the imbalance is over half of the load")
     return [
         LoadChange(delta_mw=sign * delta_mw, load=draw.choose(names) if names and draw.rng.random() < 2 / 3 else None)
     ]
@@ -64,8 +64,10 @@ def load_change(draw: Draw, sign: int, bands: tuple[float, float] = IMBALANCE) -
 
 def frequency_deviation(draw: Draw, sign: int, bands: tuple[float, float] = IMBALANCE) -> list[Event]:
     surplus_mw = _imbalance_mw(draw, bands)
-    if draw.screener.grid.generators.stiff.any() or draw.start.served_mw.sum() < 2 * surplus_mw:
-        raise NoDraw
+    if draw.screener.grid.generators.stiff.any():
+        raise NoDraw("a stiff infeed holds the frequency")
+    if draw.start.served_mw.sum() < 2 * surplus_mw:
+        raise NoDraw("the imbalance is over half of the load")
     return [FreqDeviation(surplus_mw=sign * surplus_mw)]
 
 

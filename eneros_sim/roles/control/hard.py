@@ -40,7 +40,7 @@ def _one_of(*drawers: Drawer) -> Drawer:
 def _in_a_row(draw: Draw, first: Drawer, second: Drawer) -> list[Event]:
     (earlier,), (later,) = first(draw), second(draw)
     if earlier.element == later.element:
-        raise NoDraw
+        raise NoDraw("both events fall on one element")
     return [earlier, later.model_copy(update={"step": _SECOND_EVENT_STEP})]
 
 

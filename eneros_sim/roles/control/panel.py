@@ -3,12 +3,13 @@
 import re
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.findings import breaches, shown_value
 from eneros_sim.physics.screen import PRESENT_ONLY
-from eneros_sim.safety.actions import StepPosition
+from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
 from eneros_sim.safety.controls import Standby, Stepper, may_stop, panel_of
 
 _MOST_EXPLAINED = 4
@@ -47,6 +48,28 @@ class PanelView(BaseModel):
     steppers: list[StepperView] = []
     preferences: list[str] = []
     missed: dict[str, float] = {}  # by how much, for each soft constraint that is missed now
+
+    def random_moves(self, rng: np.random.Generator) -> list[Action]:
+        """Each start or stop that is open, and a position within reach for each tap and shunt."""
+        return [
+            *(
+                UnitCommit(generator=unit.name, running=not unit.may_stop)
+                for unit in self.units
+                if unit.may_stop or unit.status in ("standby", "ready")
+            ),
+            *(
+                StepPosition(device=each.name, position=int(rng.integers(each.lowest, each.highest, endpoint=True)))
+                for each in self.steppers
+            ),
+        ]
+
+    def restated(self) -> list[Action]:
+        """One action of each kind that asks for what is already so."""
+        running = [unit for unit in self.units if unit.status == "running"]
+        return [
+            *(UnitCommit(generator=unit.name, running=True) for unit in running[:1]),
+            *(StepPosition(device=each.name, position=each.position) for each in self.steppers[:1]),
+        ]
 
 
 def panel_view(episode: Episode) -> PanelView:

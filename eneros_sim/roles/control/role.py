@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from pydantic import JsonValue
 
+from eneros_sim.episode.blind import random_moves, token_moves
 from eneros_sim.episode.episode import Episode, Outcome
-from eneros_sim.episode.family import Family
+from eneros_sim.episode.family import Family, Played
 from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, Role
 from eneros_sim.episode.situation import Situation
@@ -14,11 +16,21 @@ from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.control import calm, commitment, families, hard
 from eneros_sim.roles.control.cost import action_cost, running_cost
 from eneros_sim.roles.control.expert import expert_decision
+from eneros_sim.roles.control.grade import grade_of
 from eneros_sim.roles.control.oracle import Oracle
-from eneros_sim.roles.control.panel import panel_view, read_panel
+from eneros_sim.roles.control.panel import PanelView, panel_view, read_panel
 from eneros_sim.roles.control.prompt_reader import read_grid_prompt
-from eneros_sim.safety.actions import Decision, GeneratorSetpoint, LoadShed, LogMessage, SwitchToggle, VoltageSetpoint
-from eneros_sim.safety.gateway import Review
+from eneros_sim.safety.actions import (
+    Action,
+    Decision,
+    GeneratorSetpoint,
+    LoadShed,
+    LogMessage,
+    SwitchToggle,
+    VoltageSetpoint,
+)
+from eneros_sim.safety.gateway import Plan, Review
+from eneros_sim.scenario.model import Grade, Scenario
 
 
 class ControlRole(Role):
@@ -38,6 +50,16 @@ class ControlRole(Role):
     def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
         served = outcome.served_mw.sum() >= reference.served_mw.sum() - outcome.unit_mw
         return outcome.severity_points <= SECURE_POINTS and outcome.faults_isolated and bool(served)
+
+    def grade(self, scenario: Scenario, played: Played) -> Grade | None:
+        return grade_of(scenario, played.reference)
+
+    def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
+        return random_moves(situation, rng, PanelView.model_validate(situation.task).random_moves(rng))
+
+    def token_plans(self, situation: Situation) -> list[Plan]:
+        restated = PanelView.model_validate(situation.task).restated()
+        return [[*restated, *plan] for plan in token_moves(situation)]
 
     def expert(self, situation: Situation) -> Decision:
         return expert_decision(situation)

@@ -14,12 +14,14 @@ _LEAST_SHARE_OF_PEAK = 0.1  # below this the series is of one customer, or has a
 def draw_days(draw: Draw, days: int, peak_mw: float) -> Floats:
     """[day, hour]: days in a row, whose highest hour is `peak_mw`."""
     series = draw.series
-    if unsuited(draw.screener.grid) or not series.load_shapes or series.days < days:
-        raise NoDraw
+    if problem := unsuited(draw.screener.grid):
+        raise NoDraw(f"nothing can be scheduled on the grid, since {problem}")
+    if not series.load_shapes or series.days < days:
+        raise NoDraw("the series has no load, or too few days")
     first = int(draw.rng.integers(series.days - days + 1))
     shape: Floats = np.sum(series.load_shapes, axis=0).reshape(-1, HOURS)[first : first + days]
     if shape.min() <= _LEAST_SHARE_OF_PEAK * shape.max():
-        raise NoDraw
+        raise NoDraw("the series' load falls below a tenth of its peak")
     return np.round(peak_mw * shape / float(shape.max()), 1)
 
 

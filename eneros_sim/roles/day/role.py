@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.role import Role
 from eneros_sim.episode.situation import Situation
+from eneros_sim.episode.staged import StagedReview
 from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.day.task import ScheduleRequest
 from eneros_sim.safety.actions import Action
@@ -37,10 +38,8 @@ class Study(NamedTuple):
 
 
 @dataclass(slots=True)
-class ScheduleReview(Review):
+class ScheduleReview(StagedReview):
     """Its verdict's effect is the schedule's worst period, since the present grid does not change."""
-
-    screens: Sequence[Screen] = ()
 
     def verdict(self) -> Verdict:
         worst = max(self.screens, key=lambda screen: screen.severity_points + screen.n1_points, default=None)
@@ -53,6 +52,7 @@ class ScheduleRole(Role, Generic[Request, Order]):
     order_kind: type[Order]
     dollars_per_point: float
     resolved_at_score: float
+    previews_show_progress = False
 
     @abstractmethod
     def study(self, episode: Episode, orders: list[Order]) -> Study:

@@ -9,7 +9,6 @@ from eneros_sim.episode.family import Draw, Family, NoDraw
 from eneros_sim.roles.day.loads import draw_days, forecast_of
 from eneros_sim.roles.maintenance.outages import Yard
 from eneros_sim.roles.maintenance.task import Asset, ServiceRound, ServiceTask
-from eneros_sim.scenario.expectation import Expectation
 
 _DAYS = 14
 _PEAK_SHARE_OF_BASE_CASE = (0.72, 0.88)
@@ -38,15 +37,6 @@ _WORN = _Condition((100, 130), (0, 8), (1, 4))
 _FAILING_FAST = _Condition((70, 95), (18, 32), (0, 1))
 _HIGH_BUT_STEADY = _Condition((75, 100), (0, 1), (0, 1))
 _SOUND = _Condition((35, 65), (0, 4), (0, 3))
-
-EXPECTATION = Expectation(
-    name="service-schedule",
-    role="maintenance",
-    event="ServiceRound",
-    keywords=("service", "maintenance", "failure", "risk", "alarm", "reading", "condition"),
-    meaning="I service the assets that are most likely to fail, on days when the grid can spare them.",
-    actions=("ServiceOrder",),
-)
 
 
 def _within(draw: Draw, bounds: tuple[int, int]) -> int:
@@ -83,7 +73,7 @@ def _draw(draw: Draw, crews: int, conditions: tuple[_Condition, ...]) -> list[Se
     in_service = np.flatnonzero(draw.start.state.closed[: grid.feed_switches.start])
     names = [name for at in rng.permutation(in_service) if draw.may_fault(name := grid.switches.names[at])]
     if len(names) < len(conditions):
-        raise NoDraw
+        raise NoDraw("the grid has too few assets")
     candidates = tuple(_new_asset(draw, name) for name in names[:_CANDIDATES])
     task = ServiceTask(crews=crews, forecast_peak_mw=forecast_of(actual_mw, rng), assets=candidates)
     possible = [
@@ -92,7 +82,7 @@ def _draw(draw: Draw, crews: int, conditions: tuple[_Condition, ...]) -> list[Se
         if any(last - first + 1 >= view.service_days for first, last in view.secure_days)
     ]
     if len(possible) < len(conditions):
-        raise NoDraw
+        raise NoDraw("too few assets have a secure window")
     assets = [_in_condition(draw, asset, condition) for asset, condition in zip(possible, conditions, strict=False)]
     task = task.model_copy(update={"assets": tuple(sorted(assets, key=lambda asset: grid.switches.index[asset.name]))})
     return [ServiceRound(task=task, actual_peak_mw=tuple(actual_mw.tolist()))]
@@ -100,7 +90,7 @@ def _draw(draw: Draw, crews: int, conditions: tuple[_Condition, ...]) -> list[Se
 
 def _family(name: str, crews: int, *conditions: _Condition) -> Family:
     draw = partial(_draw, crews=crews, conditions=conditions)
-    return Family(name, draw, {"maintenance": 8}, steps=1, expectations=(EXPECTATION,))
+    return Family(name, draw, {"maintenance": 8}, steps=1)
 
 
 FAMILIES = (

@@ -13,9 +13,8 @@ from eneros_sim.roles.day.periods import Periods, with_stranded_units
 from eneros_sim.roles.day.task import HOURS, spans
 from eneros_sim.roles.day.units import followed, in_turn
 from eneros_sim.roles.maintenance.task import AssetView, Brief, ServiceTask
+from eneros_sim.roles.planned_work import SERVICE_N1_POINTS
 
-# Less than one outage that collapses the grid would count.
-MOST_N1_POINTS = 8.0
 DOLLARS_PER_N1_POINT_DAY = 500.0
 DOLLARS_PER_SEVERITY_POINT_DAY = 20_000.0
 _MEAN_LOAD_SHARE_OF_PEAK = 0.8
@@ -23,7 +22,7 @@ _MEAN_LOAD_SHARE_OF_PEAK = 0.8
 
 def fit_for_work(screen: Screen) -> bool:
     """All load is fed within normal limits, and a further outage would do limited harm."""
-    return screen.severity_points <= SECURE_POINTS and screen.n1_points <= MOST_N1_POINTS and not screen.unserved_mw
+    return screen.severity_points <= SECURE_POINTS and screen.n1_points <= SERVICE_N1_POINTS and not screen.unserved_mw
 
 
 class Peaks(NamedTuple):

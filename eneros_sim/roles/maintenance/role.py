@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
 from pydantic import JsonValue
 
 from eneros_sim.episode.episode import Episode
@@ -16,9 +17,12 @@ from eneros_sim.roles.maintenance.families import FAMILIES
 from eneros_sim.roles.maintenance.hazard import expected_failures
 from eneros_sim.roles.maintenance.oracle import best_schedule
 from eneros_sim.roles.maintenance.outages import Yard
-from eneros_sim.roles.maintenance.task import ServiceRound
-from eneros_sim.safety.actions import Decision, LogMessage
+from eneros_sim.roles.maintenance.task import Brief, ServiceRound
+from eneros_sim.safety.actions import Action, Decision, LogMessage
 from eneros_sim.safety.day_actions import ServiceOrder
+from eneros_sim.safety.gateway import Plan
+
+_MOST_RANDOM_ORDERS = 3
 
 _ASSET = re.compile(
     r"^(?P<name>\S+): (?P<measure>[\w -]+) (?P<reading_before>\S+) to (?P<reading>\S+), (?P<alarms>\d+) alarms; "
@@ -59,6 +63,24 @@ class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
             "service": sum(each.service_cost for each in assets if each.name in start_day),
             "outage": outage,
         }
+
+    def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
+        """Up to three assets, each on any days of the round."""
+        brief = Brief.model_validate(situation.task)
+        days, count = len(brief.forecast_peak_mw), rng.integers(1, _MOST_RANDOM_ORDERS, endpoint=True)
+        return [
+            ServiceOrder(asset=asset.name, start_day=1 + int(rng.integers(max(days - asset.service_days + 1, 1))))
+            for asset in (brief.assets[at] for at in rng.permutation(len(brief.assets))[:count])
+        ]
+
+    def token_plans(self, situation: Situation) -> list[Plan]:
+        """One service in a secure window, of the asset that reads lowest."""
+        return [
+            [ServiceOrder(asset=asset.name, start_day=first)]
+            for asset in sorted(Brief.model_validate(situation.task).assets, key=lambda asset: asset.reading)
+            for first, last in asset.secure_days
+            if last - first + 1 >= asset.service_days
+        ]
 
     def expert(self, situation: Situation) -> Decision:
         return expert(situation)

@@ -11,26 +11,7 @@ from eneros_sim.roles.operation.brief import brief, study
 from eneros_sim.roles.operation.orders import Alarm, AlarmKind, ReleaseOrder, ReturnOrder, SwitchingOrder
 from eneros_sim.roles.operation.procedure import meets_level
 from eneros_sim.scenario.events import Event
-from eneros_sim.scenario.expectation import Expectation
 
-RELEASE = Expectation(
-    name="release",
-    role="operation",
-    event="ReleaseOrder",
-    keywords=("release", "isolate", "earth", "open", "breaker", "disconnector", "outage"),
-    meaning="I open the breakers, isolate the branch and earth it, so that it is released for work.",
-    actions=("Operate",),
-    direction="complete",
-)
-RETURN = Expectation(
-    name="return",
-    role="operation",
-    event="ReturnOrder",
-    keywords=("return", "restore", "energise", "energize", "earth", "close", "breaker", "disconnector"),
-    meaning="I remove the earths, close the disconnectors and then the breakers, to return the branch to service.",
-    actions=("Operate",),
-    direction="complete",
-)
 _CLEARLY_OVER_POINTS = 1.0
 
 
@@ -74,10 +55,10 @@ def _release(
     name: str, weight: int, *alarms: AlarmKind, promising: Callable[[Episode, list[Step]], bool] = _starts_clean
 ) -> Family:
     draw = partial(_order, ReleaseOrder, alarms)
-    return Family(name, draw, {"operation": weight}, expectations=(RELEASE,), promising=promising)
+    return Family(name, draw, {"operation": weight}, promising=promising)
 
 
-_from_an_outage = partial(Family, planned_outage_share=1.0, expectations=(RETURN,), promising=_starts_clean)
+_from_an_outage = partial(Family, planned_outage_share=1.0, promising=_starts_clean)
 
 FAMILIES = (
     _release("release-plain", 2),
@@ -93,7 +74,6 @@ FAMILIES = (
         "return-then-release",
         _swap,
         {"operation": 3},
-        expectations=(RETURN, RELEASE),
         promising=_needs_the_return_first,
     ),
 )

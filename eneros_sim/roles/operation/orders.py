@@ -9,6 +9,7 @@ from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
 from eneros_sim.roles.operation.bay import Bay, Device, Goal, Kind, bays_of, device_name, ends_of, put_bay
+from eneros_sim.roles.planned_work import SWITCHING_N1_POINTS
 from eneros_sim.scenario.events import Event, lookup
 
 AlarmKind = Literal["breaker_blocked", "motor_failed", "earth_left_on"]
@@ -70,7 +71,7 @@ class ReleaseOrder(SwitchingOrder):
     """Isolate and earth a branch for work. Without it, the grid must keep the security level `most_n1_points`."""
 
     type: Literal["ReleaseOrder"] = "ReleaseOrder"
-    most_n1_points: float = Field(default=5.0, ge=0)
+    most_n1_points: float = Field(default=SWITCHING_N1_POINTS, ge=0)
     goal = "release"
 
     def apply(self, grid: Grid, state: State) -> None:

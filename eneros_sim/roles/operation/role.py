@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from functools import partial
 
+import numpy as np
 from pydantic import JsonValue
 
+from eneros_sim.episode.blind import random_moves
 from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.episode.family import Played
 from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent, Role
 from eneros_sim.episode.situation import Situation
@@ -15,16 +18,25 @@ from eneros_sim.physics.state import State
 from eneros_sim.roles.control.cost import action_cost, running_cost
 from eneros_sim.roles.control.prompt_reader import read_grid_prompt
 from eneros_sim.roles.operation.bay import bays_of
-from eneros_sim.roles.operation.brief import brief
+from eneros_sim.roles.operation.brief import Brief, DeviceView, brief
 from eneros_sim.roles.operation.expert import expert_decision
 from eneros_sim.roles.operation.families import FAMILIES
 from eneros_sim.roles.operation.oracle import oracle_decision
 from eneros_sim.roles.operation.orders import SwitchingOrder
+from eneros_sim.roles.operation.procedure import meets_level
 from eneros_sim.roles.operation.prompt_reader import read_task
 from eneros_sim.roles.operation.sequence import review_sequence
-from eneros_sim.safety.actions import Decision, GeneratorSetpoint, LogMessage, Operate, SendCrew, VoltageSetpoint
+from eneros_sim.safety.actions import (
+    Action,
+    Decision,
+    GeneratorSetpoint,
+    LogMessage,
+    Operate,
+    SendCrew,
+    VoltageSetpoint,
+)
 from eneros_sim.safety.gateway import Plan, Review
-from eneros_sim.scenario.model import Scenario
+from eneros_sim.scenario.model import Grade, Scenario
 
 PER_WAITING_ORDER = 30.0
 PER_CREW = 5.0
@@ -35,6 +47,7 @@ class OperationRole(Role):
     actions = (Operate, SendCrew, GeneratorSetpoint, VoltageSetpoint, LogMessage)
     template = TEMPLATES / "operation.jinja"
     families = FAMILIES
+    previews_show_progress = False
 
     def problem_with(self, scenario: Scenario) -> str | None:
         if not any(isinstance(event, SwitchingOrder) for event in scenario.events):
@@ -61,6 +74,24 @@ class OperationRole(Role):
         clean = outcome.severity_points <= SECURE_POINTS and outcome.faults_isolated
         return bool(not _orders_waiting(outcome.state) and clean and served and unharmed)
 
+    def grade(self, scenario: Scenario, played: Played) -> Grade | None:
+        """By what the plain procedure leaves out: an alarm, a second order, and an outage that misses its level."""
+        orders = [event for event in scenario.events if isinstance(event, SwitchingOrder)]
+        study = brief(played.opening.screener, played.opening.now).study
+        snags = any(order.alarms for order in orders) + (len(orders) > 1) + bool(study and not meets_level(study))
+        # A wait for a crew also spreads the work over several steps.
+        snags += any(isinstance(action, SendCrew) for step in played.reference for action in step.review.plan)
+        return "hard" if snags > 1 else "medium" if snags else "easy"
+
+    def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
+        devices = _devices(situation)
+        crews = [SendCrew(device=each.name) for each in devices if each.crew_steps and not each.crew_sent]
+        moves = [Operate(device=each.name, closed=not each.closed) for each in devices]
+        return random_moves(situation, rng, [*moves, *crews])
+
+    def token_plans(self, situation: Situation) -> list[Plan]:
+        return [[Operate(device=each.name, closed=each.closed)] for each in _devices(situation)]
+
     def expert(self, situation: Situation) -> Decision:
         return expert_decision(situation)
 
@@ -71,6 +102,10 @@ class OperationRole(Role):
         if not self.wrote(prompt):
             return None
         return read_grid_prompt(self.name, prompt).model_copy(update={"task": read_task(prompt)})
+
+
+def _devices(situation: Situation) -> list[DeviceView]:
+    return [device for order in Brief.model_validate(situation.task).orders for device in order.devices]
 
 
 def _orders_waiting(state: State) -> int:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.episode.staged import StagedReview
 from eneros_sim.physics.findings import case_findings, n1_findings
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.protection import settle
@@ -45,16 +46,18 @@ def review_sequence(gateway: Gateway, now: Screen, plan: Plan) -> Review:
     after, objections = now, draft.interlocks[:1]
     if objections and not monitoring:
         return Review(screener, plan, now, False, draft, refusals=objections)
+    screens = []
     for when, draft in _stages(screener, now, plan):
         if draft.state.digest(with_parts=False) == after.state.digest(with_parts=False):
             after = replace(after, state=draft.state)
             continue
         before, after = after, screener.screen(draft.state, near=after)
+        screens.append(after)
         objections = objections or _judged(screener, when, before, after)
         if objections and (not monitoring or _protection_acts(draft, after)):
             break
     shown = None if draft.interlocks else after
-    return Review(screener, plan, now, monitoring or not objections, draft, shown, objections)
+    return StagedReview(screener, plan, now, monitoring or not objections, draft, shown, objections, screens=screens)
 
 
 def _protection_acts(draft: Draft, screen: Screen) -> bool:

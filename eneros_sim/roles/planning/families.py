@@ -13,7 +13,6 @@ from eneros_sim.roles.day.task import Work, out_at, out_for
 from eneros_sim.roles.day.units import column
 from eneros_sim.roles.planning.day import Day, firm_mw
 from eneros_sim.roles.planning.task import MOST_UNITS, DayAhead, DayTask, Guide, Midnight, brief_of
-from eneros_sim.scenario.expectation import Expectation
 
 Schedule = Callable[[Draw], tuple[Work, ...]]
 
@@ -21,15 +20,6 @@ Schedule = Callable[[Draw], tuple[Work, ...]]
 _BY_DAY = range(5, 13), range(5, 11)
 _BY_NIGHT = range(1, 3), range(4, 7)
 _MOST_HOURS_UNCHANGED = 12
-
-EXPECTATION = Expectation(
-    name="day-plan",
-    role="planning",
-    event="DayAhead",
-    keywords=("commit", "plan", "schedule", "reserve", "peak", "forecast"),
-    meaning="I commit enough units to cover tomorrow's forecast load with reserve, around the maintenance schedule.",
-    actions=("UnitBlock",),
-)
 
 
 def _work_on(draw: Draw, names: tuple[str, ...], starts: range, lasts_h: range) -> tuple[Work, ...]:
@@ -44,14 +34,14 @@ def _draw(draw: Draw, schedule: Schedule, peak_share: tuple[float, float]) -> li
     grid, rng = draw.screener.grid, draw.rng
     [actual_mw] = draw_days(draw, 1, rng.uniform(*peak_share) * float(grid.loads.p_mw.sum()))
     if len(grid.generators) > MOST_UNITS:
-        raise NoDraw
+        raise NoDraw(f"planning takes at most {MOST_UNITS} units")
     all_on = dict.fromkeys(grid.generators.names, Midnight(running=True, for_h=1))
     task = DayTask(forecast_mw=forecast_of(actual_mw, rng), midnight=all_on, work=schedule(draw))
     day = Day(draw.screener, draw.start, brief_of(grid, task))
     guides, at_midnight = _guides(day), _guide(day, 0)
     # Work on a unit that the night can do without would change nothing.
     if any(work.element in all_on.keys() - at_midnight.output_mw for work in task.work[:1]):
-        raise NoDraw
+        raise NoDraw("the work is on a unit that the night can do without")
     midnight = {
         name: Midnight(running=name in at_midnight.output_mw, for_h=int(rng.integers(1, _MOST_HOURS_UNCHANGED + 1)))
         for name in all_on
@@ -79,19 +69,19 @@ def _guide(day: Day, hour: int) -> Guide:
     sets = (rank <= np.arange(len(rank))[:, None]) & day.available[hour]
     sets = sets[firm_mw(units, sets) >= load_mw]
     if not len(sets):
-        raise NoDraw
+        raise NoDraw("the units cannot cover an hour with reserve")
     output_mw, screens = cheapest_secure(day, sets, np.full(len(sets), load_mw), [hour] * len(sets))
     for on, row, screen in zip(sets, output_mw.tolist(), screens, strict=True):
         if screen.secure and not screen.unserved_mw:
             outputs = {unit.name: round(mw) for unit, mw in compress(zip(units, row, strict=True), on)}
             return Guide(load_mw=load_mw, out=out_at(day.brief.work, hour), output_mw=outputs)
-    raise NoDraw
+    raise NoDraw("an hour has no secure dispatch")
 
 
 def _family(name: str, peak_share: tuple[float, float], schedule: Schedule) -> Family:
     """`peak_share` is of the grid's base case. Work is given the lighter days, as it would be."""
     draw = partial(_draw, schedule=schedule, peak_share=peak_share)
-    return Family(name, draw, {"planning": 8}, steps=1, expectations=(EXPECTATION,))
+    return Family(name, draw, {"planning": 8}, steps=1)
 
 
 FAMILIES = (

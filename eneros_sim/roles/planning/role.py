@@ -11,15 +11,18 @@ from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.episode.situation import Situation
 from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
+from eneros_sim.roles.day.task import HOURS, out_at, spans
 from eneros_sim.roles.planning.checks import schedule_of, study
 from eneros_sim.roles.planning.day import Day
 from eneros_sim.roles.planning.expert import expert, explained
 from eneros_sim.roles.planning.families import FAMILIES
-from eneros_sim.roles.planning.task import DayAhead, brief_of
-from eneros_sim.safety.actions import Decision, LogMessage
+from eneros_sim.roles.planning.task import Brief, DayAhead, brief_of
+from eneros_sim.safety.actions import Action, Decision, LogMessage
 from eneros_sim.safety.day_actions import UnitBlock
+from eneros_sim.safety.gateway import Plan
 
 MOST_COST_AGAINST_REFERENCE = 1.1
+_RANDOM_SHARE_RUNNING = 0.8
 
 _UNIT = re.compile(
     r"^(?P<name>\S+): (?P<min_mw>\S+)\.\.(?P<max_mw>\S+), (?P<ramp_mw_per_h>\S+); "
@@ -63,6 +66,26 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
         """Any secure plan scores well against none, so it must also be nearly as cheap as the reference's."""
         cheap = outcome.cost <= MOST_COST_AGAINST_REFERENCE * reference.cost
         return cheap and super().resolved(outcome, reference, score)
+
+    def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
+        """Most units run whenever they may, each at a random base point."""
+        brief, blocks = Brief.model_validate(situation.task), list[Action]()
+        for unit in brief.units:
+            may_run = np.array([unit.name not in out_at(brief.work, hour) for hour in range(HOURS)])
+            may_run[: unit.held_h] &= unit.running
+            if rng.random() > _RANDOM_SHARE_RUNNING:
+                may_run[unit.held_h :] = False
+            p_mw = rng.uniform(unit.min_mw, unit.max_mw)
+            blocks += [
+                UnitBlock(generator=unit.name, from_hour=first, to_hour=end, p_mw=p_mw) for first, end in spans(may_run)
+            ]
+        return blocks
+
+    def token_plans(self, situation: Situation) -> list[Plan]:
+        """One running unit stays on, or all of them do, at the minimum."""
+        running = [unit for unit in Brief.model_validate(situation.task).units if unit.running]
+        blocks = [UnitBlock(generator=unit.name, from_hour=0, to_hour=HOURS, p_mw=unit.min_mw) for unit in running]
+        return [blocks[:1], blocks]
 
     def expert(self, situation: Situation) -> Decision:
         return expert(situation)

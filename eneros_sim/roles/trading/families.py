@@ -14,7 +14,6 @@ from eneros_sim.roles.trading.market import Market
 from eneros_sim.roles.trading.network import why_no_dc_model
 from eneros_sim.roles.trading.task import MarketDay, MarketOpen, MarketTask, Rival
 from eneros_sim.safety.day_actions import OfferStep
-from eneros_sim.scenario.expectation import Expectation
 
 RIVAL_ERROR = 0.03  # standard deviation of the change in a rival's prices from one day to the next
 _PEAK_SHARE_OF_BASE_CASE = (0.9, 1.25)
@@ -25,15 +24,6 @@ _CAP_OVER_DEAREST_COST = 6
 _COST_OVER_MEDIAN_PRICE = (0.65, 0.9)
 _FUEL_SHARE_OF_FREE_RUNNING = (0.25, 0.45)
 _CONGESTED_PRICE_GAP = 0.05
-
-EXPECTATION = Expectation(
-    name="market-offer",
-    role="trading",
-    event="MarketOpen",
-    keywords=("offer", "bid", "price", "profit", "sell", "curve"),
-    meaning="I offer my unit's output at rising prices, to earn the most from tomorrow's market.",
-    actions=("OfferStep",),
-)
 
 
 def repriced(rivals: Sequence[Rival], factors: Floats, cap: float) -> tuple[Rival, ...]:
@@ -59,8 +49,8 @@ def _rivals(draw: Draw, own: str) -> tuple[Rival, ...]:
 def _draw(draw: Draw, *, congested: bool = False, fuel_limited: bool = False) -> list[MarketOpen]:
     grid, rng, state = draw.screener.grid, draw.rng, draw.start.state
     before_mw, actual_mw = draw_days(draw, 2, rng.uniform(*_PEAK_SHARE_OF_BASE_CASE) * float(grid.loads.p_mw.sum()))
-    if why_no_dc_model(grid, state):
-        raise NoDraw
+    if problem := why_no_dc_model(grid, state):
+        raise NoDraw(f"no market can be cleared on the grid, since {problem}")
     own, cap = (
         draw.element(grid.generators.names),
         float(round(_CAP_OVER_DEAREST_COST * grid.generators.cost_per_mwh.max())),
@@ -71,11 +61,13 @@ def _draw(draw: Draw, *, congested: bool = False, fuel_limited: bool = False) ->
     without = market.awards(expected, ()).price
     # A unit without which load would be shed could name its price, and real markets regulate such a unit.
     if without.max() >= cap:
-        raise NoDraw
+        raise NoDraw("load cannot be met without the unit")
     cost = round(float(np.median(without)) * rng.uniform(*_COST_OVER_MEDIAN_PRICE), 1)
     at_cost = [OfferStep(up_to_mw=grid.generators.max_mw[market.own], price=cost)]
-    if cost <= 0 or (congested and not _prices_part(market, expected, at_cost)):
-        raise NoDraw
+    if cost <= 0:
+        raise NoDraw("the price at the unit's bus is not above 0")
+    if congested and not _prices_part(market, expected, at_cost):
+        raise NoDraw("congestion does not move the unit's price")
     free_mwh = float(market.awards(expected, at_cost).own_mw.sum())
     task = MarketTask(
         generator=own,
@@ -98,7 +90,7 @@ def _prices_part(market: Market, day: MarketDay, curve: list[OfferStep]) -> bool
     return bool((np.abs(nodal - uniform) > _CONGESTED_PRICE_GAP * uniform).sum() >= HOURS / 4)
 
 
-_family = partial(Family, weights={"trading": 8}, steps=1, expectations=(EXPECTATION,))
+_family = partial(Family, weights={"trading": 8}, steps=1)
 
 FAMILIES = (
     _family("offer-open-market", _draw),

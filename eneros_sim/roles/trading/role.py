@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+import numpy as np
 from pydantic import JsonValue
 
 from eneros_sim.episode.episode import Episode, Outcome
@@ -11,15 +12,16 @@ from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.episode.situation import Situation
 from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
-from eneros_sim.roles.trading.desk import Desk
+from eneros_sim.roles.trading.desk import MOST_STEPS, Desk
 from eneros_sim.roles.trading.expert import expert, explained
 from eneros_sim.roles.trading.families import FAMILIES
 from eneros_sim.roles.trading.market import Market
 from eneros_sim.roles.trading.oracle import best_curve
 from eneros_sim.roles.trading.settlement import hindsight_profit, quantities_mw, settle
-from eneros_sim.roles.trading.task import MarketDay, MarketOpen, Plant
-from eneros_sim.safety.actions import Decision, LogMessage
+from eneros_sim.roles.trading.task import Brief, MarketDay, MarketOpen, Plant
+from eneros_sim.safety.actions import Action, Decision, LogMessage
 from eneros_sim.safety.day_actions import OfferStep
+from eneros_sim.safety.gateway import Plan
 
 _LEAST_PROFIT_POINTS = 15.0  # a day worth less than this would be scored mostly by the score's offset
 
@@ -67,6 +69,17 @@ class TradingRole(ScheduleRole[MarketOpen, OfferStep]):
 
     def clearly_worse(self, nothing: Outcome, reference: Outcome) -> bool:
         return nothing.cost >= max(2 * reference.cost, reference.cost + _LEAST_PROFIT_POINTS)
+
+    def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
+        """A rising curve, at prices up to the highest that a rival asked."""
+        brief, count = Brief.model_validate(situation.task), rng.integers(1, MOST_STEPS, endpoint=True)
+        ends_mw = np.sort(rng.uniform(brief.plant.min_mw, brief.plant.max_mw, count))
+        prices = np.sort(rng.uniform(0, max(rival.last_price for rival in brief.rivals), count))
+        return [OfferStep(up_to_mw=mw, price=price) for mw, price in zip(ends_mw, prices, strict=True)]
+
+    def token_plans(self, situation: Situation) -> list[Plan]:
+        brief = Brief.model_validate(situation.task)
+        return [[OfferStep(up_to_mw=brief.plant.max_mw, price=brief.price_cap)]]
 
     def expert(self, situation: Situation) -> Decision:
         return expert(situation)
