@@ -15,6 +15,7 @@ from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent, Role
 from eneros_sim.episode.situation import Situation
 from eneros_sim.physics.screen import Screen
+from eneros_sim.roles.day.task import HOURS
 from eneros_sim.safety.actions import Action, Decision, LogMessage, PublishEvent
 from eneros_sim.safety.gateway import Plan, Review
 from eneros_sim.safety.verdict import Objection
@@ -23,7 +24,6 @@ from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.outlook import HISTORY_DAYS, ForecastTask, Quantity, forecast_task, quantities
 
 TOPIC = "forecast"
-HOURS = 24
 RESOLVED_AT_SCORE = 50.0
 _MOST_TIMES_CAPACITY = 10.0
 # Below this, 24 zeros beat repeating yesterday, and the day tests no forecaster.

@@ -42,8 +42,8 @@ def test_only_roles_with_a_rule_for_it_are_graded_and_each_such_rule_tells_scena
     grades = {}
     for each in scenarios("all"):
         grades.setdefault(each.role, set()).add(each.grade)
-    graded = dict.fromkeys(("dispatch", "self_healing", "operation"), {"easy", "medium", "hard"})
-    assert grades == graded | dict.fromkeys(("forecast", "planning", "trading", "maintenance"), {None})
+    graded = {role: {"easy", "medium", "hard"} for role in ("dispatch", "self_healing", "operation")}
+    assert grades == graded | {role: {None} for role in ("forecast", "planning", "trading", "maintenance")}
 
 
 def test_hard_has_ten_of_each_of_its_six_kinds():

@@ -1,8 +1,9 @@
-"""The cost of one step of real-time control."""
+"""The cost of one step of real-time control, and the state in which it should end."""
 
 import numpy as np
 
-from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.episode import Episode, Outcome
+from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety.gateway import Review
 
@@ -12,6 +13,12 @@ PER_N1_POINT = 0.1
 PER_MOVED_MW = 0.1
 PER_MOVED_PU = 10.0  # 0.1 for each 0.01 pu
 PER_OPERATION = 2.0
+
+
+def ends_sound(outcome: Outcome, reference: Outcome) -> bool:
+    """Within limits, with every fault isolated, and serving what the reference serves."""
+    served = outcome.served_mw.sum() >= reference.served_mw.sum() - outcome.unit_mw
+    return outcome.severity_points <= SECURE_POINTS and outcome.faults_isolated and bool(served)
 
 
 def running_cost(screener: Screener, screen: Screen) -> dict[str, float]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.findings import breaches, shown_value
 from eneros_sim.physics.screen import PRESENT_ONLY
+from eneros_sim.roles.control.prompt_reader import signed_values
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
 from eneros_sim.safety.controls import Standby, Stepper, may_stop, panel_of
 
@@ -126,7 +127,7 @@ def read_panel(prompt: str) -> PanelView:
         {
             **row.groupdict(),
             "kind": row["kind"].lower(),
-            "per_position": dict(re.findall(r"(\S+) ([-+][^\s,]+)", row["effects"] or "")),
+            "per_position": signed_values(row["effects"] or ""),
         }
         for row in _STEPPER.finditer(prompt)
     ]

@@ -93,6 +93,11 @@ def read_grid_prompt(role: str, prompt: str) -> Situation:
     )
 
 
+def signed_values(text: str) -> dict[str, str]:
+    """A list such as `G1 +0.2, G2 -0.1`, by name."""
+    return dict(re.findall(r"(\S+) ([-+][^\s,]+)", text))
+
+
 def _violation(row: dict[str, str]) -> dict[str, object]:
     options = []
     violation: dict[str, object] = {
@@ -103,7 +108,7 @@ def _violation(row: dict[str, str]) -> dict[str, object]:
     for line in row["details"].strip().splitlines():
         label, _, rest = line.strip().partition(": ")
         if label in _EFFECTS:
-            violation[_EFFECTS[label]] = dict(pair.split() for pair in rest.split(", "))
+            violation[_EFFECTS[label]] = signed_values(rest)
         else:
             value, _, severity = re.findall(_NUMBER, rest)
             toggles = [{"switch": name, "closed": verb == "close"} for verb, name in map(str.split, label.split(", "))]

@@ -11,10 +11,9 @@ from eneros_sim.episode.family import Family, Played
 from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, Role
 from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.control import calm, commitment, families, hard
-from eneros_sim.roles.control.cost import action_cost, running_cost
+from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
 from eneros_sim.roles.control.expert import expert_decision
 from eneros_sim.roles.control.grade import grade_of
 from eneros_sim.roles.control.oracle import Oracle
@@ -48,8 +47,7 @@ class ControlRole(Role):
         return running_cost(episode.screener, after) | action_cost(review)
 
     def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
-        served = outcome.served_mw.sum() >= reference.served_mw.sum() - outcome.unit_mw
-        return outcome.severity_points <= SECURE_POINTS and outcome.faults_isolated and bool(served)
+        return ends_sound(outcome, reference)
 
     def grade(self, scenario: Scenario, played: Played) -> Grade | None:
         return grade_of(scenario, played.reference)

@@ -14,6 +14,7 @@ from eneros_sim.physics.state import State
 from eneros_sim.scenario.events import Event, lookup
 
 HOURS = 24
+ROUNDING_MW = 1e-3  # by which a schedule may miss a limit
 
 Positive = Annotated[float, Field(ge=1e-3, le=1e9)]
 Hourly = Annotated[tuple[Positive, ...], Field(min_length=HOURS, max_length=HOURS)]

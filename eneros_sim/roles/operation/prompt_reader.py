@@ -4,6 +4,7 @@ import re
 
 from pydantic import JsonValue
 
+from eneros_sim.roles.control.prompt_reader import signed_values
 from eneros_sim.roles.operation.brief import Brief
 
 _ORDER = re.compile(r"^Order, (?P<goal>\w+) (?P<branch>\S+) \((?P<progress>done|not done)\): (?P<devices>.*)\.$", re.M)
@@ -41,4 +42,4 @@ def _device(prompt: str, name: str, position: str) -> dict[str, object]:
 
 def _effects(prompt: str, label: str) -> dict[str, str]:
     line = "".join(re.findall(rf"^  {label} per \+1 MW: (.*)", prompt, re.M))
-    return dict(re.findall(r"(\S+) ([-+][^\s,]+)", line))
+    return signed_values(line)

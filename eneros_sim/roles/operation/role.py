@@ -12,10 +12,9 @@ from eneros_sim.episode.family import Played
 from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent, Role
 from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import Screen
 from eneros_sim.physics.state import State
-from eneros_sim.roles.control.cost import action_cost, running_cost
+from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
 from eneros_sim.roles.control.prompt_reader import read_grid_prompt
 from eneros_sim.roles.operation.bay import bays_of
 from eneros_sim.roles.operation.brief import Brief, DeviceView, brief
@@ -69,10 +68,8 @@ class OperationRole(Role):
         }
 
     def resolved(self, outcome: Outcome, reference: Outcome, score: float | None) -> bool:
-        served = outcome.served_mw.sum() >= reference.served_mw.sum() - outcome.unit_mw
         unharmed = outcome.state.faulted_bus.sum() <= reference.state.faulted_bus.sum()
-        clean = outcome.severity_points <= SECURE_POINTS and outcome.faults_isolated
-        return bool(not _orders_waiting(outcome.state) and clean and served and unharmed)
+        return bool(not _orders_waiting(outcome.state) and ends_sound(outcome, reference) and unharmed)
 
     def grade(self, scenario: Scenario, played: Played) -> Grade | None:
         """By what the plain procedure leaves out: an alarm, a second order, and an outage that misses its level."""

@@ -9,7 +9,7 @@ from eneros_sim.arrays import Bools, Floats
 from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.day.periods import insecurity
 from eneros_sim.roles.day.role import Study, refused
-from eneros_sim.roles.day.task import HOURS, hours_text, spans
+from eneros_sim.roles.day.task import HOURS, ROUNDING_MW, hours_text, spans
 from eneros_sim.roles.day.units import column
 from eneros_sim.roles.planning.day import Day, Schedule, firm_mw
 from eneros_sim.roles.planning.task import PlannedUnit
@@ -20,7 +20,6 @@ from eneros_sim.safety.verdict import Objection, Refused
 MOST_BLOCKS_FOR_A_UNIT = 4
 _MOST_SPANS_NAMED = 3
 _TRIAL_SHARE_OF_CAPACITY = 0.15
-_ROUNDING_MW = 1e-3
 
 
 def schedule_of(day: Day, blocks: Sequence[UnitBlock]) -> Schedule:
@@ -31,7 +30,7 @@ def schedule_of(day: Day, blocks: Sequence[UnitBlock]) -> Schedule:
         at, hours = position(day.screener.grid.generators, "generator", block.generator), _hours(block)
         unit, name = units[at], block.generator
         count[at] += 1
-        if not unit.min_mw - _ROUNDING_MW <= block.p_mw <= unit.max_mw + _ROUNDING_MW:
+        if not unit.min_mw - ROUNDING_MW <= block.p_mw <= unit.max_mw + ROUNDING_MW:
             message = f"{name} cannot have a base point of {block.p_mw:g} MW: give {unit.min_mw:g} to {unit.max_mw:g}."
             raise refused("range", f"{message} Where it is off, give it no block.", name)
         if (twice := hours & on[:, at]).any():
@@ -93,7 +92,7 @@ def _check_timing(unit: PlannedUnit, on: Bools, available: Bools) -> None:
 def _check_ramps(unit: PlannedUnit, output_mw: Floats) -> None:
     """The output with which a running unit leaves yesterday is left free."""
     before_mw = np.append(output_mw[0] * unit.running, output_mw[:-1])
-    for hour in np.flatnonzero(np.abs(output_mw - before_mw) > unit.ramp_mw_per_h + _ROUNDING_MW)[:1]:
+    for hour in np.flatnonzero(np.abs(output_mw - before_mw) > unit.ramp_mw_per_h + ROUNDING_MW)[:1]:
         old_mw, new_mw = float(before_mw[hour]), float(output_mw[hour])
         message = (
             f"{unit.name} would go from {old_mw:.1f} to {new_mw:.1f} MW at hour {hour}, and ramps "

@@ -13,7 +13,7 @@ from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.roles.day.periods import Periods
 from eneros_sim.roles.day.role import Study, refused
-from eneros_sim.roles.day.task import HOURS
+from eneros_sim.roles.day.task import HOURS, ROUNDING_MW
 from eneros_sim.roles.day.units import units_of
 from eneros_sim.roles.trading.market import Awards, Market
 from eneros_sim.roles.trading.task import Brief, MarketTask, Plant, RivalView
@@ -22,7 +22,6 @@ from eneros_sim.safety.explain import no_solution
 from eneros_sim.safety.verdict import Objection
 
 MOST_STEPS = 5
-_ROUNDING_MW = 1e-3
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Desk:
 
     def _past_ramp(self, award_mw: Floats) -> list[Objection]:
         plant, moves_mw = self.plant, np.abs(np.diff(award_mw))
-        if moves_mw.max() <= plant.ramp_mw_per_h + _ROUNDING_MW:
+        if moves_mw.max() <= plant.ramp_mw_per_h + ROUNDING_MW:
             return []
         hour = int(moves_mw.argmax()) + 1
         before_mw, after_mw = award_mw[hour - 1 : hour + 1].tolist()
@@ -98,7 +97,7 @@ class Desk:
 
     def _past_fuel(self, award_mw: Floats) -> list[Objection]:
         plant, award_mwh = self.plant, float(award_mw.sum())
-        if award_mwh <= plant.most_mwh + _ROUNDING_MW:
+        if award_mwh <= plant.most_mwh + ROUNDING_MW:
             return []
         message = (
             f"The expected award is {award_mwh:.0f} MWh, and {plant.name} has fuel for {plant.most_mwh:g} MWh: "
@@ -129,6 +128,6 @@ class Desk:
         units, output_mw = self.screener.grid.generators, awards.output_mw
         out = np.zeros((HOURS, len(self.screener.grid.switches)), np.bool_)
         periods = Periods(self.screener, self.start, np.array(self.task.forecast_mw), out)
-        shares = output_mw / np.maximum(output_mw.sum(axis=1, keepdims=True), _ROUNDING_MW)
+        shares = output_mw / np.maximum(output_mw.sum(axis=1, keepdims=True), ROUNDING_MW)
         operated = periods.operate(lambda wanted_mw: np.clip(shares * wanted_mw[:, None], units.min_mw, units.max_mw))
         return periods.screens(operated, PRESENT_ONLY)

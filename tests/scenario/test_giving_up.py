@@ -1,0 +1,30 @@
+"""The generator says why a grid offers nothing, and does not search a large grid for long."""
+
+import pytest
+
+from eneros_sim.errors import InputError
+from eneros_sim.runs import generate
+from eneros_sim.runs.new_suite import Recipe, drawn_suite
+from eneros_sim.runs.preflight import screener_for
+from eneros_sim.scenario.series import load_series
+
+
+@pytest.mark.parametrize(
+    ("grid", "mix", "reason"),
+    [("ieee33", "trading", "no infeed that takes the balance"), ("ieee33", "planning", "two or more units")],
+)
+def test_the_refusal_says_why_the_grid_offers_a_role_nothing(grid, mix, reason):
+    with pytest.raises(InputError, match=f"gave only 0 of 1 .* mostly, .*{reason}"):
+        drawn_suite(Recipe(grid, 1, 1, mix))
+
+
+@pytest.mark.parametrize(("grid", "number", "searches"), [("ieee14", 1, 120), ("ieee118", 1, 10), ("ieee118", 2, 40)])
+def test_a_family_with_no_cure_is_given_up_sooner_on_a_large_grid(monkeypatch, grid, number, searches):
+    def incurable(*_):
+        raise generate.Discard("the reference finds no cure that pays")
+
+    monkeypatch.setattr(generate, "draw_scenario", lambda *_: None)
+    monkeypatch.setattr(generate, "certified", incurable)
+    generator = generate.Generator(screener_for(grid, "fast"), load_series("simbench"), seed=1)
+    assert generator.one(*generate.families_of("standard")[0], number) is None
+    assert generator.discarded.total() == searches
