@@ -8,7 +8,7 @@ run: .venv/.installed
 	$(BIN)/eneros-sim run --suite semantic-20 --agent expert
 
 test: lint browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .

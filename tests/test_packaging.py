@@ -13,7 +13,6 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SHIPPED_DATA = ("agents/", "grids/", "scenarios/")
-pytestmark = pytest.mark.xdist_group("packaging")
 
 
 def run(*command, cwd):
