@@ -51,7 +51,8 @@ class Cases(NamedTuple):
     load_mw: Floats  # [state, bus], at nominal frequency
     load_mvar: Floats  # [state, bus]
     outages: Ints  # [outage]: NO_OUTAGE, or a branch or generator by its position in `Grid.switches`
-    start_pu: Complexes | None = None  # [bus]: a nearby solution, 0 where dead. It only saves time.
+    # A nearby solution, 0 where dead, which only saves time: [bus], or [outage, bus] for these same voltage set-points.
+    start_pu: Complexes | None = None
     settings: tuple[Settings | None, ...] = ()  # [state]: its taps and shunts; empty where all are the grid's own
 
 
@@ -85,7 +86,7 @@ def checked(grid: Grid, cases: Cases) -> Cases:
     by_unit, by_bus = (states, len(grid.generators.names)), (states, buses)
     expected = [(states, len(grid.branches.names)), by_unit, by_unit, by_unit, by_bus, by_bus, (len(arrays[-1]),)]
     shapes = [array.shape for array in arrays]
-    if shapes != expected or (start_pu is not None and start_pu.shape != (buses,)):
+    if shapes != expected or (start_pu is not None and start_pu.shape not in ((buses,), (len(arrays[-1]), buses))):
         raise ValueError(f"cases of {grid.name} need the shapes {expected} and a start of {buses} buses, not {shapes}")
     if not math.isfinite(sum(map(np.vdot, arrays[2:6], arrays[2:6]))):
         raise ValueError(f"cases of {grid.name} hold a set-point or a load that is not a finite number")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.engine import DEAD, NO_OUTAGE, Cases, Flows
 from eneros_sim.physics.engines import make_engine
@@ -73,8 +73,8 @@ class Screener:
         self, states: Sequence[State], *, near: Screen | None = None, outages: Ints | None = None
     ) -> list[Screen]:
         """Screen states in one batch, against `outages` (led by NO_OUTAGE) or else the grid's whole N-1 set."""
-        start_pu = near.batch.voltage_pu[near.row, 0] if near and near.solved else None
-        cases = cases_of(self.grid, states, self.outages if outages is None else outages, start_pu)
+        outages = self.outages if outages is None else outages
+        cases = cases_of(self.grid, states, outages, _start_pu(near, states, outages) if near and near.solved else None)
         flows = self.engine.solve(cases)
         return [self._summed_up(state, cases, flows, row) for row, state in enumerate(states)]
 
@@ -85,6 +85,19 @@ class Screener:
             measured(flows), flows.solved, row, cases.outages, in_service, loads, self._limit_rows, self.point_mw
         )
         return Screen(state, cases.outages, flows, row, *points)
+
+
+def _start_pu(near: Screen, states: Sequence[State], outages: Ints) -> Complexes:
+    """Where only power has moved, each outage starts from its own last solution; else all from the intact grid's."""
+    old, new = near.state, states[0]
+    same_network = (
+        len(states) == 1
+        and outages is near.outages
+        and new.settings is None
+        and new.closed.tobytes() == old.closed.tobytes()
+        and new.setpoint_vm_pu.tobytes() == old.setpoint_vm_pu.tobytes()
+    )
+    return near.batch.voltage_pu[near.row if same_network else (near.row, 0)]  # type: ignore[no-any-return]
 
 
 def losses_mw(grid: Grid, present: Screen) -> float:

@@ -150,7 +150,7 @@ def _cut_off_mw(change: Change) -> Floats:
 
 
 def above(points: float, most_points: float) -> bool:
-    return not round(points, POINT_DECIMALS) <= round(most_points, POINT_DECIMALS)
+    return not points <= most_points and not round(points, POINT_DECIMALS) <= round(most_points, POINT_DECIMALS)
 
 
 def _spends_too_much_margin(change: Change) -> bool:

@@ -81,6 +81,7 @@ class Batch(NamedTuple):
     status: Table  # one row
     case: Ints  # [lane]: its row in the flows
     state: Ints  # [lane]: its row in the cases
+    start: Ints  # [lane]: its row in the starting voltages
 
 
 def _needs_double_steps(plan: Plan) -> bool:
@@ -105,4 +106,5 @@ def make_batch(plan: Plan) -> Batch:
         status=aligned_table(_STATUS, 1),
         case=np.zeros(LANES, np.int64),
         state=np.zeros(LANES, np.int64),
+        start=np.zeros(LANES, np.int64),
     )

@@ -12,7 +12,7 @@ from eneros_sim.physics.fast.newton import solve_cases
 from eneros_sim.physics.fast.plan import make_plan
 from eneros_sim.physics.islands import energised_islands, wiring_of
 
-_NO_START = np.empty(0, np.complex128)
+_NO_START = np.empty((0, 0))
 
 
 class FastEngine(SharedEngine):
@@ -36,7 +36,10 @@ class FastEngine(SharedEngine):
             batch = self._idle_batches.pop()
         except IndexError:
             batch = tuple(make_batch(self._plan))
-        inputs = (*cases[:7], _NO_START if cases.start_pu is None else cases.start_pu)
+        inputs = (
+            *cases[:7],
+            _NO_START if cases.start_pu is None else cases.start_pu.view(np.float64).reshape(-1, 2 * buses),
+        )
         outputs = (solved, island.reshape(count, buses), voltage.view(np.float64), *rest)
         waiting = np.arange(count)
         left = solve_cases(self._plan_fields, batch, inputs, outputs, waiting)

@@ -12,6 +12,8 @@ from eneros_sim.physics.fast.equations import governed_power, squared_vm
 from eneros_sim.physics.fast.lanes import LANES, Lanes, flag, gather, row, single, sqrt, where
 from eneros_sim.physics.fast.plan import Plan
 
+_OFF_SETPOINT_PU = 1e-6
+
 
 @kernel
 def load_network(plan: Plan, batch: Batch, cases: Cases, island: Ints) -> None:
@@ -85,14 +87,36 @@ def load_governors(plan: Plan, batch: Batch, cases: Cases) -> None:
 
 @kernel
 def start_from(plan: Plan, batch: Batch, start_pu: Any) -> Lanes:
-    """Start from a nearby solution. Returns the lanes that energise a bus which it leaves dead."""
+    """Start from a nearby solution, or each outage from its own. Returns the lanes that energise a bus dead in it."""
     uncovered = flag(False)
+    for lane in range(LANES):
+        batch.start[lane] = batch.case[lane] % len(start_pu)
     for index in range(len(plan.buses)):
-        bus, start = row(batch.buses, index), start_pu[plan.buses[index].source]
+        bus, column = row(batch.buses, index), 2 * plan.buses[index].source
+        re, im = gather(start_pu, batch.start, column), gather(start_pu, batch.start, column + 1)
         energised = row(batch.nodes, index).island >= 0.0
-        bus.re, bus.im = where(energised, start.real, 0.0), where(energised, start.imag, 0.0)
-        uncovered |= energised & (start == 0)
+        bus.re, bus.im = where(energised, re, 0.0), where(energised, im, 0.0)
+        uncovered |= energised & (re == 0.0) & (im == 0.0)
+    if len(start_pu) > 1:
+        _start_at_limits(plan, batch)
     return uncovered
+
+
+@kernel
+def _start_at_limits(plan: Plan, batch: Batch) -> None:
+    """A bus that was below its set-point was at the top of its range, and one above it at the bottom."""
+    status = row(batch.status, 0)
+    for index in plan.unit_buses:
+        station, node, vm = (
+            row(batch.stations, index),
+            row(batch.nodes, index),
+            sqrt(squared_vm(row(batch.buses, index))),
+        )
+        may_give_way = (station.running > 0.0) & (station.stiff == 0.0)
+        station.at_max = may_give_way & (vm < station.setpoint_vm - _OFF_SETPOINT_PU) & (station.max_q < math.inf)
+        station.at_min = may_give_way & (vm > station.setpoint_vm + _OFF_SETPOINT_PU) & (station.min_q > -math.inf)
+        node.free_size |= station.at_max | station.at_min
+        status.rounds = where(station.at_max | station.at_min, 1.0, status.rounds)
 
 
 @kernel
@@ -131,9 +155,10 @@ def start_from_direct_current_flow(batch: Batch) -> None:
 
 @kernel
 def start_at_setpoints(plan: Plan, batch: Batch) -> None:
-    """Put each bus with units at its set-point, and at angle 0 if one of them is stiff."""
+    """Put each bus that holds its voltage at its set-point, and at angle 0 if one of them is stiff."""
     for index in plan.unit_buses:
         bus, station = row(batch.buses, index), row(batch.stations, index)
-        scale = where(station.running > 0.0, station.setpoint_vm / sqrt(squared_vm(bus)), 1.0)
+        holds = (station.running > 0.0) & ~(station.at_min | station.at_max)
+        scale = where(holds, station.setpoint_vm / sqrt(squared_vm(bus)), 1.0)
         bus.re = where(station.stiff > 0.0, station.setpoint_vm, bus.re * scale)
         bus.im = where(station.stiff > 0.0, 0.0, bus.im * scale)
