@@ -114,6 +114,8 @@ def _failing_island(screener: Screener, screen: Screen) -> tuple[str, Bools] | N
         return ("under-frequency", island == island[lowest]) if too_low else None
     # Solve each island alone, so that a healthy one keeps its load.
     areas = [island == first for first in np.unique(island[island != DEAD])]
+    if len(areas) == 1:
+        return "collapse", areas[0]
     alone = [screen.state.copy() for _ in areas]
     for state, buses in zip(alone, areas, strict=True):
         state.closed[grid.generator_switches] &= buses[grid.generators.bus]
