@@ -92,7 +92,7 @@ def _start_pu(near: Screen, states: Sequence[State], outages: Ints) -> Complexes
     old, new = near.state, states[0]
     same_network = (
         len(states) == 1
-        and outages is near.outages
+        and outages.tobytes() == near.outages.tobytes()
         and new.settings is None
         and new.closed.tobytes() == old.closed.tobytes()
         and new.setpoint_vm_pu.tobytes() == old.setpoint_vm_pu.tobytes()
