@@ -52,8 +52,8 @@ def _thread_count(screener: Screener) -> int:
     if screener.grid.unmodelled:  # pandapower holds the interpreter's lock, so more threads would gain it nothing
         return 1
     thread_mb = _MB_FOR_A_CHUNK + _WORKING_MB_FOR_A_READING * len(screener.limits.low)
-    return max(1, min(_cores(), int(_MB_FOR_THREADS / thread_mb)))
+    return max(1, min(cores(), int(_MB_FOR_THREADS / thread_mb)))
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

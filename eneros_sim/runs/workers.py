@@ -1,6 +1,5 @@
 """Doing many tasks at once: in threads where they wait, and in processes where they compute."""
 
-import os
 import queue
 import threading
 import time
@@ -11,6 +10,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from eneros_sim.episode.role import ROLES, Role
+from eneros_sim.physics.outages import cores
 from eneros_sim.runs.child import Child, Failed, serve
 
 Task = TypeVar("Task")
@@ -19,10 +19,6 @@ Result = TypeVar("Result")
 _TRIAL_S = 1.0
 _WORTH_A_PROCESS_S = 6.0  # one takes about 2 s to load the solver
 _POLL_S = 0.1
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(hands: Sequence[Callable[[Task], Result]], tasks: Iterable[Task]) -> Generator[Result, None, None]:

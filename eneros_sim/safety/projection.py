@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
@@ -104,15 +104,11 @@ def _within_reach(screener: Screener, now: Screen, plan: Plan) -> tuple[Plan, fl
     """The plan with each set-point cut back to its range and ramp, and by how much."""
     reachable, distance = [], 0.0
     for action in plan:
-        if (
-            isinstance(action, GeneratorSetpoint | VoltageSetpoint)
-            and action.generator in screener.grid.generators.index
-        ):
-            is_power = isinstance(action, GeneratorSetpoint)
-            lever = Lever(
-                "setpoint_mw" if is_power else "setpoint_vm_pu", screener.grid.generators.index[action.generator]
-            )
-            asked = action.p_mw if isinstance(action, GeneratorSetpoint) else action.vm_pu
+        if _is_setpoint(action) and (unit := screener.grid.generators.index.get(action.generator)) is not None:
+            if isinstance(action, GeneratorSetpoint):
+                lever, asked = Lever("setpoint_mw", unit), action.p_mw
+            else:
+                lever, asked = Lever("setpoint_vm_pu", unit), action.vm_pu
             value = float(np.clip(asked, *lever_range(screener.grid, now.state, lever)))
             distance += _weight(screener, lever) * abs(value - asked)
             action = lever_action(screener.grid, lever, value)
@@ -120,7 +116,7 @@ def _within_reach(screener: Screener, now: Screen, plan: Plan) -> tuple[Plan, fl
     return reachable, distance
 
 
-def _is_setpoint(action: Action) -> bool:
+def _is_setpoint(action: Action) -> TypeGuard[GeneratorSetpoint | VoltageSetpoint]:
     return isinstance(action, GeneratorSetpoint | VoltageSetpoint)
 
 
