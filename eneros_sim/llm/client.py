@@ -87,6 +87,7 @@ class Reply(_Frozen):
 
     `output_tokens` includes `reasoning_tokens`, as providers bill them. `latency_s` is that of the successful attempt.
     `carry` is what the provider wants back in the next turn, such as signed thinking; only its client reads it.
+    `unseeded` says that the request had a seed, and the model answered without it.
     """
 
     text: str
@@ -98,6 +99,7 @@ class Reply(_Frozen):
     reasoning_tokens: int | None = None
     latency_s: float = 0.0
     carry: JsonValue = None
+    unseeded: bool = False
 
     def as_text(self) -> str:
         """All that the model said, with the tools that it called."""

@@ -80,6 +80,16 @@ def remarks(summary: Summary) -> list[str]:
         lines.append(
             f"The agent raised, hung or returned nonsense in {tally.agent_errors} of {tally.decisions} decisions."
         )
+    if tally.refused:
+        lines.append(
+            f"The model or its server declined to answer in {tally.refused} of {tally.decisions} decisions; "
+            "the transcripts give the reasons."
+        )
+    if tally.unseeded:
+        lines.append(
+            f"The model's server took no seed in {tally.unseeded} of {tally.decisions} decisions, "
+            "so the same command may get other replies."
+        )
     if summary.score.n < summary.episodes - summary.errors:
         lines.append(f"Where doing nothing was right, the agent proposed {tally.needless_actions} needless actions.")
     return lines

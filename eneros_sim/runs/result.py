@@ -9,6 +9,7 @@ from typing import NamedTuple
 from eneros_sim.episode.episode import Outcome, Step
 from eneros_sim.episode.session import Attempt, Session
 from eneros_sim.episode.trail import Record
+from eneros_sim.llm.client import Reply
 from eneros_sim.llm.recording import Call
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.preflight import Problem
@@ -28,9 +29,13 @@ class Effort(NamedTuple):
     calls: Sequence[Call] = ()
 
     @property
+    def replies(self) -> list[Reply]:
+        return [call.reply for call in self.calls if call.reply]
+
+    @property
     def latency_s(self) -> float:
         """For a model, only the time in which it was answering: our own queueing and retry waits do not count."""
-        return sum(call.reply.latency_s for call in self.calls if call.reply) if self.calls else self.elapsed_s
+        return sum(reply.latency_s for reply in self.replies) if self.calls else self.elapsed_s
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def result_of(
         "dimensions": _dimensions(judgements),
         "expected_type_proposed": _expected_type_proposed(scenario, session.attempts),
         "meaning": _meaning(scenario, judgements) if options.meaning else None,
-        "tally": _tally(scenario, session.attempts, turns, options.latency_budget_s),
+        "tally": _tally(scenario, session.attempts, turns, efforts, options.latency_budget_s),
         "objections": dict(
             Counter(objection.rule for turn in turns if turn.decision for objection in turn.verdict.objections)
         ),
@@ -116,7 +121,7 @@ def _physics(outcome: Outcome, nothing: Outcome, reference: Outcome) -> dict[str
 
 
 def _turn(attempt: Attempt, effort: Effort) -> Turn:
-    replies = [call.reply for call in effort.calls if call.reply]
+    replies = effort.replies
     usages = [
         Usage(input=each.input_tokens, output=each.output_tokens, reasoning=each.reasoning_tokens) for each in replies
     ]
@@ -173,7 +178,9 @@ def _meaning(scenario: Scenario, judgements: list[Judgement]) -> float | None:
     return fmean(values) if values else None
 
 
-def _tally(scenario: Scenario, attempts: list[Attempt], turns: list[Turn], latency_budget_s: float) -> Tally:
+def _tally(
+    scenario: Scenario, attempts: list[Attempt], turns: list[Turn], efforts: Sequence[Effort], latency_budget_s: float
+) -> Tally:
     # Holding is always approved, so it would flatter the first-try share.
     first_tries = [
         each for each in attempts if not each.situation.rejections and (each.failure or each.verdict.actions)
@@ -186,6 +193,8 @@ def _tally(scenario: Scenario, attempts: list[Attempt], turns: list[Turn], laten
             turn.reply is not None or turn.usage is not None or turn.failure == "unparsed" for turn in turns
         ),
         unparsed=sum(turn.failure == "unparsed" for turn in turns),
+        refused=sum(any(reply.finish == "refused" for reply in effort.replies) for effort in efforts),
+        unseeded=sum(any(reply.unseeded for reply in effort.replies) for effort in efforts),
         agent_errors=sum(turn.failure == "agent_error" for turn in turns),
         previews=sum(each.previews for each in attempts),
         first_tries=len(first_tries),

@@ -27,6 +27,8 @@ class Tally(BaseModel):
     timely: int = 0
     model_replies: int = 0
     unparsed: int = 0
+    refused: int = 0  # the model or its server declined to answer
+    unseeded: int = 0  # the model was asked without the episode's seed
     agent_errors: int = 0
     previews: int = 0
     first_tries: int = 0  # steps whose first answer was a plan with actions, or no plan at all
