@@ -3,44 +3,51 @@
 import threading
 import time
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Self
 
 from eneros_sim.agents import tools
 from eneros_sim.agents.baselines import Noop
 from eneros_sim.episode.situation import Situation
 from eneros_sim.errors import InputError
+from eneros_sim.grid.loading import is_shipped, load_grid
 from eneros_sim.report.writer import PAGE
 from eneros_sim.runs.contestants import Contestant
+from eneros_sim.runs.folder import lock, unlock, writing
 from eneros_sim.runs.options import RunOptions
+from eneros_sim.runs.preflight import check_names
 from eneros_sim.runs.result import Effort
-from eneros_sim.runs.sitting import Sitting, chosen_suite
+from eneros_sim.runs.sitting import Sitting
 from eneros_sim.runs.stored import read_summary
 from eneros_sim.runs.tidy import Tidier
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.reply import ReplyError
+from eneros_sim.scenario.suites import Suite, load_suite
 
 
 class Desk:
-    """Threads may share it. Leaving before the last episode leaves a folder that the same command resumes."""
+    """Threads may share it. Leaving before the last episode leaves a folder that the same command resumes.
+
+    Making one checks all that needs no power flow. The rest waits for the first request, because the solver may have
+    to be compiled, and a client waits only seconds for its server to start.
+    """
 
     def __init__(self, name: str, suite: str | Path, options: RunOptions, out: Path | None) -> None:
         self._lock, self._tidier = threading.Lock(), Tidier()
         self._shown_at: float | None = None
         # The client plays; the contestant only lends the run its name.
         contestant = Contestant(name, lambda seat: Noop())
-        self._sitting = Sitting(contestant, chosen_suite(suite, options), options, out, lambda stage, done, total: None)
-        self._finished = self._sitting.finished
+        self._sitting = Sitting(contestant, _read_suite(suite, options), options, out, lambda stage, done, total: None)
+        self._finished, self._opened = self._sitting.finished, False
         if not self._finished:
-            self._sitting.open()
-            self._waiting = self._sitting.folder.lacks(self._sitting.total)
-            self._next_episode()
+            _check_can_write(out.expanduser() if out else Path("runs"), is_run_folder=out is not None)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
-            if not self._finished:
+            if self._opened and not self._finished:
                 self._sitting.close()
 
     def observe(self) -> str:
@@ -76,14 +83,22 @@ class Desk:
     def _decision(self, rationale: str, actions: object) -> Decision:
         return tools.decision_in(self._tidier.answer({"rationale": rationale, "actions": actions}))
 
+    def _open(self) -> None:
+        if not self._opened and not self._finished:
+            self._sitting.open()
+            self._opened, self._waiting = True, self._sitting.folder.lacks(self._sitting.total)
+            self._next_episode()
+
     def _situation(self) -> Situation:
         """A decision's time runs from the client's first look at its situation."""
+        self._open()
         if self._finished:
             raise InputError(self._view())
         self._shown_at = self._shown_at or time.perf_counter()
         return self._session.situation()
 
     def _view(self) -> str:
+        self._open()
         if self._finished:
             summary = read_summary(self._finished)
             score = "" if summary.score.mean is None else f", with a mean score of {summary.score.mean:.1f}"
@@ -108,3 +123,21 @@ class Desk:
         self._index, self._session = index, self._sitting.job(index).session()
         self._efforts: list[Effort] = []
         self._shown_at = None
+
+
+def _read_suite(source: str | Path, options: RunOptions) -> Suite:
+    """A user's grid is only read here: the checks of its scenarios need data that a power flow derives."""
+    suite = load_suite(source).select(role=options.role, ids=options.scenario, limit=options.limit)
+    for entry in suite.entries:
+        if is_shipped(entry.grid_source) or not Path(entry.grid_source).is_file():
+            check_names(entry)
+    for grid_source in {entry.grid_source for entry in suite.entries}:
+        load_grid(grid_source)
+    return suite
+
+
+def _check_can_write(path: Path, *, is_run_folder: bool) -> None:
+    with writing(path):
+        TemporaryFile(dir=next(each for each in (path, *path.absolute().parents) if each.exists())).close()
+        if is_run_folder and path.exists():
+            unlock(lock(path))

@@ -1,14 +1,19 @@
 import asyncio
 import json
 import os
+import shutil
 import sys
 
 import mcp
+import pytest
 
 from eneros_sim.integrations.desk import Desk
 from eneros_sim.integrations.mcp_server import server_for
+from eneros_sim.runs.folder import lock
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.stored import read_summary
+from eneros_sim.scenario.suites import load_suite
+from eneros_sim.shipped import GRIDS
 from tests.running import FEW, ONE, command, expert_reply, intact, lines, skip_the_referee
 
 
@@ -69,3 +74,49 @@ def test_a_client_that_leaves_goes_on_later_and_is_held_to_the_budget(tmp_path, 
         asyncio.run(sit(script))
     assert [(episode["passed"], episode["tally"]["unparsed"]) for episode in lines(out)] == [(True, 0), (True, 1)]
     assert intact(out) and command("replay", out) == 0
+
+
+def scenario_file(path, **changes):
+    (entry,) = load_suite("semantic-20").select(ids=(ONE,)).entries
+    path.write_text(json.dumps(json.loads(entry.path.read_text()) | changes))
+    return path
+
+
+@pytest.mark.parametrize("grid", ["ieee14", "mine.json"])
+def test_the_handshake_is_answered_before_the_solver_is_compiled(tmp_path, grid):
+    shutil.copy(GRIDS / "ieee14.json", tmp_path / "mine.json")
+    arguments = ["-m", "eneros_sim", "mcp", "--suite", str(scenario_file(tmp_path / "one.json", grid=grid))]
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
+    server = mcp.StdioServerParameters(command=sys.executable, args=arguments, env=cold, cwd=tmp_path)
+
+    async def tools():
+        async with mcp.Client(server, mode="legacy") as client:
+            return {tool.name for tool in (await client.list_tools()).tools}
+
+    assert "act" in asyncio.run(tools())
+    ours = [path for path in tmp_path.rglob("*.nbc") if not path.parent.name.startswith("pandapower")]
+    assert not ours and not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--suite", "semantic-21"], "did you mean 'semantic-20'?"),
+        (["--suite", "no-role.json"], "unknown role 'dispatcher'"),
+        (["--suite", "no-grid.json"], "gone.json"),
+        (["--suite", "bad-grid.json"], "notes.json"),
+        (["--out", "."], "is not empty"),
+        (["--out", "notes.json/run"], "cannot write"),
+        (["--out", "busy"], "in use by a run that is still going"),
+    ],
+)
+def test_bad_input_ends_the_server_before_its_handshake(tmp_path, monkeypatch, capsys, options, message):
+    monkeypatch.chdir(tmp_path)
+    scenario_file(tmp_path / "no-role.json", role="dispatcher")
+    scenario_file(tmp_path / "no-grid.json", grid="gone.json")
+    scenario_file(tmp_path / "bad-grid.json", grid="notes.json")
+    (tmp_path / "notes.json").write_text("[]")
+    (tmp_path / "busy").mkdir()
+    with lock(tmp_path / "busy"):
+        assert command("mcp", *options) == 2
+    assert message in capsys.readouterr().err
