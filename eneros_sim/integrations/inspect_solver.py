@@ -1,10 +1,13 @@
 """Our agent and episode, with Inspect's model behind the `Client` seam."""
 
 from collections.abc import Mapping
-from functools import partial
+from concurrent.futures import CancelledError
 
-import anyio.from_thread
+import anyio.lowlevel
 import anyio.to_thread
+from anyio.from_thread import BlockingPortal
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
@@ -17,7 +20,7 @@ from inspect_ai.model import (
 )
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolInfo, ToolParams
-from inspect_ai.util import JSONSchema
+from inspect_ai.util import JSONSchema, Limit, LimitExceededError, sample_limits
 
 from eneros_sim.llm.client import Finish, Message, ProviderError, Reply, Request, ToolCall
 from eneros_sim.runs.contestants import model_contestant
@@ -35,13 +38,23 @@ def operator(problems: Mapping[str, Problem], options: RunOptions, structured: b
     def made() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             job = Job(problems[str(state.sample_id)], state.epoch - 1, options)
-            contestant = model_contestant(str(state.model), _InspectClient(state, structured), options.arguments)
             state.messages.clear()
-            try:
-                result = await anyio.to_thread.run_sync(play_episode, job, contestant)
-            except ProviderError as error:
-                raise error.__cause__ or error from None  # Inspect knows its own errors and limits
-            state.store.set("episode", result.record.model_dump(mode="json"))
+            # A time limit cancels the model's calls, which run in the portal. The shield lets the episode play on.
+            async with BlockingPortal() as portal:
+                client = _InspectClient(state, structured, portal)
+                contestant = model_contestant(str(state.model), client, options.arguments)
+                # Episodes must not use up anyio's 40 shared threads, since a model's call may need one for TLS.
+                own_thread = anyio.CapacityLimiter(1)
+                with anyio.CancelScope(shield=True):
+                    result = await anyio.to_thread.run_sync(play_episode, job, contestant, limiter=own_thread)
+                if client.cut_short:
+                    _check_time_was_the_models()
+                state.store.set("episode", result.record.model_dump(mode="json"))
+                state.store.set("cut_short", client.cut_short)
+            # Inspect logs a limit only if it ends the solver, by a cancellation or by its error.
+            await anyio.lowlevel.checkpoint()
+            if client.exceeded:
+                raise client.exceeded
             return state
 
         return solve
@@ -49,17 +62,38 @@ def operator(problems: Mapping[str, Problem], options: RunOptions, structured: b
     return made()
 
 
+def _check_time_was_the_models() -> None:
+    """Inspect retries a failing provider without end by default, so an outage can end as a time limit."""
+    limits = sample_limits()
+    failed = [_failed(call) for call in transcript().events if isinstance(call, ModelEvent)]
+    # Working time leaves out the retries of a call once it has succeeded, so only the last call can have used it up.
+    if (_passed(limits.time) and any(failed)) or (_passed(limits.working) and any(failed[-1:])):
+        raise ProviderError("the time limit passed after the provider had failed, so the sample is not scored")
+
+
+def _failed(call: ModelEvent) -> bool:
+    """Inspect also notes its own cancellation of a call as that call's error."""
+    return bool(call.retries or (call.error and "cancelled" not in call.error.casefold()))
+
+
+def _passed(limit: Limit) -> bool:
+    return limit.remaining is not None and limit.remaining <= 0
+
+
+class _CutShort(Exception):
+    """Like any failure of an agent, it costs the decision: the grid is held as it is for that step."""
+
+
 class _InspectClient:
     """Called from the episode's thread. It also copies the conversation into the sample, for the viewer."""
 
-    def __init__(self, state: TaskState, structured: bool) -> None:
-        self._state, self._structured = state, structured
+    def __init__(self, state: TaskState, structured: bool, portal: BlockingPortal) -> None:
+        self._state, self._structured, self._portal = state, structured, portal
+        self.cut_short: str | None = None  # why the model is asked no more
+        self.exceeded: LimitExceededError | None = None
 
     def complete(self, request: Request) -> Reply:
-        try:
-            output = anyio.from_thread.run(partial(self._generate, request))
-        except BaseException as error:  # a cancellation too: none of them is the model's fault
-            raise ProviderError(str(error)) from error
+        output = self._output(request)
         message, usage = output.message, output.usage
         text, thinking = split_thinking(message.text.encode(errors="replace").decode())
         cached = usage and (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
@@ -77,6 +111,18 @@ class _InspectClient:
             carry=message.model_dump(mode="json"),
         )
 
+    def _output(self, request: Request) -> ModelOutput:
+        try:
+            if not self.cut_short:
+                return self._portal.call(self._generate, request)
+        except LimitExceededError as error:
+            self.cut_short, self.exceeded = f"Inspect's {error.type} limit was reached", error
+        except CancelledError:
+            self.cut_short = "Inspect's time limit was reached, or the sample was stopped"
+        except Exception as error:
+            raise ProviderError(str(error)) from error
+        raise _CutShort(self.cut_short)
+
     async def _generate(self, request: Request) -> ModelOutput:
         messages = [_message(message) for message in request.messages]
         tools = [
@@ -90,6 +136,8 @@ class _InspectClient:
             schema = JSONSchema.model_validate(request.reply_schema)
             config.response_schema = ResponseSchema(name="decision", json_schema=schema, strict=True)
         output = await get_model().generate(messages, tools=tools, config=config)
+        if output.stop_reason == "model_length" and not output.usage and not self._state.messages:
+            raise ProviderError("the model's context is too small for the episode's first prompt; give it a larger one")
         answered = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
         self._state.messages.extend([*messages[answered + 1 :], output.message])
         self._state.output = output

@@ -56,17 +56,20 @@ def suite(
     )
 
 
-@scorer(metrics={name: [mean(), stderr(cluster="cluster")] for name in ("score", *_MARKS)})
+@scorer(metrics={name: [mean(), stderr(cluster="cluster")] for name in ("score", *_MARKS, "cut_short")})
 def physics() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         from eneros_sim.report.markdown import why_it_failed
         from eneros_sim.scoring.records import EpisodeRecord
 
-        if (stored := state.store.get("episode")) is None:  # one of Inspect's own limits ended it
-            return Score.unscored(explanation="The episode was cut short.")
-        record = EpisodeRecord.model_validate(stored)
+        if (stored := state.store.get("episode")) is None:
+            return Score.unscored(explanation="An error ended the episode, and it is not counted against the model.")
+        record, cut_short = EpisodeRecord.model_validate(stored), state.store.get("cut_short")
         points = math.nan if record.score is None else record.score  # Inspect leaves NaN out of its metrics
         value = {"score": points, **{name: int(getattr(record, name)) for name in _MARKS}}
-        return Score(value=value, explanation=why_it_failed(record) or "passed", metadata=stored)
+        explanation = why_it_failed(record) or "passed"
+        if cut_short:
+            explanation = f"{cut_short}, so the remaining steps were played by holding. Result: {explanation}"
+        return Score(value=value | {"cut_short": int(bool(cut_short))}, explanation=explanation, metadata=stored)
 
     return score

@@ -1,15 +1,21 @@
+import asyncio
+import itertools
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import anyio
+import inspect_ai
 import pytest
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
-from eneros_sim import evaluate
+from eneros_sim import Decision, LlmAgent, evaluate
 from eneros_sim.integrations import __file__ as package_file
+from eneros_sim.integrations.inspect_task import suite
 from tests.running import expert_reply, skip_the_referee
-from tests.stand_in import Answer, StandIn
+from tests.stand_in import Answer, Raw, StandIn
 
 TASK = Path(package_file).with_name("inspect_task.py")
 
@@ -57,3 +63,92 @@ def test_a_model_may_use_our_tools_under_inspect(tmp_path):
     (sample,) = log["samples"]
     assert sample["scores"]["physics"]["value"]["passed"] == 1
     assert [message["role"] for message in sample["messages"][:4]] == ["user", "assistant", "tool", "assistant"]
+
+
+def in_process(folder, model, **options):
+    return inspect_ai.eval(suite(role="dispatch"), model=model, display="none", log_dir=str(folder), **options)[0]
+
+
+def means(log):
+    return {score.name: score.metrics["mean"].value for score in log.results.scores}
+
+
+def model_that(before_reply):
+    """The expert as one of Inspect's models. Each reply counts as 100 tokens."""
+
+    async def reply(messages, tools, tool_choice, config):
+        await before_reply(messages[0].text)
+        output = ModelOutput.from_content("expert", expert_reply(messages[0].text))
+        output.usage = ModelUsage(input_tokens=90, output_tokens=10, total_tokens=100)
+        return output
+
+    return get_model("mockllm/model", custom_outputs=reply, memoize=False)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    return tmp_path
+
+
+def test_41_episodes_at_once_leave_a_thread_for_the_models_call(folder):
+    """As on macOS, where a TLS handshake runs in one of anyio's 40 shared threads."""
+    waiting, everyone = [], asyncio.Event()
+
+    async def handshake(prompt):
+        waiting.append(prompt)
+        if len(waiting) == 41:
+            everyone.set()
+        with anyio.fail_after(120):
+            await everyone.wait()
+            await anyio.to_thread.run_sync(len, prompt)
+
+    log = in_process(folder, model_that(handshake), limit=1, epochs=41, max_connections=41)
+    assert (log.status, log.results.completed_samples, means(log)["cut_short"]) == ("success", 41, 0)
+
+
+class FirstDecisionOnly:
+    def __init__(self):
+        self.expert = LlmAgent(expert_reply)
+
+    def decide(self, situation):
+        return self.expert.decide(situation) if situation.step == 0 else Decision(rationale="", actions=[])
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "like"),
+    [
+        ("token", 50, "noop"),
+        ("token", 150, FirstDecisionOnly),
+        ("message", 3, FirstDecisionOnly),
+        ("time", 1, "noop"),
+        ("working", 1, "noop"),
+    ],
+)
+def test_a_sample_that_a_limit_cuts_short_counts_as_holding_from_there(folder, monkeypatch, kind, limit, like):
+    skip_the_referee(monkeypatch)
+    ours = evaluate(like, role="dispatch", limit=2, out=folder / "run", workers=1, in_process=True)
+    model = model_that(lambda prompt: anyio.sleep(600 if kind in ("time", "working") else 0))
+    log = in_process(folder, model, limit=2, **{f"{kind}_limit": limit})
+    assert (means(log)["score"], means(log)["cut_short"]) == (pytest.approx(ours.summary.score.mean), 1)
+    for sample in log.samples:
+        assert sample.limit.type == kind
+        assert "the remaining steps were played by holding" in sample.scores["physics"].explanation
+
+
+OUTAGE = Raw(503, {"error": {"message": "overloaded"}}, {"Retry-After-Ms": "1"})
+TOO_LONG = Raw(400, {"error": {"message": "too long", "code": "context_length_exceeded"}})
+
+
+@pytest.mark.parametrize(
+    ("fault", "patience", "cause"),
+    [(OUTAGE, {"max_retries": 0}, "overloaded"), (OUTAGE, {"time_limit": 10}, "had failed"), (TOO_LONG, {}, "context")],
+    ids=["Inspect gives up", "Inspect retries until the time limit", "no room for the first prompt"],
+)
+def test_a_fault_of_the_server_is_an_error_and_is_not_scored(folder, fault, patience, cause):
+    with StandIn(expert_reply, faults=itertools.repeat(fault)) as server:
+        model = get_model("openai-api/local/stand-in", base_url=server.base_url("openai"), api_key="none")
+        log = in_process(folder, model, limit=1, **patience)
+    (sample,) = log.samples
+    assert cause in sample.error.traceback and not sample.scores
