@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from eneros_sim.errors import InputError, shown
+
 
 def generate(
     out: Annotated[Path, typer.Option(help="A new or empty folder for the suite.")],
@@ -16,6 +18,12 @@ def generate(
     ] = None,
     mix: Annotated[str, typer.Option(help="The kinds of problem; `eneros-sim list` shows the mixes.")] = "standard",
     series: Annotated[str, typer.Option(help="A CSV file of load, renewables and weather.")] = "simbench",
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="The series' column for a quantity, such as load=Last; may be repeated.", metavar="NAME=TITLE"
+        ),
+    ] = None,
     hold_out: Annotated[
         list[str] | None,
         typer.Option(help="Never fault these: names such as L2-4,B9, or a share such as 30%.", metavar="NAMES"),
@@ -31,9 +39,13 @@ def generate(
     from eneros_sim.report.tables import Table
     from eneros_sim.report.text import printable
     from eneros_sim.runs.new_suite import Recipe, generate_suite
+    from eneros_sim.scenario.series import load_series
 
     seed = secrets.randbits(48) if seed is None else seed
-    recipe = Recipe(grid, count, seed, mix, series, tuple(hold_out or ()), only_held_out)
+    recipe = Recipe(grid, count, seed, mix, series, tuple(hold_out or ()), only_held_out, _titles(column or []))
+    if series != Recipe.series or column:
+        read_as = load_series(series, recipe.columns).read_as
+        print_table(Table("Series", ["column", "read as"], [list(pair) for pair in read_as.items()]))
     with progress_display() as progress:
         suite = generate_suite(recipe, out, lambda made: progress("Scenarios", made, count))
 
@@ -49,3 +61,13 @@ def generate(
             typer.echo(printable(f"{label}: {', '.join(names)}."))
     discarded = sum(suite.discarded.values())
     typer.echo(printable(f"Wrote {count} scenarios from seed {seed} to {out}, and discarded {discarded} draws."))
+
+
+def _titles(options: list[str]) -> dict[str, str]:
+    titles: dict[str, str] = {}
+    for option in options:
+        name, equals, title = option.partition("=")
+        if not equals or name in titles:
+            raise InputError(f"column: give each quantity once, as NAME=TITLE (found {shown(option)})")
+        titles[name] = title
+    return titles

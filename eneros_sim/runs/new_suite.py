@@ -4,7 +4,7 @@ import hashlib
 import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from eneros_sim.errors import InputError
@@ -34,6 +34,7 @@ class Recipe:
     series: str = "simbench"
     hold_out: tuple[str, ...] = ()
     only_held_out: bool = False
+    columns: dict[str, str] = field(default_factory=dict)  # the series' titles, by quantity
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class NewSuite:
         made["series"] = Path(recipe.series).name
         if recipe.series != Recipe.series:
             made["series_sha256"] = hashlib.sha256(Path(recipe.series).read_bytes()).hexdigest()
+        if recipe.columns:
+            made["series_columns"] = recipe.columns
         if self.held_out:
             made["only_faults" if recipe.only_held_out else "never_faults"] = self.held_out
         made |= {"discarded": self.discarded, "ruled_out": self.ruled_out, "ran_out": self.ran_out}
@@ -76,7 +79,7 @@ def generate_suite(recipe: Recipe, out: Path, progress: Callable[[int], None] = 
 
 def drawn_suite(recipe: Recipe, progress: Callable[[int], None] = lambda made: None) -> NewSuite:
     _check(recipe)
-    series, grid = load_series(recipe.series), load_grid(recipe.grid)
+    series, grid = load_series(recipe.series, recipe.columns), load_grid(recipe.grid)
     held = held_out_elements(grid, recipe.hold_out)
     if recipe.hold_out and not held:
         raise InputError(f"hold-out: {','.join(recipe.hold_out)} is no element of {grid.name}; give a larger share")
@@ -105,7 +108,7 @@ def drawn_suite(recipe: Recipe, progress: Callable[[int], None] = lambda made: N
 def write_suite(folder: Path, scenarios: Sequence[Scenario], suite_file: SuiteFile) -> None:
     listing = suite_file.model_dump(mode="json")
     texts = {f"{scenario.id}.json": scenario_text(scenario) for scenario in scenarios}
-    texts[SUITE_FILE] = readable_json({field: value for field, value in listing.items() if value}) + "\n"
+    texts[SUITE_FILE] = readable_json({name: value for name, value in listing.items() if value}) + "\n"
     for name, text in texts.items():
         with (folder / name).open("x", encoding="utf-8", newline="\n") as file:
             file.write(text)

@@ -1,6 +1,7 @@
 """Hourly series of load, renewables, weather and prices: the shipped SimBench year, or a user's CSV file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -9,21 +10,16 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
-from eneros_sim.scenario.series_clock import timeline
-from eneros_sim.scenario.series_table import Table, cell_error, numbers, read_table
+from eneros_sim.scenario.series_clock import period_starts, time_columns
+from eneros_sim.scenario.series_columns import Column, chosen_columns, doubt
+from eneros_sim.scenario.series_table import Table, numbers, read_table
 from eneros_sim.shipped import SCENARIOS
 
 SIMBENCH = SCENARIOS / "series" / "simbench.csv"
 MOST_BYTES = 20 * 2**20
 
 _PLANTS = ("solar", "wind")
-_RANGES = {
-    "temperature_c": (-90.0, 60.0),
-    "irradiance_w_m2": (-50.0, 1600.0),
-    "wind_speed_m_s": (0.0, 120.0),
-    "price": (-np.inf, np.inf),
-    "holiday": (0.0, 1.0),
-}
+_RANGES = {"temperature_c": (-90, 60), "irradiance_w_m2": (-50, 1600), "wind_speed_m_s": (0, 120), "holiday": (0, 1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +32,7 @@ class Series:
     start: datetime
     columns: dict[str, Floats]
     holidays: frozenset[date] = frozenset()
+    read_as: dict[str, str] = field(default_factory=dict)  # what each of the file's columns was taken as
 
     @property
     def hours(self) -> int:
@@ -61,55 +58,68 @@ class Series:
         return np.resize([shape[hour] for shape in self.load_shapes], n_loads)
 
 
-def load_series(source: str | Path = "simbench") -> Series:
-    """The shipped year, or a CSV file. A file is read again only once it has changed."""
+def load_series(source: str | Path | Series = "simbench", columns: Mapping[str, str] | None = None) -> Series:
+    """The shipped year, or a CSV file. `columns` gives the title of a quantity's column, or "" for none."""
+    if isinstance(source, Series):
+        return source
     path = SIMBENCH if source == "simbench" else Path(source)
     try:
         if not path.is_file():
             raise InputError("no such file; give a CSV file, or 'simbench'")
-        status = path.stat()
-        if status.st_size > MOST_BYTES:
+        if path.stat().st_size > MOST_BYTES:
             raise InputError(f"over the limit of {MOST_BYTES // 2**20} MB; keep fewer columns, or hourly rows")
-        return _read(path.resolve(), (status.st_mtime_ns, status.st_size))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        return _read(path.read_text(encoding="utf-8-sig", errors="replace"), *(columns or {}).items())
+    except (OSError, InputError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
-@lru_cache(maxsize=8)
-def _read(path: Path, _version: tuple[int, int]) -> Series:
-    table = read_table(path.read_text(encoding="utf-8-sig", errors="replace"))
-    times = timeline(table.stamps, table.rows)
-    columns = {}
-    for name, values in numbers(table).items():
-        _check_range(table, name, values)
-        columns[name] = _scaled(name, table.columns[name].unit, times.hourly(values))
-        columns[name].flags.writeable = False  # Every caller shares the cached arrays.
-    marked = np.flatnonzero(columns.pop("holiday", np.zeros(24)).reshape(-1, 24).any(axis=1))
-    if not columns:
-        raise InputError("it has no series; add a column named load, solar or wind")
-    return Series(times.start, columns, frozenset(times.start.date() + timedelta(days=int(day)) for day in marked))
+@lru_cache(maxsize=4)
+def _read(text: str, *named: tuple[str, str]) -> Series:
+    table = read_table(text, dict(named))
+    wanted, times, unused = chosen_columns(table.header, dict(named))
+    day, clock = time_columns(table, times, unused)
+    minutes, edge = period_starts(table, day, clock, wanted)
+    hours, hour_of_row, counts = np.unique(minutes // 60, return_inverse=True, return_counts=True)
+    if not (days := range(-(-hours[0] // 24), (hours[-1] + 1) // 24)):
+        raise InputError("the rows cover no whole day; give at least one, from 00:00 to 23:00")
+    totals: dict[str, Floats] = {}
+    for column, values in zip(wanted, numbers(table, wanted), strict=True):
+        if column.name != "price":
+            _check_range(table, column, values)
+        # An hour that the clocks doubled is averaged, and one that they skipped is interpolated.
+        hourly = np.interp(range(24 * days.start, 24 * days.stop), hours, np.bincount(hour_of_row, values) / counts)
+        totals[column.name] = totals.get(column.name, 0.0) + hourly
+    columns = {column.name: _scaled(column, totals[column.name]) for column in wanted}
+    holidays = [date.fromordinal(days[hour // 24]) for hour in np.flatnonzero(columns.pop("holiday", ())).tolist()]
+    taken = {each.position: each.name for each in wanted} | {day.position: "date", clock.position: f"period's {edge}"}
+    read_as = {column.title: taken.get(column.position, "left out") for column in table.header}
+    return Series(datetime.fromordinal(days.start), columns, frozenset(holidays), read_as)
 
 
-def _check_range(table: Table, name: str, values: Floats) -> None:
-    """Catches a wrong unit, and markers such as -999 that stand for a gap."""
+def _check_range(table: Table, column: Column, values: Floats) -> None:
+    """Catches a wrong unit, and markers such as -999 and 99999 that stand for a gap."""
     # A plant at rest draws a little power.
-    least = -0.05 * max(values.max(), 0.0) if name in _PLANTS else 0.0
-    low, high = _RANGES.get(name, (least, np.inf))
+    least = -0.05 * max(values.max(), 0.0) if column.name in _PLANTS else 0.0
+    low, high = _RANGES.get(column.name) or (least, _highest_plausible(values))
     for index in np.flatnonzero((values < low) | (values > high))[:1]:
         bound = f"below {low + 0.0:g}" if values[index] < low else f"above {high:g}"
-        raise cell_error(table, name, int(index), f"is {bound}; check its unit, or fill it in if it marks a gap")
+        raise table.error(column, index, f"is {bound}; check its unit, or fill it in if it marks a gap")
 
 
-def _scaled(name: str, unit: str, values: Floats) -> Floats:
-    if name in ("temperature_c", "price"):
-        return values
-    values = np.maximum(values, 0.0) / (100.0 if unit == "%" else 1.0)
-    if name in _RANGES:
-        return values
-    peak = float(values.max())
-    is_share = name in _PLANTS and peak <= 1 and "w" not in unit
-    if peak == 0 and name not in _PLANTS:
-        raise InputError(f"column {shown(name)} is 0 throughout; remove it")
-    return values if is_share or peak == 0 else values / peak
+def _highest_plausible(values: Floats) -> float:
+    """The value below the first leap in the top half: one of five times, or of a tenth to a row of nines."""
+    top = np.unique(values[values >= np.median(values[values > 0] if values.max() > 0 else np.inf)])
+    leaps = top[1:] > top[:-1] * np.where(np.isin(top[1:] // 1, 10 ** np.arange(3, 10) - 1), 1.1, 5)
+    return float(top[leaps.argmax()]) if leaps.any() else np.inf
+
+
+def _scaled(column: Column, values: Floats) -> Floats:
+    if column.name not in ("temperature_c", "price"):
+        values = np.maximum(values, 0.0) / (100.0 if column.unit == "%" else 1.0)
+    # Operating points are drawn from the busiest quarter of the hours.
+    if column.quantity == "load" and (zeros := np.mean(values == 0)) > 0.75:
+        raise doubt(f"column {shown(column.title)} is 0 in {zeros:.0%} of the hours, which is no grid's load", "load")
+    if column.quantity == "load" or (column.name in _PLANTS and values.max() > (0 if "w" in column.unit else 1)):
+        values /= values.max()
+    values.flags.writeable = False  # Every caller shares the cached arrays.
+    return values

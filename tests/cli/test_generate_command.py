@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -74,6 +75,17 @@ def test_a_users_series_sets_the_starting_points(tmp_path):
     )
 
 
+def test_it_takes_the_columns_that_are_named_and_shows_how_each_was_read(tmp_path, capsys):
+    stamps = [line.partition(",")[0] for line in SIMBENCH.read_text().splitlines()[2:50]]
+    rows = "".join(f"{stamp},7,{hour}\n" for hour, stamp in enumerate(stamps))
+    (tmp_path / "mine.csv").write_text("Zeit,Last [mw],load\n" + rows)
+    assert generate(tmp_path / "out", "--series", tmp_path / "mine.csv", "--column", "load=Last [mw]", count=1) == 0
+    assert re.search(r"Zeit\W+period's end\W+Last \[mw\]\W+load\W+load\W+left out", capsys.readouterr().out)
+    assert load_suite(tmp_path / "out").entries[0].scenario.start.loads_mw["D3"] == pytest.approx(94.2, abs=0.011)
+    made = json.loads((tmp_path / "out" / "suite.json").read_text())["generated"]
+    assert made["series_columns"] == {"load": "Last [mw]"}
+
+
 @pytest.mark.parametrize("out", [".", "keep.txt", "keep.txt/below"])
 def test_nothing_is_overwritten(tmp_path, out):
     (tmp_path / "keep.txt").write_text("mine")
@@ -88,6 +100,9 @@ def test_nothing_is_overwritten(tmp_path, out):
         (["--count", "0"], "count: must be from 1"),
         (["--grid", "ieee15"], "unknown grid 'ieee15'"),
         (["--series", "gone.csv"], "gone.csv: no such file"),
+        (["--column", "load"], "column: give each quantity once, as NAME=TITLE (found 'load')"),
+        (["--column", "load=load_hs5", "--column", "load=load_hs6"], "give each quantity once"),
+        (["--column", "wind=wnd"], "unknown column 'wnd'; did you mean 'wind'?"),
         (["--hold-out", "L2-44"], "hold-out: unknown element 'L2-44'; did you mean 'L2-4'?"),
         (["--hold-out", "100%"], "below 100%"),
         (["--only-held-out"], "it needs --hold-out"),

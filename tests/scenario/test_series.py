@@ -2,6 +2,7 @@ import random
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -23,16 +24,24 @@ def with_column(title, cells):
     return "\n".join(f"{line},{cell}" for line, cell in zip(table().splitlines(), [title, *cells * 48], strict=False))
 
 
+def ending(time):
+    return f"{time + timedelta(hours=1):%Y-%m-%d %H:%M}"
+
+
+def beside_utc(time):
+    return f"{time + timedelta(hours=5):%Y-%m-%dT%H:%M},{time:%Y-%m-%dT%H:%M}"
+
+
 def german(mw):
     return f"{mw:,.1f}".translate(str.maketrans(",.", ".,"))
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, encoding="utf-8"):
+    def read(text, encoding="utf-8", **columns):
         path = tmp_path / "series.csv"
         path.write_bytes(text.encode(encoding))
-        return load_series(path)
+        return load_series(path, columns) if columns else load_series(path)
 
     return read
 
@@ -68,6 +77,32 @@ SAME_SERIES = {
     "periods": table(lambda t: f"{t:%d.%m.%Y %H:%M} - {t + timedelta(hours=1):%d.%m.%Y %H:%M}", header="MTU,load"),
     "date and time apart": table("{0:%Y-%m-%d}\t{0:%H:%M}".format, separator="\t", header="Date\tTime\tload_mw"),
     "hours 1 to 24": table(lambda t: f"{t:%Y-%m-%d},{t.hour + 1}", header="Date,Hour ending,Load"),
+    "hour ending, with midnight as 00:00": table(ending, header="Hour Ending,Demand (MW)"),
+    "hour ending, after a partial day": table(ending, header="Time (hour ending),load\n2024-02-01 00:00,1000"),
+    "from one step past midnight to midnight": table(ending),
+    "hour ending at 00:59": table("{:%Y-%m-%d %H}:59".format, header="Hour Ending,load"),
+    "a start past midnight": table(
+        header="Start,load\n" + "".join(f"2024-01-31 {hour}:00,1000\n" for hour in range(1, 24))
+    )
+    + "2024-02-03 00:00,1000\n",
+    "end and start": table(lambda t: f"{ending(t)},{t}", header="Interval End,Interval Start,load"),
+    "HE": table(lambda t: f"{t:%Y%m%d},{t.hour + 1}", header="Date,HE,load"),
+    "hours as decimals": table(lambda t: f"{t:%Y-%m-%d},{t.hour + 1.0}", header="date,hour,load"),
+    "a time of publication": table(lambda t: f"{t:%Y-%m-%d},{t.hour},{ending(t)}", header="date,hour,published,load"),
+    "hours 0 to 23": table("{0:%Y-%m-%d} 00:00:00,{0.hour}".format, header="date,hour,load"),
+    "periods to 24:00": table(lambda t: f"{t:%Y-%m-%d},{t:%H}:00 - {t.hour + 1}:00", header="date,time,load"),
+    "UTC beside local": table(beside_utc, header="utc_timestamp,cet_cest_timestamp,load"),
+    "UTC in brackets": table(beside_utc, header="Time (UTC),Time (Eastern),load"),
+    "UTC by its cells": table(lambda t: beside_utc(t).replace(",", "Z,"), header="time,Ortszeit,load"),
+    "local beside another": table(beside_utc, header="time,local_time,load"),
+    "a stamp and its parts": table(
+        "{0},{0:%Y-%m-%d},{0:%H:%M},{0.hour}".format, header="timestamp,date,time,hour,load"
+    ),
+    "a forecast": with_column("load_forecast", ["900", "1100"]),
+    "a forecast in brackets": with_column("Load (day-ahead)", ["900", "1100"]),
+    "an identifier": with_column("load_id", ["17"]),
+    "other weather": with_column("wind_direction", ["270"]),
+    "a note below": table() + "Source: a, b and c, d\n",
     "midnight as a date": table().replace(" 00:00", ""),
     "spreadsheet rounding": table(lambda t: f"{t - timedelta(seconds=0.01)}"),
     "unnamed index": table(header=",load"),
@@ -99,6 +134,11 @@ def test_files_as_people_save_them_give_the_same_series(read, text):
         ("PV (MW)", ["0.2", "0.8"], "solar", [0.25, 1]),
         ("wind", ["-0.1", "40"], "wind", [0, 1]),
         ("wind [%]", ["20", "60"], "wind", [0.2, 0.6]),
+        ("wind_onshore", ["10", "40"], "wind", [0.25, 1]),
+        ("Solar - Actual Aggregated [MW]", ["10", "40"], "solar", [0.25, 1]),
+        ("solar", ["0", "40", *["0"] * 46], "solar", [0, 1]),
+        ("Price (day-ahead)", ["30", "4000"], "price", [30, 4000]),
+        ("load_near_ten_thousand", ["9990", "9999"], "load_near_ten_thousand", [9990 / 9999, 1]),
         ("Wind (m/s)", ["3", "9"], "wind_speed_m_s", [3, 9]),
         ("GHI (W/m²)", ["-2", "800"], "irradiance_w_m2", [0, 800]),
         ("Temperature (°C)", ["\u22124.5", "7"], "temperature_c", [-4.5, 7]),
@@ -136,28 +176,137 @@ def test_a_day_on_which_the_clocks_change_has_24_hours(read, spelling, zone, day
     assert series.columns["price"][:4] == pytest.approx(expected)
 
 
+CHANGES = [
+    ("Europe/Berlin", (2024, 3, 31), 23, [1, 2, 2.5, 3, *range(4, 24)]),
+    ("Europe/Berlin", (2024, 10, 27), 25, [1, 2, 3.5, 5, *range(6, 26)]),
+    ("America/Chicago", (2024, 3, 10), 23, [1, 2, 2.5, 3, *range(4, 24)]),
+    ("America/Chicago", (2024, 11, 3), 25, [1, 2.5, 4, 5, *range(6, 26)]),
+]
+
+
+@pytest.mark.parametrize(("zone", "day", "hours", "expected"), CHANGES)
+@pytest.mark.parametrize("first", [0, 1])
+def test_hours_may_be_counted_to_23_or_25(read, first, zone, day, hours, expected):
+    rows = [f"{date(*day) - timedelta(days=1)},{first + n},0\n" for n in range(24)]
+    rows += [f"{date(*day)},{first + n},{n + 1}\n" for n in range(hours)]
+    assert read("date,hour,price\n" + "".join(rows)).columns["price"].tolist() == [0] * 24 + expected
+
+
+@pytest.mark.parametrize(("zone", "day", "hours", "expected"), CHANGES)
+def test_the_ends_of_hours_may_follow_the_clocks_through_a_change(read, zone, day, hours, expected):
+    midnight = datetime(*day, tzinfo=ZoneInfo(zone)).astimezone(UTC)
+    ends = [(midnight + timedelta(hours=n + 1)).astimezone(ZoneInfo(zone)) for n in range(hours)]
+    rows = "".join(f"{end:%Y-%m-%d %H:%M},{n + 1}\n" for n, end in enumerate(ends))
+    assert read("Local Time at End of Hour,price\n" + rows).columns["price"].tolist() == expected
+
+
+def entsoe(blank_hour=2, blank="", zone="CET/CEST"):
+    lines = [f'"Time ({zone})","Day-ahead Total Load Forecast [MW] - BZN|DE-LU","Actual Total Load [MW] - BZN|DE-LU"']
+    for hour in range(24):
+        start, values = datetime(2024, 3, 31, hour), [blank] * 2 if hour == blank_hour else [500, 100 + hour]
+        period = f"{start:%d.%m.%Y %H:%M} - {start + timedelta(hours=1):%d.%m.%Y %H:%M}"
+        lines.append(",".join(f'"{cell}"' for cell in (period, *values)))
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("blank", ["", "N/A", "-"])
+def test_entsoes_blank_row_for_the_skipped_hour_is_interpolated(read, blank):
+    series = read(entsoe(blank=blank))
+    assert series.columns["load"] == pytest.approx(np.arange(100, 124) / 123)
+    assert list(series.read_as.values()) == ["period's start", "left out", "load"]
+
+
+def test_onshore_and_offshore_power_add_up(read):
+    series = read(with_column("Wind Onshore [MW],Wind Offshore [MW]", ["10,10", "70,10"]))
+    assert series.columns["wind"][:2].tolist() == [0.25, 1]
+
+
+def test_named_columns_go_before_titles(read):
+    text = table(lambda t: f"{t + timedelta(days=9)},{ending(t)},5,3,9", header="time,Bis,load,PV Süd,wind,Last")
+    series = read(text, end="bis", load_town="Last", solar="PV Süd", wind="")
+    assert (series.start, list(series.columns)) == (START, ["solar", "load_town"])
+    assert series.load_shapes[0] == pytest.approx(LOAD_MW / 1470.5)
+    assert list(series.read_as.values()) == ["left out", "period's end", "left out", "solar", "left out", "load_town"]
+
+
+def test_the_user_may_say_that_times_are_starts(read):
+    series = read(table(ending, header="Hour Ending,load"), start="Hour Ending")
+    assert (series.start, series.columns["load"][0]) == (START + timedelta(days=1), pytest.approx(1230.5 / 1460.5))
+
+
+def test_an_environment_takes_a_series_with_named_columns(read):
+    series = read(table(header="Zeit,Last"), load="Last")
+    assert gymnasium.make("EnerOS/Dispatch-v0", series=series).unwrapped.source.series.read_as["Last"] == "load"
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"lod": "load"}, "unknown quantity 'lod'; did you mean 'load'?"),
+        ({"load": "Last"}, "unknown column 'Last'"),
+        ({"load": ""}, "no column such as load"),
+    ],
+)
+def test_wrongly_named_columns_are_refused(read, columns, message):
+    with pytest.raises(InputError, match=message):
+        read(table(), **columns)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_real_day_is_read_back_from_any_step_edge_and_order(read, seed):
+    rng, shipped = random.Random(seed), load_series()
+    day, step = rng.randrange(360), rng.choice([5, 15, 30, 60])
+    title, shift = rng.choice([("time", 0), ("time", step), ("Period Ending", step), ("Hour Beginning", 0)])
+    load, solar, wind = (shipped.columns[name][24 * day : 24 * day + 48] for name in ("load_hs5", "solar", "wind"))
+    rows = [
+        f"{START + timedelta(minutes=minute + shift)},{load[minute // 60]},{solar[minute // 60]},{wind[minute // 60]}"
+        for minute in range(0, 48 * 60, step)
+    ]
+    series = read("\n".join([f"{title},load,solar,wind", *rng.sample(rows, len(rows))]))
+    assert series.start == START
+    assert np.array(list(series.columns.values())) == pytest.approx(np.array([load / load.max(), solar, wind]))
+
+
 SPRING = [datetime(2024, 3, 31) + timedelta(hours=hour) for hour in range(48) if hour != 2]
 REFUSED = {
-    "gap": (table(times=TIMES[:5] + TIMES[6:]), "row 7 .* 120 minutes after row 6"),
-    "gap in UTC as the clocks change": (table("{:%Y-%m-%dT%H:%MZ}".format, times=SPRING), "row 4 .* 120 minutes"),
-    "doubled row": (table(times=TIMES[:5] + TIMES[4:]), "row 7 .* repeats the time of row 6"),
-    "ambiguous date": (table("{:%d/%m/%Y %H:%M}".format, times=TIMES[:24]), "row 2: .* 2024-01-02 or 2024-02-01"),
-    "no such date": (table().replace("02-02 03", "02-30 03"), "row 29: '2024-02-30' is not a date"),
-    "no such time": (table().replace("01 03:00", "01 25:00"), "row 5: '25:00' is not a time"),
+    "gap": (table(times=TIMES[:5] + TIMES[6:]), "row 7, .* 120 minutes after row 6"),
+    "gap in UTC as the clocks change": (table("{:%Y-%m-%dT%H:%MZ}".format, times=SPRING), "row 4, .* 120 minutes"),
+    "doubled row": (table(times=TIMES[:5] + TIMES[4:]), "row 7, .* repeats the time of row 6"),
+    "ambiguous date": (table("{:%d/%m/%Y %H:%M}".format, times=TIMES[:24]), "row 2, .* 2024-01-02 or 2024-02-01"),
+    "no such date": (
+        table().replace("02-02 03", "02-30 03"),
+        "row 29, column 'time': '2024-02-30 03:00' is not a date",
+    ),
+    "no such time": (table().replace("01 03:00", "01 25:00"), "row 5, column 'time': '2024-02-01 25:00' is not a time"),
     "daily": (table(times=[START + timedelta(days=day) for day in range(9)]), "1440 minutes apart"),
     "half a day": (table(times=TIMES[:12]), "no whole day"),
     "empty cell": (table().replace("1020.5", ""), "row 4, column 'load': '' is not a number"),
     "nan": (table().replace("1020.5", "NaN"), "row 4, column 'load': 'NaN' is not a number"),
     "gap marker": (table().replace("1020.5", "-999"), "row 4, column 'load': '-999' is below 0"),
+    "high gap marker": (table().replace("1020.5", "99999"), "row 4, column 'load': '99999' is above 1470.5"),
+    "nines near the peak": (table(number=lambda mw: 50 * mw).replace("51025.0", "99999"), "row 4.* above 73525"),
+    "many markers": (with_column("wind", ["10", "12", "14", "32767"]), "row 5, column 'wind': '32767' is above 14"),
+    "mostly zeros": (with_column("load_pump", ["5", *["0"] * 47]), "'load_pump' is 0 in 98% of the hours"),
+    "blank row": (entsoe(blank_hour=9), "row 11, column 'Actual Total Load.*' is not a number"),
+    "blank row in UTC": (entsoe(zone="UTC"), "row 4, .* is not a number"),
+    "hour 25 on a plain day": (
+        table(lambda t: f"{t:%Y-%m-%d},{t.hour + 1}", header="date,hour,load") + "2024-02-02,25,1000\n",
+        "row 50, column 'hour': '25' is not a time",
+    ),
+    "two clocks": (table(beside_utc, header="Paris,Boston,load"), "'Paris' and 'Boston' may both .* --column time="),
+    "ends, or a UTC day": (table(lambda t: f"{ending(t)}+01:00"), "may end their hours .* --column start="),
+    "only a forecast": (table(header="time,load_forecast"), "'load_forecast' may or may not .* --column load="),
+    "some wind": (with_column("wind_north", ["1"]), "'wind_north' may or may not be the measured wind"),
+    "shares of two shores": (with_column("wind_onshore,wind_offshore", ["0.2,0.5"]), "both wind; .* --column wind="),
     "ambiguous number": (table(number=lambda _: "1.234", separator=";", header="time;load"), "row 2.* thousands"),
     "mixed marks": (table().replace("1020.5", '"1020,5"'), "row 4.* another decimal mark"),
     "bare decimal commas": (table(number=german), "row 2 has more cells"),
     "kelvin": (with_column("temperature", ["280"]), "row 2, column 'temperature': '280' is above 60"),
     "fahrenheit": (with_column("temperature_f", ["40"]), "another unit"),
     "km/h": (with_column("wind speed (km/h)", ["40"]), "another unit"),
-    "typo": (with_column("soalr", ["0"]), "unknown column 'soalr'; name it 'solar'"),
+    "typo": (with_column("soalr", ["0"]), "column 'soalr' may or may not be the measured solar"),
     "twice": (with_column("Demand", ["1"]), "'load' and 'Demand' are both load"),
-    "no load": (table(number=lambda _: "0"), "0 throughout"),
+    "no load": (table(number=lambda _: "0"), "0 in 100% of the hours"),
     "no header": (table(header=""), "no header"),
     "no rows": ("time,load\n", "no rows"),
     "too many cells": ("time,load" + ",x" * 900 + "\n" + "1\n" * 3000, "limit of 2,000,000 cells"),
