@@ -13,24 +13,22 @@ from eneros_sim.grid.admittances import Admittances, admittances
 from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads, Table
 from eneros_sim.grid.names import BRANCH_ENDS, listed
 from eneros_sim.grid.normalise import normalise
-from eneros_sim.grid.tables import pandapower_errors
+from eneros_sim.grid.ratings import ratings
+from eneros_sim.grid.tables import numbers, pandapower_errors
 from eneros_sim.grid.topology import components
 
-# For "no limit", case files write 9,900 MVA or a row of nines, and pandapower 1e9.
-_PLACEHOLDER_MVA = 9900.0
-_UNLIMITED_MVA = 99_000.0
-_UNLIMITED = 1e6
+_UNLIMITED = 1e6  # for "no limit", pandapower writes 1e9
 
 
 def convert(source: Any, name: str, *, classic: bool) -> Grid:
     with pandapower_errors("the net"):
-        net, bus_nodes, unmodelled, notes = normalise(source, classic=classic)
+        net, bus_nodes, stubs, unmodelled, notes = normalise(source, classic=classic)
         model = admittances(net)
         buses, branches, generators = _buses(net, model), _branches(net, model), _generators(net)
     _check_finite(branches, sum(model[:4]), "has no finite admittance; check its impedance and ratio")
     _check_finite(buses, model.shunt_pu + model.fixed_injection_mva, "an element there has no finite power")
     _check_islands(net, branches)
-    loads = Loads(tuple(net.load.name), _column(net.load, "p_mw"), _column(net.load, "q_mvar"))
+    loads = Loads(tuple(net.load.name), numbers(net.load, "p_mw"), numbers(net.load, "q_mvar"))
     return Grid(
         name=name,
         base_mva=float(net.sn_mva),
@@ -50,6 +48,7 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         unmodelled=tuple(unmodelled),
         notes=tuple(notes),
         classic=classic,
+        stubs=stubs,
     )
 
 
@@ -75,14 +74,8 @@ def _check_islands(net: Any, branches: Branches) -> None:
 
 
 def _limit(table: Any, column: str) -> Floats:
-    values = _column(table, column)
+    values = numbers(table, column)
     return np.where(np.abs(values) < _UNLIMITED, values, np.nan)
-
-
-def _column(table: Any, column: str) -> Floats:
-    if column not in table:
-        return np.full(len(table), np.nan)
-    return np.array(table[column].astype(float), dtype=np.float64)
 
 
 def _positions(column: Any) -> Ints:
@@ -91,7 +84,7 @@ def _positions(column: Any) -> Ints:
 
 def _buses(net: Any, model: Admittances) -> Buses:
     # pandapower writes 0 and 2 for "no limit".
-    low, high = _column(net.bus, "min_vm_pu"), _column(net.bus, "max_vm_pu")
+    low, high = numbers(net.bus, "min_vm_pu"), numbers(net.bus, "max_vm_pu")
     return Buses(
         names=tuple(net.bus.name),
         min_vm_pu=np.where(low > 0, low, np.nan),
@@ -116,23 +109,9 @@ def _branches(net: Any, model: Admittances) -> Branches:
         y_ft_pu=model.y_ft_pu,
         y_tf_pu=model.y_tf_pu,
         y_tt_pu=model.y_tt_pu,
-        rating_mva=np.concatenate([_ratings_mva(net, table) for table in BRANCH_ENDS]),
-        emergency_rating_mva=np.concatenate([_limit(table, "emergency_rating_mva") for table in tables]),
         closed=np.concatenate([table.in_service.to_numpy(bool) for table in tables]),
+        **ratings(net),
     )
-
-
-def _ratings_mva(net: Any, table: str) -> Floats:
-    """A `rating_mva` column where the table has one, and else the nameplate."""
-    rows = net[table]
-    if "rating_mva" in rows or table == "impedance":
-        each_mva, count = _column(rows, "rating_mva"), np.ones(len(rows))
-    else:
-        count = _column(rows, "df") * _column(rows, "parallel")
-        line_kv = _column(net.bus, "vn_kv")[_positions(rows[BRANCH_ENDS[table][0]])]
-        each_mva = np.sqrt(3) * _column(rows, "max_i_ka") * line_kv if table == "line" else _column(rows, "sn_mva")
-    is_placeholder = np.isclose(each_mva, _PLACEHOLDER_MVA) | (each_mva >= _UNLIMITED_MVA)
-    return np.where((each_mva * count > 0) & ~is_placeholder, each_mva * count, np.nan)
 
 
 def _generators(net: Any) -> Generators:
@@ -140,8 +119,8 @@ def _generators(net: Any) -> Generators:
     return Generators(
         names=tuple(units.name),
         bus=_positions(units.bus),
-        setpoint_mw=_column(units, "p_mw"),
-        setpoint_vm_pu=_column(units, "vm_pu"),
+        setpoint_mw=numbers(units, "p_mw"),
+        setpoint_vm_pu=numbers(units, "vm_pu"),
         min_mw=_limit(units, "min_p_mw"),
         max_mw=_limit(units, "max_p_mw"),
         min_mvar=_limit(units, "min_q_mvar"),

@@ -148,7 +148,7 @@ def _add_branches(net: Any, branch: Any) -> None:
         in_service=(branch.status > 0)
         & buses.in_service[branch.fbus].to_numpy()
         & buses.in_service[branch.tbus].to_numpy(),
-        rating_mva=rating,
+        rating_mva=rating.fillna(0.0),  # a blank would let a transformer's sn_mva, which is only its base, be its limit
         emergency_rating_mva=emergency.where(emergency > rating),
     )
     is_line = (branch.ratio == 0) & (branch.angle == 0) & (branch.from_kv == branch.to_kv)
@@ -176,7 +176,7 @@ def _add_lines(net: Any, rows: Any) -> None:
         r_ohm_per_km=rows.r.to_numpy() * base_ohm,
         x_ohm_per_km=rows.x.to_numpy() * base_ohm,
         c_nf_per_km=rows.b.to_numpy() / base_ohm / (2 * np.pi * net.f_hz) * 1e9,
-        max_i_ka=(rows.rating_mva / (np.sqrt(3) * rows.from_kv)).fillna(99999.0).to_numpy(),
+        max_i_ka=(rows.rating_mva / (np.sqrt(3) * rows.from_kv)).replace(0.0, 99999.0).to_numpy(),
     )
 
 

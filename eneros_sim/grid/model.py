@@ -37,7 +37,11 @@ class Buses(Table):
 
 @dataclass(frozen=True, eq=False)
 class Branches(Table):
-    """Lines and transformers as two-ports: i_from = y_ff v_from + y_ft v_to, and i_to = y_tf v_from + y_tt v_to."""
+    """Lines and transformers as two-ports: i_from = y_ff v_from + y_ft v_to, and i_to = y_tf v_from + y_tt v_to.
+
+    A rating bounds the apparent power at the more loaded end. Where the limit is a current, the rating is the power
+    that this current carries at the rated voltage, and a flow is converted in the same way before it is compared.
+    """
 
     from_bus: Ints
     to_bus: Ints
@@ -48,6 +52,31 @@ class Branches(Table):
     rating_mva: Floats
     emergency_rating_mva: Floats
     closed: Bools
+    by_current: Bools
+    rated_vm_pu: Floats  # [branch, end], in pu of that end's bus; 0 at an end whose current has no limit
+    nameplate_mva: Floats  # the file's rated current, before any `max_loading_percent`; NaN where it gives none
+
+    @cached_property
+    def ends(self) -> Ints:
+        """[branch, end]: the from bus and the to bus."""
+        return np.stack([self.from_bus, self.to_bus], axis=-1)
+
+    @cached_property
+    def full_load_mva(self) -> Floats:
+        """What `runpp` calls a loading of 100 %. It is the rating, unless that is a share of a rated current."""
+        return np.where(self.by_current & ~np.isnan(self.nameplate_mva), self.nameplate_mva, self.rating_mva)
+
+    def currents_pu(self, voltage_pu: Complexes) -> Complexes:
+        """The current into each end of each branch, from the voltage there. Both are by [branch, end]."""
+        start, end = voltage_pu.T
+        return np.stack([self.y_ff_pu * start + self.y_ft_pu * end, self.y_tf_pu * start + self.y_tt_pu * end], axis=-1)
+
+    def compared_mva(self, mva: Floats, vm_pu: Floats) -> Floats:
+        """The flow that the ratings bound, from the apparent power and the voltage by [..., branch, end]."""
+        weight = np.divide(
+            self.rated_vm_pu, vm_pu, out=np.ones_like(vm_pu), where=self.by_current[:, None] & (vm_pu > 0)
+        )
+        return (mva * weight).max(axis=-1)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +141,7 @@ class Grid:
     notes: tuple[str, ...] = ()  # for the user: what was derived, changed or left out
     unsecurable_accepted: bool = False  # the operating data list them, so they do not make a check insecure
     classic: bool = False  # the file's own dispatch and slacks, and no limit on any unit
+    stubs: tuple[tuple[int, int], ...] = ()  # under `classic`: a branch that is open at one end only, and that end
     source: Any = None  # what it was loaded from: a shipped name, an absolute path or a pandapower net
 
     @cached_property

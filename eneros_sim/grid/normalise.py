@@ -9,7 +9,7 @@ from pandapower.build_branch import _trafo_df_from_trafo3w
 from eneros_sim.errors import InputError
 from eneros_sim.grid.admittances import admittances, with_default_options
 from eneros_sim.grid.names import BRANCH_ENDS, listed, name_elements
-from eneros_sim.grid.tables import BUS_COLUMNS, FIXED_INJECTIONS, ONLY_IN_PANDAPOWER, vetted
+from eneros_sim.grid.tables import BUS_COLUMNS, FIXED_INJECTIONS, ONLY_IN_PANDAPOWER, numbers, vetted
 from eneros_sim.grid.topology import components
 from eneros_sim.grid.units import gather_generators, share_voltage_setpoints
 
@@ -23,6 +23,7 @@ _VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for powe
 class Normalised(NamedTuple):
     net: Any
     bus_nodes: dict[str, int]
+    stubs: tuple[tuple[int, int], ...]
     unmodelled: list[str]
     notes: list[str]
 
@@ -45,8 +46,8 @@ def normalise(source: Any, *, classic: bool) -> Normalised:
     bus_nodes = dict(zip(net.bus.name[own_buses], node[own_buses].tolist(), strict=True))
     _renumber(net, node)
     notes += share_voltage_setpoints(net)
-    notes += _open_stubs(net, classic)
-    return Normalised(net, bus_nodes, _unmodelled(net), notes)
+    stubs, opened = _open_stubs(net, classic)
+    return Normalised(net, bus_nodes, stubs, _unmodelled(net), notes + opened)
 
 
 def _unused_settings(source: Any) -> list[str]:
@@ -110,7 +111,11 @@ def _split_three_windings(net: Any) -> list[str]:
     hv, mv, lv = (_open_at(net, "t3", units, f"{side}_bus") for side in ("hv", "mv", "lv"))
     closed = np.zeros(len(units), bool)
     windings = pd.DataFrame(_trafo_df_from_trafo3w(prepared)).assign(
-        open_start=np.concatenate([hv, closed, closed]), open_end=np.concatenate([closed, mv, lv])
+        open_start=np.concatenate([hv, closed, closed]),
+        open_end=np.concatenate([closed, mv, lv]),
+        from_star=np.repeat([0.0, 1.0, 1.0], len(units)),
+        to_star=np.repeat([1.0, 0.0, 0.0], len(units)),
+        max_loading_percent_nminus1=np.tile(numbers(units, "max_loading_percent_nminus1"), 3),
     )
     _append(net, "trafo", windings.filter(regex="^(?!leakage)"))
     for column in net.trafo.filter(regex="^leakage"):
@@ -171,7 +176,7 @@ def _renumber(net: Any, node: Any) -> None:
         net[table] = net[table].reset_index(drop=True)
 
 
-def _open_stubs(net: Any, classic: bool) -> list[str]:
+def _open_stubs(net: Any, classic: bool) -> tuple[tuple[tuple[int, int], ...], list[str]]:
     """Opens each branch that is open at one end. Under `classic` a shunt keeps what it drew from the other."""
     rows = pd.concat(
         pd.DataFrame({"name": net[table].name, "start": net[table][start], "end": net[table][end]}).join(
@@ -184,16 +189,18 @@ def _open_stubs(net: Any, classic: bool) -> list[str]:
     for table in ("line", "trafo"):
         net[table]["in_service"] &= ~(net[table].pop("open_start") | net[table].pop("open_end"))
     if not len(stubs):
-        return []
+        return (), []
     rows = rows.iloc[stubs]
     if not classic:
-        return [f"Open at one end in the file, and here at both, so drawing no charging current: {listed(rows.name)}."]
+        return (), [
+            f"Open at one end in the file, and here at both, so drawing no charging current: {listed(rows.name)}."
+        ]
     y_ff, y_ft, y_tf, y_tt = (column[stubs] for column in admittances(net)[:4])
     drawn_mva = np.conj(np.where(rows.open_end, y_ff - y_ft * y_tf / y_tt, y_tt - y_ft * y_tf / y_ff)) * net.sn_mva
     bus = np.where(rows.open_end, rows.start, rows.end).astype(np.int64)
     shunts = pd.DataFrame({"name": rows.name.to_numpy(), "bus": bus, "p_mw": drawn_mva.real, "q_mvar": drawn_mva.imag})
     _append(net, "shunt", shunts.assign(vn_kv=net.bus.vn_kv[bus].to_numpy(), step=1.0, max_step=1, in_service=True))
-    return []
+    return tuple(zip(stubs.tolist(), rows.open_end.astype(int).tolist(), strict=True)), []
 
 
 def _unmodelled(net: Any) -> list[str]:

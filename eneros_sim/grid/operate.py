@@ -8,7 +8,8 @@ import numpy as np
 
 from eneros_sim.arrays import Ints
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.model import Feeds, Frequency, Grid, Table
+from eneros_sim.grid.defaults import note_on
+from eneros_sim.grid.model import Branches, Feeds, Frequency, Grid, Table
 from eneros_sim.grid.operating import BranchData, BusData, GeneratorData, OperatingData, Section
 
 AnyTable = TypeVar("AnyTable", bound=Table)
@@ -20,10 +21,11 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
     buses = _overlaid(grid.buses, dict.fromkeys(grid.buses.names, data.voltage), grid.buses.index, "bus")
     unsecurable = _outages(grid, data.unsecurable or [], "unsecurable")
     listed = grid.contingencies if data.contingencies is None else _outages(grid, data.contingencies, "contingencies")
+    branches, notes = _with_stated_ratings(grid.branches, data.branches)
     return replace(
         grid,
         buses=_overlaid(buses, data.buses, grid.bus_nodes | grid.buses.index, "bus"),
-        branches=_overlaid(grid.branches, data.branches, grid.branches.index, "branch"),
+        branches=branches,
         generators=_overlaid(grid.generators, data.generators, grid.generators.index, "generator"),
         feeds=with_ties(grid, data.ties or []),
         frequency=Frequency(
@@ -36,7 +38,30 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
         unsecurable=unsecurable,
         unsecurable_accepted=data.unsecurable is not None,
         radial=bool(data.radial),
+        notes=grid.notes + notes,
     )
+
+
+def _with_stated_ratings(filed: Branches, rows: Mapping[str, BranchData]) -> tuple[Branches, tuple[str, ...]]:
+    """A stated `rating_mva` is a power unless its row says otherwise, and so replaces the file's current limits."""
+    branches = _overlaid(filed, rows, filed.index, "branch")
+    normal, emergency, kind = (
+        np.array([name in rows and field in rows[name].model_fields_set for name in filed.names], bool)
+        for field in ("rating_mva", "emergency_rating_mva", "by_current")
+    )
+    unsaid = filed.by_current & ~kind
+    replaced = unsaid & normal
+    notes = (
+        *note_on(
+            filed,
+            replaced & np.isclose(branches.rating_mva, filed.nameplate_mva),
+            "The operating data repeat the file's current limit as MVA, so loading differs from runpp's; "
+            "add by_current = true to keep it a current",
+        ),
+        *note_on(filed, unsaid & emergency & ~normal, "emergency_rating_mva is a current, as the file's rating is"),
+    )
+    emergency_mva = np.where(replaced & ~emergency, np.nan, branches.emergency_rating_mva)
+    return replace(branches, by_current=branches.by_current & ~replaced, emergency_rating_mva=emergency_mva), notes
 
 
 def operating_data_of(grid: Grid) -> OperatingData:
@@ -71,7 +96,7 @@ def _rows(table: Table, kind: type[Section]) -> dict[str, dict[str, float | bool
         name: {
             field: values[at] if isinstance(values[at], bool) else float(f"{values[at]:.10g}")
             for field, values in columns.items()
-            if np.isfinite(values[at])
+            if np.isfinite(values[at]) and (values[at] or field != "by_current")
         }
         for at, name in enumerate(table.names)
     }

@@ -50,6 +50,7 @@ class BusData(Section):
 class BranchData(Section):
     rating_mva: Positive | None = None
     emergency_rating_mva: Positive | None = None
+    by_current: bool | None = None  # the ratings are currents, each given as its MVA at the rated voltage
 
 
 class GeneratorData(Section):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandapower import create_empty_network
 
+from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.files import check_rows
 
@@ -55,6 +56,7 @@ _FINITE = {
 _OPTIONAL_NUMBERS = (
     *("min_vm_pu", "max_vm_pu", "min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar"),
     *("rating_mva", "emergency_rating_mva", "ramp_mw", "cost_per_mwh", "cp1_eur_per_mw", "cp2_eur_per_mw2"),
+    *("max_loading_percent", "max_loading_percent_nminus1"),
 )
 
 
@@ -65,6 +67,11 @@ def _template() -> Any:
 
 def empty_net() -> Any:
     return copy.deepcopy(_template())
+
+
+def numbers(rows: Any, column: str) -> Floats:
+    """A column's values, which are all NaN if the table lacks it."""
+    return np.array(rows[column].astype(float)) if column in rows else np.full(len(rows), np.nan)
 
 
 @contextmanager

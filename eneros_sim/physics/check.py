@@ -1,7 +1,7 @@
 """One AC power flow of a grid, and one for each single outage."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -34,7 +34,8 @@ class BusResult:
 @dataclass(slots=True)
 class BranchResult:
     mva: float  # the larger of its two ends
-    loading_percent: float | None  # None where it has no rating
+    loading_percent: float | None  # as `runpp` gives it where the limit is a current; None where it has no rating
+    max_loading_percent: float = 100.0
 
 
 @dataclass(slots=True)
@@ -102,7 +103,9 @@ def check(
         load_mw=state.demand_mw.sum(),
         unserved_mw=present.unserved_mw,
         losses_mw=losses_mw(loaded, present) if present.solved and not loaded.unmodelled else None,
-        violations=[found for found in case_findings(screener, present) if found.points > _ROUNDING_POINTS],
+        violations=[
+            _as_runpp(loaded, found) for found in case_findings(screener, present) if found.points > _ROUNDING_POINTS
+        ],
         notes=[*loaded.notes, *(only_pandapower if loaded.unmodelled else [])],
         buses=_buses(loaded, present),
         branches=_branches(loaded, present) if present.solved else {},
@@ -127,11 +130,30 @@ def _buses(grid: Grid, present: Screen) -> dict[str, BusResult]:
 
 
 def _branches(grid: Grid, present: Screen) -> dict[str, BranchResult]:
-    rows = zip(grid.branches.names, present.flows().branch_mva.tolist(), grid.branches.rating_mva.tolist(), strict=True)
+    branches, flows = grid.branches, present.flows()
+    voltage_pu, carries = flows.voltage_pu[branches.ends], flows.branch_mva > 0
+    for at, open_end in grid.stubs:  # no current leaves its open end, which gives the voltage there
+        mutual, own = (branches.y_tf_pu, branches.y_tt_pu) if open_end else (branches.y_ft_pu, branches.y_ff_pu)
+        voltage_pu[at, open_end], carries[at] = -mutual[at] / own[at] * voltage_pu[at, 1 - open_end], True
+    end_mva = np.abs(voltage_pu * branches.currents_pu(voltage_pu)) * grid.base_mva * carries[:, None]
+    compared_mva = np.where(flows.branch_mva > 0, flows.branch_mva, branches.compared_mva(end_mva, np.abs(voltage_pu)))
+    columns = np.where(branches.by_current, end_mva.max(axis=1), compared_mva), compared_mva, branches.full_load_mva
+    rows = zip(branches.names, *(column.tolist() for column in (*columns, branches.rating_mva)), strict=True)
     return {
-        name: BranchResult(mva, 100 * mva / rating_mva if math.isfinite(rating_mva) else None)
-        for name, mva, rating_mva in rows
+        name: BranchResult(mva, 100 * compared / full, 100 * (rating / full))
+        if full < math.inf
+        else BranchResult(mva, None)
+        for name, mva, compared, full, rating in rows
     }
+
+
+def _as_runpp(grid: Grid, found: Finding) -> Finding:
+    """A screen gives loading in per cent of the rating, which `max_loading_percent` may have set below `runpp`'s 100."""
+    if found.kind != "thermal" or found.element is None or found.value is None or found.limit is None:
+        return found
+    at = grid.branches.index[found.element]
+    share = float(grid.branches.rating_mva[at] / grid.branches.full_load_mva[at])
+    return replace(found, value=found.value * share, limit=found.limit * share)
 
 
 def _outages(
@@ -152,7 +174,9 @@ def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
         zip(*(column[1:].tolist() for column in columns), strict=True), 1
     ):
         secure = points <= SECURE_POINTS and not lost_mw
-        worst = case_findings(screener, screen, case, 1)[0] if points > _ROUNDING_POINTS else None
+        worst = (
+            _as_runpp(screener.grid, case_findings(screener, screen, case, 1)[0]) if points > _ROUNDING_POINTS else None
+        )
         hopeless = not secure and (lost_mw > 0 or outage in unsecurable)
         results[names[outage]] = ContingencyResult(_outcome(solved), secure, lost_mw, points, hopeless, worst)
     return results

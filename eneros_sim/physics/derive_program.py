@@ -90,6 +90,15 @@ class Program:
         slope = _diagonal(current.conj()) @ incidence @ change + _diagonal(at_end) @ (admittance @ change).conj()
         return at_end * current.conj() * self.grid.base_mva, slope.tocsr() * self.grid.base_mva
 
+    def _compared_power(self, end: int) -> tuple[Complexes, Any]:
+        """The power at one end of each branch as its rating counts it: a current counts as S × rated voltage / |V|."""
+        branches, (incidence, admittance) = self.grid.branches, self.ends[end]
+        mva, slope = self._power(incidence, admittance)
+        vm_pu = incidence @ np.abs(self.voltage_pu)
+        weight = np.where(branches.by_current, branches.rated_vm_pu[:, end] / vm_pu, 1.0)
+        by_own_voltage = _diagonal(branches.by_current * mva / vm_pu) @ sparse.hstack([0 * incidence, incidence])
+        return weight * mva, _diagonal(weight) @ (slope - by_own_voltage)
+
     def _step(self, cuts: Sequence[Cut], reach: float) -> float:
         """Takes one step, no longer than `reach` times the first, and returns its length in per unit."""
         buses, units = len(self.grid.buses), len(self.grid.generators)
@@ -157,7 +166,7 @@ class Program:
     def _present_limits(self) -> tuple[Any, Floats]:
         """Rows in points, and the room that each has left."""
         grid, count = self.grid, len(self.grid.buses)
-        ends = [self._power(*end) for end in self.ends]
+        ends = [self._compared_power(end) for end in (0, 1)]
         for mva, _ in ends:
             self.watched |= self.closed & (np.abs(mva) > _WATCHED_LOADING * grid.branches.rating_mva)
         rating_mva = grid.branches.rating_mva[self.watched]

@@ -63,7 +63,7 @@ class Flows(NamedTuple):
     island: Ints  # [..., bus]: the lowest bus of its energised island, or DEAD. Set for diverged cases too.
     voltage_pu: Complexes  # [..., bus]
     deviation_hz: Floats  # [..., bus]: its island's frequency less the nominal one
-    branch_mva: Floats  # [..., branch]: the larger of the two ends
+    branch_mva: Floats  # [..., branch]: the flow that its ratings bound, as in `Branches.compared_mva`
     branch_mw: Floats  # [..., branch]: into the from end
     generator_mw: Floats  # [..., generator]
     generator_mvar: Floats  # [..., generator]

@@ -74,7 +74,7 @@ def loads_by_bus(grid: Grid) -> Any:
 
 class Copies:
     def __init__(self, grid: Grid) -> None:
-        self._buses = len(grid.buses)
+        self._buses, self._rated = len(grid.buses), grid.branches
         self._starts_itself = bool(grid.unmodelled)  # runpp takes no starting point for the buses that it adds
         self._net = copy.deepcopy(grid.net)
         self._net.user_pf_options = {}
@@ -149,14 +149,13 @@ class Copies:
         voltage = column("bus", "vm_pu") * np.exp(1j * np.radians(column("bus", "va_degree")))
         generation = variants.generation_mva.copy()
         generation[variants.holds_voltage] = column("gen", "p_mw") + 1j * column("gen", "q_mvar")
-        branch_mva, branch_mw = np.zeros((2, *variants.branch_on.shape))
+        voltage, end_mva = voltage.reshape(count, -1), np.zeros((*variants.branch_on.shape, 2), complex)
         for table, branches in self._branches.items():
-            start, end = (
-                (column(table, f"p_{side}_mw") + 1j * column(table, f"q_{side}_mvar")).reshape(count, -1)
-                for side in _BRANCH_RESULT_ENDS[table]
-            )
-            branch_mva[:, branches], branch_mw[:, branches] = np.maximum(abs(start), abs(end)), start.real
-        return Solutions(np.ones(count, bool), voltage.reshape(count, -1), generation, branch_mva, branch_mw)
+            for end, side in enumerate(_BRANCH_RESULT_ENDS[table]):
+                mva = column(table, f"p_{side}_mw") + 1j * column(table, f"q_{side}_mvar")
+                end_mva[:, branches, end] = mva.reshape(count, -1)
+        branch_mva = self._rated.compared_mva(abs(end_mva), abs(voltage)[:, self._rated.ends])
+        return Solutions(np.ones(count, bool), voltage, generation, branch_mva, end_mva[..., 0].real)
 
 
 def _repeated(table: Any, count: int, buses: int, **changes: Any) -> Any:

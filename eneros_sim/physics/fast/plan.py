@@ -66,6 +66,9 @@ def make_plan(grid: Grid) -> Plan:
             y_tt=branches.y_tt_pu,
             shift_rad=shift_rad,
             susceptance=susceptance_pu,
+            by_current=branches.by_current,
+            from_rated_vm2=branches.rated_vm_pu[:, 0] ** 2,
+            to_rated_vm2=branches.rated_vm_pu[:, 1] ** 2,
         ),
         units=_units(grid, place),
         links=_table(

@@ -68,8 +68,11 @@ def write_branches(plan: Plan, batch: Batch, results: Results) -> None:
         from_vm2, to_vm2 = where(on, squared_vm(start), 0.0), where(on, squared_vm(end), 0.0)
         from_p, from_q = from_p + data.y_ff.real * from_vm2, from_q - data.y_ff.imag * from_vm2
         to_p, to_q = to_p + data.y_tt.real * to_vm2, to_q - data.y_tt.imag * to_vm2
-        larger = sqrt(max(from_p * from_p + from_q * from_q, to_p * to_p + to_q * to_q))
-        scatter(results.branch_mva, batch.case, index, larger * plan.base_mva)
+        from_s2, to_s2 = from_p * from_p + from_q * from_q, to_p * to_p + to_q * to_q
+        if data.by_current:
+            from_s2 = where(on & (from_vm2 > 0.0), from_s2 * data.from_rated_vm2 / from_vm2, 0.0)
+            to_s2 = where(on & (to_vm2 > 0.0), to_s2 * data.to_rated_vm2 / to_vm2, 0.0)
+        scatter(results.branch_mva, batch.case, index, sqrt(max(from_s2, to_s2)) * plan.base_mva)
         scatter(results.branch_mw, batch.case, index, from_p * plan.base_mva)
 
 
