@@ -25,6 +25,7 @@ from eneros_sim.physics.check import check
 
 MOST_BUSES = 3000
 TOLERANCE_PU = 1e-6
+TOLERANCE_PERCENT = 1e-3
 MATCHED, REFUSED, MISREAD, UNSOLVED, NO_REFERENCE = "matched", "refused", "MISREAD", "we diverge", "no reference"
 
 
@@ -66,8 +67,17 @@ def runpp_voltages(net):
     return {f"B{bus}": None if np.isnan(vm_pu) else vm_pu for bus, vm_pu in net.res_bus.vm_pu.items()}
 
 
-def compare(source, expected):
-    """The verdict, and the largest difference in pu or the cause of a refusal."""
+def loading_errors(result, solved):
+    """Our loading less that of the net's last `runpp`, in per cent, for each line and transformer that has a limit."""
+    ours = np.array([branch.loading_percent for branch in result.branches.values()], float)
+    plain, windings, _ = np.split(ours, np.cumsum([len(solved.line) + len(solved.trafo), 3 * len(solved.trafo3w)]))
+    expected = np.concatenate([solved[f"res_{table}"].loading_percent for table in ("line", "trafo", "trafo3w")])
+    errors = np.r_[plain, windings.reshape(3, -1).max(axis=0)] - np.nan_to_num(expected)
+    return errors[~np.isnan(errors)]
+
+
+def compare(source, expected, solved=None):
+    """The verdict, and the largest difference in pu or the cause of a refusal. A solved net's loadings count too."""
     if expected is None:
         return NO_REFERENCE, ""
     try:
@@ -79,7 +89,9 @@ def compare(source, expected):
     if result.buses.keys() != expected.keys():
         return MISREAD, "other buses"
     worst_pu = max(abs((result.buses[name].vm_pu or 0) - (vm_pu or 0)) for name, vm_pu in expected.items())
-    return (MATCHED if worst_pu <= TOLERANCE_PU else MISREAD), f"{worst_pu:.1e}"
+    errors = np.abs(loading_errors(result, solved) if solved else [])
+    detail = f"{worst_pu:.1e} pu" + (f", {errors.max():.1e} % on {len(errors)} branches" if len(errors) else "")
+    return (MATCHED if worst_pu <= TOLERANCE_PU and (errors <= TOLERANCE_PERCENT).all() else MISREAD), detail
 
 
 def sweep_files(paths):
@@ -116,7 +128,7 @@ def sweep_pandapower():
         for name, net in networks():
             path = Path(folder) / f"{name}.json"
             pandapower.to_json(net, str(path))
-            yield name, *compare(path, runpp_voltages(net))
+            yield name, *compare(path, runpp_voltages(net), net)
 
 
 def main():

@@ -48,6 +48,7 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         unmodelled=tuple(unmodelled),
         notes=tuple(notes),
         classic=classic,
+        cost_curves=tuple(net.gen.name[net.gen.in_service & (net.gen.has_cost_curve == 1)]),
         stubs=stubs,
     )
 

@@ -8,7 +8,7 @@ from eneros_sim.arrays import Bools, Floats
 from eneros_sim.errors import InputError
 from eneros_sim.grid.model import Branches, Buses, Generators, Grid, Table
 from eneros_sim.grid.names import listed
-from eneros_sim.grid.operating import OperatingData
+from eneros_sim.grid.operating import GeneratorData, OperatingData
 from eneros_sim.grid.topology import base_islands
 
 WIDEST_BAND_PU = (0.9, 1.1)
@@ -74,14 +74,19 @@ def with_unit_defaults(grid: Grid, data: OperatingData) -> Grid:
         droop_mw_per_hz=governed_mw / (data.frequency.droop_percent / 100 * grid.frequency.nominal_hz),
         cost_per_mwh=filled(units.cost_per_mwh, COST_PER_MWH),
     )
+    stated = [data.generators.get(name, GeneratorData()) for name in units.names]
+    flattened = np.isin(units.names, grid.cost_curves) & [unit.cost_per_mwh is None for unit in stated]
+    unbounded = stiff & units.closed & ~np.isnan(units.max_mw) & [unit.stiff is None for unit in stated]
     notes = (
+        *note_on(units, flattened, "Costs are one mean price, without curves or fixed, start-up and reactive costs"),
+        *note_on(units, unbounded, "Stiff infeeds, which feed their islands alone and are held to no MW or Mvar limit"),
         *note_on(units, np.isnan(units.max_mw) & stiff, "Stiff infeeds, since they are slacks with no max_mw"),
         *note_on(units, np.isnan(units.max_mw) & ~stiff, f"Derived max_mw, {CAPACITY_TO_OUTPUT:g} times the output"),
         *note_on(units, np.isnan(units.min_mw) & ~stiff, "Derived min_mw, 0 for a unit that generates"),
         *note_on(units, np.isnan(units.ramp_mw), f"Derived ramp_mw, {100 * RAMP_SHARE:g} % of max_mw a step"),
         *note_on(units, np.isnan(units.cost_per_mwh), f"Derived cost_per_mwh, {COST_PER_MWH:g}"),
     )
-    return replace(grid, generators=complete, notes=grid.notes + notes)
+    return replace(grid, generators=complete, cost_curves=(), notes=grid.notes + notes)
 
 
 def _stiff(grid: Grid, data: OperatingData) -> Bools:

@@ -58,7 +58,9 @@ def _numeric_fields(variables: dict[str, Any]) -> dict[str, Any]:
     if len(cases) > 1:
         sys.exit(_SEVERAL_CASES)
     fields = {name: cases[0][name] for name in cases[0].dtype.names} if cases else arrays
-    return {
+    # Structs such as mpc.reserves are not used. A stand-in lets the note on what was left out name them.
+    structs = {name: np.ones((1, 1)) for name, value in fields.items() if cases and value.dtype.names}
+    return structs | {
         name: np.array(value, dtype=np.float64)
         for name, value in fields.items()
         if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.ndim == 2

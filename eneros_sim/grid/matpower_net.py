@@ -6,7 +6,6 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.files import check_rows
 from eneros_sim.grid.matpower_file import Case
@@ -16,11 +15,12 @@ from eneros_sim.grid.tables import empty_net
 # The columns that a table must have, and after the bar those that it may have.
 _COLUMNS = {
     "bus": "bus_i type Pd Qd Gs Bs area Vm Va baseKV zone Vmax Vmin |",
-    "gen": "bus Pg Qg Qmax Qmin Vg mBase status Pmax Pmin | Pc1 Pc2 Qc1min Qc1max Qc2min Qc2max ramp_agc ramp_10",
-    "branch": "fbus tbus r x b rateA rateB rateC ratio angle status |",
+    "gen": "bus Pg Qg Qmax Qmin Vg mBase status Pmax Pmin | Pc1 Pc2 Qc1min Qc1max Qc2min Qc2max ramp_agc ramp_10 "
+    "ramp_30 ramp_q apf",
+    "branch": "fbus tbus r x b rateA rateB rateC ratio angle status | angmin angmax",
     "dcline": "fbus tbus status Pf Pt Qf Qt Vf Vt Pmin Pmax QminF QmaxF QminT QmaxT loss0 loss1 |",
 }
-_MAY_BE_INFINITE = ("Qmax", "Qmin", "Pmax", "Pmin", "rate", "Vmax", "ramp", "mBase", "Pc", "Qc")
+_MAY_BE_INFINITE = ("Qmax", "Qmin", "Pmax", "Pmin", "rate", "Vmax", "ramp", "mBase", "Pc", "Qc", "apf", "angm")
 _DC_GRID = ("dcbus", "busdc")
 _USED = (*_COLUMNS, "baseMVA", "gencost", "areas", "version")
 _PQ, _PV, _REFERENCE, _ISOLATED = 1, 2, 3, 4
@@ -36,15 +36,47 @@ def matpower_net(case: Case, *, classic: bool) -> tuple[Any, list[str]]:
     net = empty_net()
     net.sn_mva = base_mva.item()
     _add_buses(net, bus)
-    notes = _add_generators(net, bus, _table(case, "gen", bus), case.get("gencost"))
-    _add_branches(net, _table(case, "branch", bus))
-    return net, notes + _add_direct_current(net, case, bus, classic)
+    gen, branch = _table(case, "gen", bus), _table(case, "branch", bus)
+    notes = _add_generators(net, bus, gen, _costs(case, gen))
+    _add_branches(net, branch)
+    for name, rows in (("gen", gen), ("branch", branch)):
+        left_out = ~pd.RangeIndex(len(case[name])).to_series().isin(rows.index)
+        notes += _note("Left out, since they are out of service and their values cannot be used", name, left_out)
+    return net, notes + _unused_columns(gen, branch, classic) + _add_direct_current(net, case, bus, classic)
+
+
+def _note(text: str, table: str, chosen: Any) -> list[str]:
+    rows = [str(row + 1) for row in chosen.index[chosen]]
+    return [f"{text}: mpc.{table}, row {listed(rows)}."] if rows else []
+
+
+def _unused_columns(gen: Any, branch: Any, classic: bool) -> list[str]:
+    gen, branch = gen[gen.status > 0], branch[branch.status > 0]
+    angles, others = branch[["angmin", "angmax"]].abs(), branch[["rateB", "rateC"]].max(axis=1)
+    notes = _note("Limits on the angle difference are not used", "branch", ((angles > 0) & (angles < 360)).any(axis=1))
+    has_no_place = (others > 0) & ((branch.rateA <= 0) | (others < branch.rateA))
+    notes += _note("rateB and rateC are not used below rateA, or without it", "branch", has_no_place)
+    if not classic:
+        has_ramp = (gen.ramp_agc > 0) | (gen.ramp_30 > 0)
+        notes += _note("Only ramp_10 is read as a ramp", "gen", has_ramp & ~(gen.ramp_10 > 0))
+        notes += _note("Capability curves are not used", "gen", (gen.Pc1 - gen.Pc2).abs() > 0)
+        notes += _note("Participation factors (apf) are not used", "gen", gen.apf > 0)
+        notes += _note(
+            "Dispatchable loads are units here, with no fixed power factor", "gen", (gen.Pmin < 0) & (gen.Pmax == 0)
+        )
+    return notes
 
 
 def _refuse(table: str, column: Any, bad: Any, cause: str) -> None:
     if bad.any():
         row = int(np.argmax(bad))
-        raise InputError(f"{table}, row {row + 1}, {column.name}: {cause} (found {column.iloc[row]:g})")
+        raise InputError(f"{table}, row {column.index[row] + 1}, {column.name}: {cause} (found {column.iloc[row]:g})")
+
+
+def _sound(table: str, rows: Any, column: str, bad: Any, cause: str) -> Any:
+    """The rows that are not bad. A bad one refuses the case, unless it is out of service."""
+    _refuse(table, rows[column], bad & ~(rows.get("status", 1) <= np.zeros(len(rows))), cause)
+    return rows[~bad]
 
 
 def _table(case: Case, name: str, bus: Any = None) -> Any:
@@ -59,10 +91,15 @@ def _table(case: Case, name: str, bus: Any = None) -> Any:
     rows = pd.DataFrame(values[:, : len(columns)], columns=columns)
     for column in columns:
         if not column.startswith(_MAY_BE_INFINITE):
-            _refuse(name, rows[column], ~(rows[column].abs() < 1e12), "must be a finite number")
+            rows = _sound(name, rows, column, ~(rows[column].abs() < 1e12), "must be a finite number")
         if column in ("bus", "fbus", "tbus"):
-            _refuse(name, rows[column], ~rows[column].isin(bus.index), "there is no such bus")
-            rows[column] = rows[column].astype(np.int64)
+            rows = _sound(name, rows, column, ~rows[column].isin(bus.index), "there is no such bus")
+            rows = rows.astype({column: np.int64})
+    if name == "branch":
+        rows = _sound(
+            name, rows, "x", np.hypot(rows.r, rows.x) < 1e-12, "r and x are both 0; give the branch an impedance"
+        )
+        rows = _sound(name, rows, "ratio", (rows.ratio != 0) & (rows.ratio < 1e-6), "must be 0 or above")
     return rows.reindex(columns=needed + optional)
 
 
@@ -85,8 +122,8 @@ def _add_buses(net: Any, bus: Any) -> None:
         pp.create_shunts(net, shunts.index, -shunts.Bs.to_numpy(), shunts.Gs.to_numpy(), vn_kv[shunts.index].to_numpy())
 
 
-def _add_generators(net: Any, bus: Any, gen: Any, gencost: Floats | None) -> list[str]:
-    gen = gen.assign(on=gen.status > 0, type=bus.type[gen.bus].to_numpy(), cost=_costs_per_mwh(gen, gencost))
+def _add_generators(net: Any, bus: Any, gen: Any, costs: Any) -> list[str]:
+    gen = gen.assign(on=gen.status > 0, type=bus.type[gen.bus].to_numpy()).join(costs)
     _refuse("gen", gen.Vg, gen.on & (gen.type != _PQ) & (gen.Vg <= 0), "must be above 0")
     fixed, units = gen[gen.on & (gen.type == _PQ)], gen[~gen.on | (gen.type != _PQ)]
     running = units[units.on & (units.type != _ISOLATED)]
@@ -102,13 +139,13 @@ def _add_generators(net: Any, bus: Any, gen: Any, gencost: Floats | None) -> lis
         in_service=units.on,
         slack=units.index.isin(slack),
         va_degree=bus.Va[units.bus].to_numpy(),
-        # Some PGLib cases give an idle unit a Pmax below its Pmin.
-        min_p_mw=units.Pmin.mask(~units.on & (units.Pmin > units.Pmax), units.Pmax),
+        min_p_mw=units.Pmin,
         max_p_mw=units.Pmax,
         min_q_mvar=units.Qmin,
         max_q_mvar=units.Qmax,
         ramp_mw=units.ramp_10.where(units.ramp_10 > 0) / 2,
         cost_per_mwh=units.cost,
+        has_cost_curve=units.has_curve,
     )
     if fixed.empty:
         return []
@@ -116,27 +153,28 @@ def _add_generators(net: Any, bus: Any, gen: Any, gencost: Floats | None) -> lis
     return [f"Units on PQ buses are fixed injections, as in MATPOWER: at {listed(f'B{at}' for at in fixed.bus)}."]
 
 
-def _costs_per_mwh(gen: Any, gencost: Floats | None) -> Floats:
-    """A polynomial's slope in the middle of the unit's range, or a piecewise cost's mean slope."""
-    costs = np.full(len(gen), np.nan)
-    if gencost is None or len(gencost) < len(gen) or gencost.shape[1] < 5:
-        return costs
-    middles_mw = np.nan_to_num((gen.Pmin + gen.Pmax).to_numpy() / 2, posinf=0, neginf=0)
-    with np.errstate(all="ignore"):
-        for unit, (model, _, _, count, *terms) in enumerate(gencost[: len(gen)]):
-            if model == 2 and 1 <= count <= len(terms):
-                costs[unit] = np.polyval(np.polyder([0, *terms[: int(count)]]), middles_mw[unit])
-            elif model == 1 and 4 <= 2 * count <= len(terms):
-                last = 2 * int(count) - 2
-                costs[unit] = (terms[last + 1] - terms[1]) / (terms[last] - terms[0])
-    return costs
+def _costs(case: Case, gen: Any) -> Any:
+    """A polynomial's slope in the middle of the unit's range or a piecewise cost's mean slope, and if there is more."""
+    gencost, units = case.get("gencost", np.zeros((0, 0))), len(case["gen"])
+    costs, has_curve = np.full(units, np.nan), np.zeros(units, bool)
+    if len(gencost) >= units and gencost.shape[1] >= 5:
+        middles_mw = np.nan_to_num((gen.Pmin + gen.Pmax).reindex(range(units)).to_numpy() / 2, posinf=0, neginf=0)
+        with np.errstate(all="ignore"):
+            for unit, (model, _, _, count, *terms) in enumerate(gencost[:units]):
+                if model == 2 and 1 <= count <= len(terms):
+                    costs[unit] = np.polyval(np.polyder([0, *terms[: int(count)]]), middles_mw[unit])
+                    has_curve[unit] = any(terms[: max(int(count) - 2, 0)]) or terms[int(count) - 1] != 0
+                elif model == 1 and 4 <= 2 * count <= len(terms):
+                    last = 2 * int(count) - 2
+                    costs[unit] = (terms[last + 1] - terms[1]) / (terms[last] - terms[0])
+                    has_curve[unit] = count > 2 or not np.isclose(terms[1], costs[unit] * terms[0])
+        has_curve |= gencost[:units, 1:3].any(axis=1)  # start-up and shut-down
+        if len(gencost) == 2 * units:  # the second half prices reactive power
+            has_curve |= gencost[units:, 4:].any(axis=1)
+    return pd.DataFrame({"cost": costs, "has_curve": has_curve})
 
 
 def _add_branches(net: Any, branch: Any) -> None:
-    _refuse(
-        "branch", branch.x, np.hypot(branch.r, branch.x) < 1e-12, "r and x are both 0; give the branch an impedance"
-    )
-    _refuse("branch", branch.ratio, (branch.ratio != 0) & (branch.ratio < 1e-6), "must be 0 or above")
     buses = net.bus
     rating = branch.rateA.where(branch.rateA > 0)
     # Many files repeat rateA in rateB and rateC, which states no emergency rating.
@@ -214,24 +252,42 @@ def _add_direct_current(net: Any, case: Case, bus: Any, classic: bool) -> list[s
     present = [name for name, values in case.items() if values.size]
     if not classic and (dc_grid := next((name for name in _DC_GRID if name in present), None)):
         raise InputError(f"{dc_grid}: neither engine solves this DC grid; --classic leaves it out, as MATPOWER does")
-    left_out = [f"mpc.{name}" for name in present if name not in _USED or (name == "dcline" and classic)]
-    if "dcline" in present and not classic:
-        for link in _table(case, "dcline", bus).itertuples():
-            # A terminal cannot hold another voltage than a unit on its bus.
-            held_pu = net.gen[net.gen.in_service].groupby("bus").vm_pu.first()
-            pp.create_dcline(
-                net,
-                link.fbus,
-                link.tbus,
-                p_mw=link.Pf,
-                loss_percent=100 * link.loss1,
-                loss_mw=link.loss0,
-                vm_from_pu=held_pu.get(link.fbus, link.Vf),
-                vm_to_pu=held_pu.get(link.tbus, link.Vt),
-                min_q_from_mvar=link.QminF,
-                max_q_from_mvar=link.QmaxF,
-                min_q_to_mvar=link.QminT,
-                max_q_to_mvar=link.QmaxT,
-                in_service=link.status > 0,
-            )
-    return [f"Left out, as in MATPOWER's default power flow: {listed(left_out)}."] if left_out else []
+    links = case.get("dcline", np.zeros((0, 0)))
+    has_links = links.size > 0 and not (links[:, 2:3] <= 0).all()
+    left_out = [f"mpc.{name}" for name in present if name not in _USED or (name == "dcline" and classic and has_links)]
+    notes = [f"Left out, as in MATPOWER's default power flow: {listed(left_out)}."] if left_out else []
+    return notes + (_add_links(net, _table(case, "dcline", bus)) if links.size and not classic else [])
+
+
+def _add_links(net: Any, links: Any) -> list[str]:
+    """MATPOWER takes Pf from the from bus and gives Pf less the loss to the other, whichever way the power flows.
+
+    pandapower's p_mw is what the sending end takes, so a reversed link is given by the power at its to bus.
+    """
+    links = links[links.status > 0]
+    loss_mw = links.loss0 + links.loss1 * links.Pf
+    sent_mw = links.Pf.where(links.Pf > 0, links.Pf - loss_mw)
+    _refuse(
+        "dcline", links.loss0, (links.Pf <= 0) & (sent_mw > 0), "the link would feed both its ends; correct its loss"
+    )
+    # A bus holds one voltage: that of its unit, or else of its first terminal.
+    held_pu = net.gen[net.gen.in_service].groupby("bus").vm_pu.first().to_dict()
+    for end, column in (("fbus", "Vf"), ("tbus", "Vt")):
+        _refuse("dcline", links[column], (links[column] <= 0) & ~links[end].isin(held_pu), "must be above 0")
+    for link in links.itertuples():
+        pp.create_dcline(
+            net,
+            link.fbus,
+            link.tbus,
+            p_mw=sent_mw[link.Index],
+            loss_percent=0.0,
+            loss_mw=loss_mw[link.Index],
+            vm_from_pu=held_pu.setdefault(link.fbus, link.Vf),
+            vm_to_pu=held_pu.setdefault(link.tbus, link.Vt),
+            min_q_from_mvar=link.QminF,
+            max_q_from_mvar=link.QmaxF,
+            min_q_to_mvar=link.QminT,
+            max_q_to_mvar=link.QmaxT,
+        )
+    overruled = (links.fbus.map(held_pu) != links.Vf) | (links.tbus.map(held_pu) != links.Vt)
+    return _note("Vf or Vt gives way to the voltage that another source holds at that bus", "dcline", overruled)

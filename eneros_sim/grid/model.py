@@ -141,6 +141,7 @@ class Grid:
     notes: tuple[str, ...] = ()  # for the user: what was derived, changed or left out
     unsecurable_accepted: bool = False  # the operating data list them, so they do not make a check insecure
     classic: bool = False  # the file's own dispatch and slacks, and no limit on any unit
+    cost_curves: tuple[str, ...] = ()  # units whose cost the file gives as more than one price, until that is noted
     stubs: tuple[tuple[int, int], ...] = ()  # under `classic`: a branch that is open at one end only, and that end
     source: Any = None  # what it was loaded from: a shipped name, an absolute path or a pandapower net
 

@@ -9,15 +9,22 @@ from pandapower.build_branch import _trafo_df_from_trafo3w
 from eneros_sim.errors import InputError
 from eneros_sim.grid.admittances import admittances, with_default_options
 from eneros_sim.grid.names import BRANCH_ENDS, listed, name_elements
-from eneros_sim.grid.tables import BUS_COLUMNS, FIXED_INJECTIONS, ONLY_IN_PANDAPOWER, numbers, vetted
+from eneros_sim.grid.tables import (
+    BUS_COLUMNS,
+    FIXED_INJECTIONS,
+    ONLY_IN_PANDAPOWER,
+    VOLTAGE_DEPENDENCE,
+    numbers,
+    vetted,
+)
 from eneros_sim.grid.topology import components
 from eneros_sim.grid.units import gather_generators, share_voltage_setpoints
+from eneros_sim.grid.unused import unused_notes
 
 # An open coupler becomes a branch, so that it can be closed: it then drops this much voltage at the grid's whole load.
 _COUPLER_DROP_PU = 1e-3
 _SWITCH_R_TO_X = 2.0  # as pandapower splits a switch's z_ohm
 _STAR_BAND_PU = (0.8, 1.2)  # a star point is no real bus, and has no band of its own
-_VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"]
 
 
 class Normalised(NamedTuple):
@@ -32,12 +39,13 @@ def normalise(source: Any, *, classic: bool) -> Normalised:
     net = vetted(source)
     net.bus = net.bus.sort_index()
     own_buses = net.bus.index
-    notes = _unused_settings(source)
-    _fold_loads(net, classic)
-    notes += gather_generators(net, classic=classic)
+    notes = unused_notes(source, net, classic=classic)
+    notes += _fold_loads(net, classic)
+    gather_generators(net, classic=classic)
     _mark_open_ends(net)
     notes += _split_three_windings(net)
     _take_out_at_dead_buses(net)
+    _neutralise_idle_rows(net)
     if not net.gen.in_service.any():
         raise InputError("the grid has no source: put an ext_grid or a gen in service")
     node = _nodes(net)
@@ -48,15 +56,6 @@ def normalise(source: Any, *, classic: bool) -> Normalised:
     notes += share_voltage_setpoints(net)
     stubs, opened = _open_stubs(net, classic)
     return Normalised(net, bus_nodes, stubs, _unmodelled(net), notes + opened)
-
-
-def _unused_settings(source: Any) -> list[str]:
-    notes = []
-    if count := len(source.get("controller", ())):
-        notes.append(f"Controllers do not run, as in a plain runpp: the net has {count}.")
-    if source.get("user_pf_options"):
-        notes.append("The net's user_pf_options are not used: its model is that of runpp's defaults.")
-    return notes
 
 
 def _append(net: Any, table: str, rows: Any) -> None:
@@ -71,16 +70,29 @@ def _append(net: Any, table: str, rows: Any) -> None:
     net[table] = pd.concat(parts).reindex(columns=columns)
 
 
-def _fold_loads(net: Any, classic: bool) -> None:
+def _fold_loads(net: Any, classic: bool) -> list[str]:
     loads = net.load.assign(
         p_mw=net.load.p_mw * net.load.scaling, q_mvar=net.load.q_mvar * net.load.scaling, scaling=1.0
     )
-    loads[_VOLTAGE_DEPENDENCE] = loads[_VOLTAGE_DEPENDENCE].fillna(0.0)
+    own = loads[VOLTAGE_DEPENDENCE].fillna(0.0)
+    is_active = loads.in_service & net.bus.in_service[loads.bus].to_numpy()
+    shared = _shared_dependence(net, own[is_active]) if own.to_numpy().any() else own.to_numpy()
+    loads[VOLTAGE_DEPENDENCE] = shared
     # A negative load is generation: it cannot be shed or lost.
-    feeds_in = (loads.p_mw < 0) & ~loads[_VOLTAGE_DEPENDENCE].any(axis=1) & (not classic)
+    feeds_in = (loads.p_mw < 0) & ~own.any(axis=1) & (not classic)
     sources = loads.loc[feeds_in, ["bus", "p_mw", "q_mvar", "scaling", "in_service"]]
     _append(net, "sgen", sources.assign(p_mw=-sources.p_mw, q_mvar=-sources.q_mvar))
     net.load = loads[~feeds_in].copy()
+    changed = [f"load[{row}]" for row in loads.index[is_active & ~np.isclose(own, shared).all(axis=1)]]
+    text = "As in runpp, these take the voltage dependence that their node's loads share, and not their own"
+    return [f"{text}: {listed(changed)}."] if changed else []
+
+
+def _shared_dependence(net: Any, active: Any) -> Any:
+    """By load, what runpp gives its node: the plain mean over one bus's loads, the last that it meets in a set."""
+    node, by_bus = _nodes(net), active.groupby(net.load.bus).mean()
+    deciding_bus = {node[bus]: bus for bus in set(net.load.bus) if bus in by_bus.index}
+    return by_bus.reindex(net.load.bus.map(node).map(deciding_bus)).fillna(0.0).to_numpy()
 
 
 def _open_at(net: Any, kind: str, rows: Any, end: str) -> Any:
@@ -135,6 +147,16 @@ def _take_out_at_dead_buses(net: Any) -> None:
     for table, column in _bus_columns(net):
         if table != "line":
             net[table]["in_service"] &= net.bus.in_service[net[table][column]].to_numpy()
+
+
+def _neutralise_idle_rows(net: Any) -> None:
+    """What is out of service changes nothing. A load keeps its row, because the names of the others count it."""
+    for table in (*FIXED_INJECTIONS, *ONLY_IN_PANDAPOWER):
+        net[table] = net[table][net[table].in_service].copy()
+    net.load.loc[~net.load.in_service, ["p_mw", "q_mvar"]] = 0.0
+    units = net.gen
+    for low, high in (("min_p_mw", "max_p_mw"), ("min_q_mvar", "max_q_mvar")):
+        units[low] = units[low].mask(~units.in_service & (units[low] > units[high]), units[high])
 
 
 def _couplers(net: Any) -> Any:
@@ -204,7 +226,7 @@ def _open_stubs(net: Any, classic: bool) -> tuple[tuple[tuple[int, int], ...], l
 
 
 def _unmodelled(net: Any) -> list[str]:
-    found = [table for table in ONLY_IN_PANDAPOWER if net[table].in_service.any()]
-    if net.load[_VOLTAGE_DEPENDENCE].to_numpy().any():
+    found = [table for table in ONLY_IN_PANDAPOWER if len(net[table])]
+    if net.load[VOLTAGE_DEPENDENCE].to_numpy().any():
         found.append("voltage-dependent load")
     return found

@@ -51,7 +51,9 @@ def _with_stated_ratings(filed: Branches, rows: Mapping[str, BranchData]) -> tup
     )
     unsaid = filed.by_current & ~kind
     replaced = unsaid & normal
-    notes = (
+    emergency_mva = np.where(replaced & ~emergency, np.nan, branches.emergency_rating_mva)
+    branches = replace(branches, by_current=branches.by_current & ~replaced, emergency_rating_mva=emergency_mva)
+    return branches, (
         *note_on(
             filed,
             replaced & np.isclose(branches.rating_mva, filed.nameplate_mva),
@@ -59,9 +61,12 @@ def _with_stated_ratings(filed: Branches, rows: Mapping[str, BranchData]) -> tup
             "add by_current = true to keep it a current",
         ),
         *note_on(filed, unsaid & emergency & ~normal, "emergency_rating_mva is a current, as the file's rating is"),
+        *note_on(
+            filed,
+            filed.closed & ~np.isclose(branches.rating_mva, branches.full_load_mva, equal_nan=True),
+            "Rated at their max_loading_percent, which agents and diagrams see as 100 %",
+        ),
     )
-    emergency_mva = np.where(replaced & ~emergency, np.nan, branches.emergency_rating_mva)
-    return replace(branches, by_current=branches.by_current & ~replaced, emergency_rating_mva=emergency_mva), notes
 
 
 def operating_data_of(grid: Grid) -> OperatingData:

@@ -12,7 +12,7 @@ from pandapower import convert_format
 
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.files import MOST_COLUMNS, check_depth, check_rows, read_text, too_deep
-from eneros_sim.grid.tables import POWER_FLOW_TABLES, empty_net, pandapower_errors
+from eneros_sim.grid.tables import OBJECT_TABLES, POWER_FLOW_TABLES, empty_net, pandapower_errors
 
 _TABLES = (*POWER_FLOW_TABLES, "bus_geodata")
 _SAVE_AGAIN = "save the net again with pandapower.to_json"
@@ -31,9 +31,10 @@ def read_pandapower(path: Path) -> Any:
             net[table] = _frame(table, fields[table])
     with pandapower_errors(f"format_version {shown(net.format_version)}"):
         convert_format(net, drop_invalid_geodata=True)
-    # Controllers are objects, which stay unread. Their count is enough for the note that they do not run.
-    if _is_frame(fields.get("controller")):
-        net.controller = pd.DataFrame(index=_frame("controller", fields["controller"]).index)
+    # The objects in these tables stay unread. Their count is enough for the note that they do not run.
+    for table in OBJECT_TABLES:
+        if _is_frame(fields.get(table)):
+            net[table] = _frame(table, fields[table]).filter(["in_service"])
     return net
 
 

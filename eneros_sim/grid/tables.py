@@ -26,7 +26,13 @@ _ELEMENTS = (
     *FIXED_INJECTIONS,
     *ONLY_IN_PANDAPOWER,
 )
-POWER_FLOW_TABLES = (*_ELEMENTS, "bus_dc", "poly_cost", "trafo_characteristic_table", "shunt_characteristic_table")
+POWER_FLOW_TABLES = (
+    *(*_ELEMENTS, "bus_dc", "poly_cost", "pwl_cost"),
+    *("trafo_characteristic_table", "shunt_characteristic_table"),
+)
+OBJECT_TABLES = {"controller": "Controllers", "protection": "Protection devices"}
+SWITCHABLE = ("ext_grid", "gen", "load", "line", "trafo", "trafo3w", "impedance")
+VOLTAGE_DEPENDENCE = [f"const_{kind}_{power}_percent" for kind in "zi" for power in "pq"]
 SWITCHED = {"b": "bus", "l": "line", "t": "trafo", "t3": "trafo3w"}
 
 _NO_IMPEDANCE = "leaves it no impedance; give it one, or use a bus-bus switch"
@@ -147,30 +153,49 @@ def _typed(table: str, rows: Any, template: Any) -> Any:
 
 
 def _check_values(net: Any, table: str) -> None:
+    """A row that is out of service cannot spoil the grid: if it is faulty, it is left out with its switches."""
+    rows = net[table]
+    idle = ~rows.in_service.to_numpy() if table not in ("bus", "switch") else np.zeros(len(rows), bool)
+    faulty = np.zeros(len(rows), bool)
+    for column, bad, cause in _faults(net, table):
+        _refuse(table, column, bad & ~idle, cause)
+        faulty |= bad.to_numpy(bool)
+    buses = [column for column in BUS_COLUMNS if column in _template()[table]]
+    net[table] = rows[~faulty].astype(dict.fromkeys(buses, np.int64))
+    if faulty.any():
+        is_its_switch = (net.switch.et.astype(str).map(SWITCHED) == table) & net.switch.element.isin(rows.index[faulty])
+        net.switch = net.switch[~is_its_switch].copy()
+
+
+def _faults(net: Any, table: str) -> Iterator[tuple[Any, Any, str]]:
+    """Each check as its column, the rows that fail it, and the cause."""
     rows = net[table]
     for column in _FINITE.get(table, "").split():
-        _refuse(table, rows[column], ~(rows[column].abs() < _LARGEST), "must be a finite number")
+        yield rows[column], ~(rows[column].abs() < _LARGEST), "must be a finite number"
     for column in _POSITIVE.get(table, "").split():
-        _refuse(table, rows[column], ~rows[column].between(1 / _LARGEST, _LARGEST), "must be a number above 0")
+        yield rows[column], ~rows[column].between(1 / _LARGEST, _LARGEST), "must be a number above 0"
     for column in BUS_COLUMNS:
         if column in _template()[table]:
-            _refuse(table, rows[column], ~rows[column].isin(net.bus.index), "there is no such bus")
-            rows[column] = rows[column].astype(np.int64)
+            yield rows[column], ~rows[column].isin(net.bus.index), "there is no such bus"
+    if table == "load":
+        for power in "pq":
+            impedance, current = (rows[f"const_{kind}_{power}_percent"] for kind in "zi")
+            yield impedance, impedance + current > 100, f"must be at most 100 together with {current.name}"
     if table == "line":
-        _refuse(table, rows.length_km, rows.length_km == 0, _NO_IMPEDANCE)
-        _refuse(table, rows.x_ohm_per_km, (rows.r_ohm_per_km == 0) & (rows.x_ohm_per_km == 0), _NO_IMPEDANCE)
+        yield rows.length_km, rows.length_km == 0, _NO_IMPEDANCE
+        yield rows.x_ohm_per_km, (rows.r_ohm_per_km == 0) & (rows.x_ohm_per_km == 0), _NO_IMPEDANCE
     if table == "impedance":
         for way in ("ft", "tf"):
-            _refuse(table, rows[f"x{way}_pu"], (rows[f"r{way}_pu"] == 0) & (rows[f"x{way}_pu"] == 0), _NO_IMPEDANCE)
+            yield rows[f"x{way}_pu"], (rows[f"r{way}_pu"] == 0) & (rows[f"x{way}_pu"] == 0), _NO_IMPEDANCE
     for side in {"trafo": [""], "trafo3w": [f"_{side}" for side in _WINDINGS]}.get(table, []):
         whole, real = rows[f"vk{side}_percent"], rows[f"vkr{side}_percent"]
-        _refuse(table, whole, (whole == 0) | (whole.abs() < real.abs()), f"must be above 0, and at least {real.name}")
+        yield whole, (whole == 0) | (whole.abs() < real.abs()), f"must be above 0, and at least {real.name}"
     if "tap_dependent_impedance" in rows:
         column = rows.tap_dependent_impedance
-        _refuse(table, column, column.isin([True]), "spline objects are not read; use tap_dependency_table")
+        yield column, column.isin([True]), "spline objects are not read; use tap_dependency_table"
     if table == "trafo3w" and "tap_dependency_table" in rows:
         column = rows.tap_dependency_table
-        _refuse(table, column, column.isin([True]), "is not supported for three windings; enter the present values")
+        yield column, column.isin([True]), "is not supported for three windings; enter the present values"
 
 
 def _check_switches(net: Any) -> None:

@@ -148,7 +148,7 @@ def _branches(grid: Grid, present: Screen) -> dict[str, BranchResult]:
 
 
 def _as_runpp(grid: Grid, found: Finding) -> Finding:
-    """A screen gives loading in per cent of the rating, which `max_loading_percent` may have set below `runpp`'s 100."""
+    """A screen gives loading in per cent of the rating, and `runpp` in per cent of the rated current."""
     if found.kind != "thermal" or found.element is None or found.value is None or found.limit is None:
         return found
     at = grid.branches.index[found.element]

@@ -101,9 +101,8 @@ def _with_reactive_limits(grid: Grid, given: Grid) -> Grid:
 def _with_ratings(grid: Grid, given: Grid, unrated: Bools, worst_mva: Floats) -> Grid:
     needed_mva = np.maximum(present_of(grid).flows().branch_mva / BASE_LOADING, worst_mva / OUTAGE_LOADING)
     # No outage loads a feeder's far end or its ties, but feeding it from the other side will.
-    typical_mva = (
-        needed_mva.max(initial=0) if grid.radial else needed_mva.sum() / max(len(needed_mva), 1)
-    ) or grid.base_mva
+    mean_mva = needed_mva.sum() / max(grid.branches.closed.sum(), 1)
+    typical_mva = (needed_mva.max(initial=0) if grid.radial else mean_mva) or grid.base_mva
     rating_mva = _rounded_up(np.maximum(needed_mva, LEAST_RATING_SHARE * typical_mva))
     return _noted(
         replace(grid, branches=with_ratings(given.branches, rating_mva)),

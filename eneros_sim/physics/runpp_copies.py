@@ -9,10 +9,10 @@ import pandas as pd
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
+from eneros_sim.grid.tables import VOLTAGE_DEPENDENCE
 
 _BUS_COLUMNS = ("bus", "from_bus", "to_bus", "hv_bus", "lv_bus")
 _BRANCH_RESULT_ENDS = {"line": ("from", "to"), "trafo": ("hv", "lv"), "impedance": ("from", "to")}
-_VOLTAGE_DEPENDENCE = ["const_z_p_percent", "const_i_p_percent", "const_z_q_percent", "const_i_q_percent"]
 _OPTIONS = {
     "algorithm": "nr",
     "calculate_voltage_angles": True,
@@ -66,7 +66,7 @@ def no_solutions(energised: Bools, branch_on: Bools) -> Solutions:
 def loads_by_bus(grid: Grid) -> Any:
     """A load table with one empty load at each bus, which depends on the voltage as pandapower has that bus's do."""
     buses = np.arange(len(grid.buses))
-    dependence = grid.net.load.groupby("bus")[_VOLTAGE_DEPENDENCE].mean().reindex(buses).astype(float).fillna(0.0)
+    dependence = grid.net.load.groupby("bus")[VOLTAGE_DEPENDENCE].mean().reindex(buses).astype(float).fillna(0.0)
     return dependence.reset_index(drop=True).assign(
         name=grid.buses.names, bus=buses, p_mw=0.0, q_mvar=0.0, sn_mva=np.nan, scaling=1.0, in_service=True, type="wye"
     )

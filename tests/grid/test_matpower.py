@@ -1,11 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 import scipy.io
+from pypower.api import ppoption, runpf
 
 from benchmarks.conformance import MATCHED, compare, pypower_voltages, reference_case
 from eneros_sim.errors import InputError
 from eneros_sim.grid.loading import load_grid
 from eneros_sim.grid.matpower_file import read_m
+from eneros_sim.physics.derive_dispatch import present_of
 
 
 def matches_pypower(path, read_from=None):
@@ -80,6 +84,62 @@ def test_dc_lines_are_left_out_under_classic_and_else_need_pandapower(matpower_d
     assert not classic.unmodelled
     assert any("mpc.dcline" in note for note in classic.notes)
     assert load_grid(path).unmodelled == ("dcline",)
+
+
+def with_links(case, *links):
+    """Each link is its from and to bus, status, Pf, Vf, Vt, loss0 and loss1."""
+    rows = ("{} {} {} {} 0 0 0 {} {} -99 99 -99 99 -99 99 {} {}".format(*link) for link in links)
+    return f"{case}mpc.dcline = [{'; '.join(rows)}];"
+
+
+@pytest.mark.parametrize("sent_mw", [30, 0, -30])
+def test_a_dc_line_carries_what_matpower_s_two_dummy_units_would(write, small_case, sent_mw):
+    case = reference_case(write("plain.m", small_case))
+    terminals = case["gen"][[2, 2]]
+    terminals[:, [0, 1, 5]] = [[5, -sent_mw, 1.01], [20, sent_mw - (2 + 0.05 * sent_mw), 1.0]]
+    case["gen"], case["bus"][2, 1] = np.vstack([case["gen"], terminals]), 2
+    expected, _ = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0))
+    write("small.operating.toml", "[generators]\nG1.stiff = true")
+    flows = present_of(
+        load_grid(write("small.m", with_links(small_case, (5, 20, 1, sent_mw, 1.01, 1, 2, 0.05))))
+    ).flows()
+    assert flows.branch_mw == pytest.approx(expected["branch"][:, 13], abs=1e-4)
+
+
+def test_dc_lines_that_ask_two_voltages_of_a_bus_are_solved_with_a_note(write, small_case):
+    text = with_links(small_case, (5, 20, 1, 9, 1.01, 1, 0, 0), (1, 20, 1, 9, 1.02, 1.03, 0, 0))
+    grid = load_grid(write("small.m", text))
+    assert abs(present_of(grid).flows().voltage_pu[2]) == pytest.approx(1)
+    assert any("Vf or Vt" in note and note.endswith("row 2.") for note in grid.notes)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("1   -360    360;\n    1   5", "1   -30    30;\n    1   5", "angle difference .* row 1.$"),
+        ("120 0   150", "120 0   100", "rateB and rateC .* row 1.$"),
+        ("0   0   0   1.03", "0   70   0   1.03", "rateB and rateC .* row 3.$"),
+        ("1   80  0;\n];", "1   0  -20;\n];", "Dispatchable loads .* row 3.$"),
+        (
+            "mpc.bus_name",
+            "mpc.gencost = [2 0 0 3 0 9 0; 2 0 0 3 1 9 0; 2 5 0 2 9 0 0];\nmpc.bus_name",
+            "mean price.*: G5, G5#2.$",
+        ),
+    ],
+)
+def test_what_is_not_used_gets_a_note(write, small_case, old, new, note):
+    assert old in small_case
+    before, after = (load_grid(write("a.m", text)).notes for text in (small_case, small_case.replace(old, new)))
+    assert [any(re.search(note, each) for each in notes) for notes in (before, after)] == [False, True]
+
+
+def test_further_columns_and_structs_of_a_mat_file_get_a_note(write, small_case, tmp_path):
+    case = reference_case(write("small.m", small_case))
+    case["gen"][0, 11], case["gen"][1, 18], case["gen"][2, 20] = 200, 30, 0.5
+    scipy.io.savemat(tmp_path / "small.mat", {"mpc": case | {"reserves": {"req": 60.0}}})
+    notes = "\n".join(load_grid(tmp_path / "small.mat").notes)
+    for note in ("Capability .* row 1", "ramp_10 .* row 2", "apf.* row 3", "Left out.*mpc.reserves"):
+        assert re.search(note, notes)
 
 
 @pytest.mark.parametrize(

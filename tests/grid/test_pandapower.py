@@ -11,28 +11,7 @@ from benchmarks.conformance import MATCHED, compare, runpp_voltages
 from eneros_sim.errors import InputError
 from eneros_sim.grid.loading import load_grid
 from eneros_sim.physics.check import check
-
-CABLE = "NA2XS2Y 1x240 RM/25 12/20 kV"
-
-
-@pytest.fixture(scope="module")
-def station_text():
-    """A 110 kV infeed and a 20 kV ring, with gaps in every index."""
-    net = pp.create_empty_network(sn_mva=10)
-    pp.create_buses(net, 7, [110, 110, 20, 20, 20, 20, 10], index=[70, 3, 10, 11, 12, 40, 41])
-    pp.create_ext_grid(net, 70, vm_pu=1.02, va_degree=20)
-    pp.create_line(net, 70, 3, 12, "149-AL1/24-ST1A 110.0", index=9)
-    pp.create_transformer3w(net, 3, 10, 41, "63/25/38 MVA 110/20/10 kV", tap_pos=2, index=4)
-    pp.create_switch(net, 10, 11, "b")
-    pp.create_lines(net, [11, 12, 40], [12, 40, 10], 3, CABLE, index=[2, 5, 7])
-    pp.create_loads(net, [11, 12, 12, 40, 41], [1, 2, 0.5, 3, 4], 0.4, scaling=0.9)
-    pp.create_gen(net, 40, 1.5, vm_pu=0.99, scaling=0.8)
-    return pp.to_json(net)
-
-
-@pytest.fixture
-def station(station_text):
-    return pp.from_json_string(station_text)
+from tests.grid.conftest import CABLE
 
 
 def set_value(table, row, column, value):
@@ -67,6 +46,19 @@ QUIRKS = {
     "negative load": set_value("load", 1, "p_mw", -1.0),
     "two units on a bus": lambda net: pp.create_gen(net, 40, 0.5, vm_pu=0.99),
     "second island": second_island,
+    "derated parallel lines": set_value("line", 5, ["df", "parallel"], [0.8, 2]),
+    "derated parallel transformers": lambda net: pp.create_transformer_from_parameters(
+        net, 3, 12, 20, 115, 21, 0.3, 12, 9, 0.1, parallel=2, df=0.7
+    ),
+    "transformer open at one end": lambda net: pp.create_switch(
+        net, 3, pp.create_transformer_from_parameters(net, 3, 12, 20, 110, 21, 0.3, 12, 9, 2), "t", closed=False
+    ),
+    "tap at the star point": set_value("trafo3w", 4, ["tap_at_star_point", "tap_step_degree"], [True, 0.0]),
+    "line between two nominal voltages": set_value("bus", 12, "vn_kv", 21.0),
+    "max_loading_percent": set_value("line", 5, "max_loading_percent", 60.0),
+    "voltage-dependent load out of service": lambda net: pp.create_load(
+        net, 41, 1, const_z_p_percent=100, in_service=False
+    ),
     "phase shifter": lambda net: pp.create_transformer_from_parameters(net, 3, 12, 20, 110, 20, 0.3, 12, 9, 0.1, 4),
     "asymmetric impedance": lambda net: pp.create_impedance(net, 12, 10, 0.01, 0.03, 10, rtf_pu=0.02, bf_pu=0.01),
     "fixed injections": lambda net: (
@@ -91,8 +83,19 @@ ONLY_IN_PANDAPOWER = {
 def test_each_quirk_matches_runpp(station, quirk):
     (QUIRKS | ONLY_IN_PANDAPOWER)[quirk](station)
     assert load_grid(station).unmodelled == ((quirk,) if quirk in ONLY_IN_PANDAPOWER else ())
-    verdict, detail = compare(station, runpp_voltages(station))
+    verdict, detail = compare(station, runpp_voltages(station), station)
     assert verdict == MATCHED, detail
+
+
+@pytest.mark.parametrize("in_service", [True, False])
+@pytest.mark.parametrize(("at_10", "at_11"), [(100.0, 0.0), (0.0, 100.0), (30.0, 80.0)])
+def test_voltage_dependent_loads_on_fused_buses_match_runpp_with_a_note(station, at_10, at_11, in_service):
+    station.load.loc[0, "const_z_p_percent"] = at_11
+    pp.create_load(station, 10, 9, 3, const_z_p_percent=at_10, const_i_q_percent=at_10)
+    pp.create_load(station, 11, 2, const_i_p_percent=50, in_service=in_service)
+    verdict, detail = compare(station, runpp_voltages(station), station)
+    assert verdict == MATCHED, detail
+    assert any("voltage dependence" in note and "load[5]" in note for note in load_grid(station).notes)
 
 
 @pytest.mark.parametrize("quirk", ["xward", "dcline"])
@@ -108,7 +111,7 @@ def test_pandapower_s_engine_follows_governors_and_set_points_beside_elements_th
 def test_saved_networks_match_runpp(tmp_path, name):
     net = getattr(networks, name)()
     pp.to_json(net, str(tmp_path / "net.json"))
-    verdict, detail = compare(tmp_path / "net.json", runpp_voltages(net))
+    verdict, detail = compare(tmp_path / "net.json", runpp_voltages(net), net)
     assert verdict == MATCHED, detail
 
 
@@ -169,6 +172,7 @@ def test_a_file_neither_imports_the_module_nor_opens_the_path_that_it_names(stat
         (set_value("load", 1, "p_mw", np.nan), r"load\[1\].p_mw: must be a finite number"),
         (set_value("line", 5, "to_bus", 99), r"line\[5\].to_bus: there is no such bus \(found 99\)"),
         (set_value("line", 5, "length_km", 0), r"line\[5\].length_km: leaves it no impedance"),
+        (set_value("load", 1, ["const_z_q_percent", "const_i_q_percent"], 60.0), r"load\[1\].const_z_q.*at most 100"),
         (set_value("switch", 0, "element", 99), r"switch\[0\].element: there is no such bus"),
         (set_value("bus", 3, "vn_kv", 0), r"bus\[3\].vn_kv: must be a number above 0"),
         (lambda net: pp.create_ext_grid(net, 3), "G3, G70: slacks of one island at different angles"),

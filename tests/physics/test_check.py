@@ -25,9 +25,7 @@ def test_classic_outages_agree_with_a_loop_over_runpp():
         after.line.loc[line.Index, "in_service"] = False
         try:
             pp.runpp(after, numba=False, lightsim2grid=False, max_iteration=30)
-            flows = after.res_line
-            mva = (flows.p_from_mw**2 + flows.q_from_mvar**2).clip(lower=flows.p_to_mw**2 + flows.q_to_mvar**2) ** 0.5
-            overloaded = (mva > 1.2 * 3**0.5 * 345 * after.line.max_i_ka).any()
+            overloaded = (after.res_line.loading_percent > 120).any()
             expected = "solved", not (overloaded or after.res_bus.vm_pu.min() < 0.85)
         except pp.LoadflowNotConverged:
             expected = "diverged", False

@@ -15,6 +15,8 @@ def assert_runpp_finds_the_same(grid, cases):
     voltage_pu = net.res_bus.vm_pu * np.exp(1j * np.radians(net.res_bus.va_degree))
     assert np.nan_to_num(voltage_pu) == pytest.approx(flows.voltage_pu[0, 0], abs=1e-6)
     assert net.res_gen.p_mw.to_numpy() == pytest.approx(flows.generator_mw[0, 0], abs=1e-4)
+    loadings = np.nan_to_num([*net.res_line.loading_percent, *net.res_trafo.loading_percent])
+    assert loadings == pytest.approx(100 * flows.branch_mva[0, 0] / grid.branches.rating_mva, abs=1e-3)
     return flows
 
 
