@@ -23,11 +23,12 @@ def clean(
 ) -> None:
     """Remove run folders that eneros-sim wrote, after asking. One that also holds other files is kept."""
     from eneros_sim.llm.providers import remove_model
-    from eneros_sim.runs.cleaning import remove
+    from eneros_sim.runs.cleaning import remove, unfinished
 
     model, address = _model(agent) if include_models else (None, {})
     folders = _removable(places)
-    doomed = [*map(str, folders), *([f"the model {model}"] if model else [])]
+    doomed = [f"{folder} ({remark})" if (remark := unfinished(folder)) else str(folder) for folder in folders]
+    doomed += [f"the model {model}"] if model else []
     for name in doomed:
         _say(f"Would remove {name}")
     if not doomed:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from eneros_sim.errors import InputError, shown
+from eneros_sim.errors import InputError
 
 Suite = Annotated[str | None, Option(help="A shipped suite, or a folder or file of scenarios.  [default: semantic-20]")]
 AgentArg = Annotated[list[str] | None, Option(help="For the agent or its model; may be repeated.", metavar="KEY=VALUE")]
@@ -33,10 +33,11 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file that exis
 def key_values(pairs: list[str] | None) -> dict[str, object] | None:
     """A value is JSON where it reads as JSON, and else text."""
     options: dict[str, object] = {}
-    for pair in pairs or ():
+    for number, pair in enumerate(pairs or (), start=1):
         key, equals, text = pair.partition("=")
         if not key or not equals:
-            raise InputError(f"--agent-arg: expected KEY=VALUE, found {shown(pair)}")
+            found = f"number {number} has no {'key' if equals else 'equals sign'}"  # its text may be a secret
+            raise InputError(f"--agent-arg: expected KEY=VALUE, but {found}")
         try:
             options[key] = {"True": True, "False": False}[text] if text in ("True", "False") else json.loads(text)
         except (ValueError, RecursionError):

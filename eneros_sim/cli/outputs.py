@@ -14,15 +14,11 @@ def unused(path: Path) -> Path:
 
 
 def check_output(option: str, path: Path, *, overwrite: bool) -> None:
-    from eneros_sim.runs.audit_chain import LOG_NAME
+    from eneros_sim.runs.stored import check_outside_runs
 
     if path.is_dir():
         raise InputError(f"{option}: {path} is a folder; give the name of a file")
-    for folder in path.resolve().parents:
-        if (folder / LOG_NAME).is_file():
-            raise InputError(
-                f"{option}: {path} is in the run folder {folder}, and would break its audit; go outside it"
-            )
+    check_outside_runs(option, path)
     if path.is_file() and not overwrite:
         raise InputError(f"{option}: {path} exists; choose another name, or add --overwrite")
 

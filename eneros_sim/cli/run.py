@@ -16,6 +16,13 @@ def run(
     ] = None,
     agent_arg: flags.AgentArg = None,
     out: flags.Out = None,
+    assume_same_agent: Annotated[
+        bool | None,
+        Option(
+            "--assume-same-agent",
+            help="Go on in --out although the agent cannot be shown to be unchanged. The run records this.",
+        ),
+    ] = None,
     role: flags.Role = None,
     scenario: flags.Scenario = None,
     limit: flags.Limit = None,
@@ -52,6 +59,7 @@ def run(
     from eneros_sim.report.tables import gates_table, remarks, scores_table
     from eneros_sim.report.text import printable
     from eneros_sim.report.writer import PAGE
+    from eneros_sim.runs.processes import Terminated
     from eneros_sim.runs.runner import evaluate
     from eneros_sim.runs.settings import settings
     from eneros_sim.runs.stored import FAILURES
@@ -59,7 +67,10 @@ def run(
     chosen = settings(**given | {"scenario": scenario or None, "agent_args": flags.key_values(agent_arg)})
     with progress_display() as progress:
         spec = "expert" if chosen.agent is None else chosen.agent
-        finished = evaluate(spec, chosen.suite, out=out, progress=progress, **chosen.options)
+        try:
+            finished = evaluate(spec, chosen.suite, out=out, progress=progress, **chosen.options)
+        except Terminated:
+            raise typer.Exit(exits.TERMINATED) from None
     summary = finished.summary
     print_table(scores_table(summary))
     print_table(gates_table(summary))

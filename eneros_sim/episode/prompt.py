@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import math
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, TemplateError
-
-from eneros_sim.errors import InputError
-from eneros_sim.shipped import AGENTS
+from eneros_sim.episode.templates import TEMPLATES as TEMPLATES
+from eneros_sim.episode.templates import render
 
 if TYPE_CHECKING:
     from eneros_sim.episode.situation import BranchView, GeneratorView, LoadView, Situation, Violation
 
-TEMPLATES = AGENTS / "templates"
 _MOST_VIOLATIONS = 6
 _MOST_UNITS = 20
 _UNITS_FOR_BALANCE = 8
@@ -23,23 +19,6 @@ _MOST_LOADS = 24
 _MOST_BRANCHES = 36
 _MOST_DEAD_AREAS = 12
 _MOST_DEAD_BUSES = 60
-
-
-@cache
-def load_template(path: Path) -> Template:
-    """A user's template may include or extend the shipped ones."""
-    environment = Environment(
-        loader=FileSystemLoader([path.parent, TEMPLATES], encoding="utf-8-sig"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    if not path.is_file():
-        raise InputError(f"template: there is no file {path}")
-    try:
-        return environment.get_template(path.name)
-    except (TemplateError, UnicodeDecodeError) as error:
-        raise InputError(f"template: {path}: {error}") from None
 
 
 def render_prompt(situation: Situation, template: Path | str | None) -> str:
@@ -54,7 +33,8 @@ def render_prompt(situation: Situation, template: Path | str | None) -> str:
         rounded = towards * math.ceil(towards * scaled) if towards else round(scaled)
         return f"{rounded / 10**digits + 0.0:.{digits}f}"
 
-    return load_template(Path(template or TEMPLATES / f"{situation.role}.jinja")).render(
+    return render(
+        template or TEMPLATES / f"{situation.role}.jinja",
         situation=situation,
         violations=violations,
         units=_units_that_matter(situation, violations),

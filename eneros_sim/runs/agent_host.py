@@ -1,23 +1,27 @@
 """Where a user's agent lives: in a child process, which is given situations and a pipe, and nothing of the episode."""
 
+import json
 import pickle
 import sys
 import threading
 import traceback
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.situation import Situation
+from eneros_sim.episode.templates import TemplateFault, TemplateFiles, content_of, template_path
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import Client, JsonObject, PromptTooLong, ProviderError, Reply, Request
 from eneros_sim.llm.model_client import ModelClient
 from eneros_sim.runs.agent_loading import load_agent
 from eneros_sim.runs.awaiting import awaited
 from eneros_sim.runs.child import Channel, Failed, Handlers, described, serve
+from eneros_sim.runs.imports import ImportWatch, fingerprint
 from eneros_sim.runs.tidy import Tidier
 from eneros_sim.safety.reply import ReplyError
 
@@ -25,7 +29,8 @@ from eneros_sim.safety.reply import ReplyError
 class Profile(NamedTuple):
     """What a trial of the agent showed."""
 
-    digest: str
+    folders: dict[str, Path]  # of its file and its templates
+    templates: TemplateFiles
     model_options: JsonObject | None
     harness: tuple[Path | str | None, bool] | None  # template and tools, if it is no more than an `LlmAgent`
 
@@ -38,8 +43,12 @@ def models_of(agent: object) -> list[LlmAgent]:
 class Nursery:
     """Makes a user's agents. The first is made at once, as a trial, and then plays the first episode."""
 
-    def __init__(self, source: object, arguments: dict[str, Any]) -> None:
-        self._make, digest = load_agent(source, arguments)
+    def __init__(
+        self, source: object, arguments: dict[str, Any], templates: TemplateFiles, note: Callable[[str, str], None]
+    ) -> None:
+        self._make, file = load_agent(source, arguments)
+        if file:
+            note(str(file), fingerprint(content_of(file)))
         try:
             agent = self._make()
         except (InputError, ProviderError):
@@ -51,7 +60,12 @@ class Nursery:
         self._unused = [agent]
         self.clients = [each.client for each in models_of(agent) if isinstance(each.client, ModelClient)]
         harness = (agent.template, agent.tools) if type(agent) is LlmAgent else None
-        self.profile = Profile(digest, self.clients[0].describe() if self.clients else None, harness)
+        paths = [template_path(own) for each in models_of(agent) if (own := getattr(each, "template", None))]
+        for path in paths:
+            templates.read_ahead(path)
+        folders = {f"template{number or ''}": path.parent for number, path in enumerate(paths)}
+        folders |= {"agent": file.parent} if file else {}
+        self.profile = Profile(folders, templates, self.clients[0].describe() if self.clients else None, harness)
 
     def check(self) -> None:
         for client in self.clients:
@@ -80,11 +94,29 @@ class _Host:
         self._pipe = threading.RLock()  # an agent may preview from several threads
         self._turn: object = None
         self._reported: set[type] = set()
+        self._model_options: list[JsonObject] = []
 
     def handlers(self) -> Handlers:
-        return {"load": self._load, "check": lambda: self._nursery.check(), "make": self._make, "decide": self._decide}
+        return {
+            "load": self._load,
+            "check": lambda: self._nursery.check(),
+            "look_up": lambda modules: [*map(self._watch.look_up, modules)],
+            "make": self._make,
+            "decide": self._decide,
+        }
 
-    def _load(self, recipe: bytes) -> Profile:
+    def _load(self, recipe: bytes, package: str | None, templates: TemplateFiles, log: Path) -> Profile:
+        """What the agent reads is noted in the file `log`, which outlasts a crash and takes any thread's lines."""
+
+        @cache
+        def note(place: str, digest: str) -> None:
+            with suppress(FileNotFoundError), log.open("ab") as file:  # it is gone when the run is over
+                file.write(json.dumps([place, digest]).encode() + b"\n")
+
+        TemplateFiles.of_process = self._templates = templates
+        templates.on_read = lambda path, content: note(str(path), fingerprint(content))
+        self._watch = ImportWatch(package, note)
+        self._watch.start()
         try:
             source, arguments = pickle.loads(recipe)
         except Exception as error:
@@ -93,14 +125,18 @@ class _Host:
             ) from None
         self._arguments = arguments
         try:
-            self._nursery = Nursery(source, arguments)
+            self._nursery = Nursery(source, arguments, templates, note)
         except InputError as error:
-            raise InputError(Tidier(arguments).text(str(error))) from None
+            raise InputError(self._new_tidier().message(str(error))) from None
+        self._model_options = [client.describe() for client in self._nursery.clients]
         return self._nursery.profile
+
+    def _new_tidier(self) -> Tidier:
+        return Tidier(self._arguments, self._model_options)
 
     def _make(self) -> None:
         self._agent = self._reporting(self._nursery.agent, lambda own: _Wrapped(own, partial(self._complete, own)))
-        self._tidier = Tidier(self._arguments)  # by now the agent has read its .env file, if it has one
+        self._tidier = self._new_tidier()  # by now the agent has read its .env file, if it has one
 
     def _decide(self, situation: Situation, kinds: object) -> Any:
         """`kinds` are the role's action classes, which unpickling has imported and so registered."""
@@ -111,6 +147,7 @@ class _Host:
         finally:
             with self._pipe:
                 self._turn = None
+            self._templates.raise_fault()
 
     def _complete(self, own: Client, request: Request) -> Reply:
         """The parent serves the call from its recording, or has us make it and records the reply."""
@@ -118,12 +155,10 @@ class _Host:
 
         def call() -> Reply:
             try:
-                reply = own.complete(request)
+                return self._tidier.around(own).complete(request)
             except Exception as error:
                 raised.append(error)
                 raise Failed("the agent's client raised") if not isinstance(error, PromptTooLong) else error from None
-            texts = {field: self._tidier.text(getattr(reply, field), None) for field in ("text", "thinking")}
-            return reply.model_copy(update=texts)
 
         try:
             return self._ask(self._turn, "complete", request, {"call": call})  # type: ignore[no-any-return]
@@ -142,16 +177,16 @@ class _Host:
         """The author sees where each kind of error first arose. The run folder gets its message alone."""
         try:
             return function(*arguments)
-        except (ReplyError, Failed):
+        except (ReplyError, TemplateFault, Failed):
             raise
         except ProviderError as error:
-            error.args = (Tidier(self._arguments).error(str(error)),)
+            error.args = (self._new_tidier().error(str(error)),)
             raise
         except BaseException as error:
-            tidier = Tidier(self._arguments)
+            tidier = self._new_tidier()
             if type(error) not in self._reported:
                 self._reported.add(type(error))
-                print(tidier.text(traceback.format_exc()), file=sys.stderr)
+                print(tidier.message(traceback.format_exc()), file=sys.stderr)
             raise Failed(tidier.error(described(error))) from None
 
 

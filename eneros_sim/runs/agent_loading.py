@@ -1,11 +1,9 @@
 """From a user's spec, class or function to something that makes agents. This runs the user's code."""
 
-import hashlib
 import inspect
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import CodeType
 from typing import Any, NamedTuple
 
 from eneros_sim.agents.llm_agent import LlmAgent
@@ -15,20 +13,22 @@ from eneros_sim.runs.awaiting import awaited
 from eneros_sim.runs.user_modules import users_module
 
 LLM_ARGUMENTS = ("template", "tools")
-_DEEPEST_CODE = 8
 
 
 class Loaded(NamedTuple):
     make: Callable[[], Agent]
-    digest: str  # of its code, so that a run is not resumed with another agent
+    file: Path | None  # that a spec names
 
 
 def load_agent(source: object, arguments: dict[str, Any]) -> Loaded:
+    thing, file = _named_by(source) if isinstance(source, str) else (source, None)
+    return Loaded(_factory(thing, arguments), file)
+
+
+def _factory(thing: object, arguments: dict[str, Any]) -> Callable[[], Agent]:
     """A function's first parameter tells its kind: `prompt` is a model, `situation` decides, else it is a factory."""
-    thing, code = _named_by(source) if isinstance(source, str) else (source, _code_of(source, _DEEPEST_CODE).encode())
-    digest = hashlib.sha256(code).hexdigest()[:16]
     if type(thing) is LlmAgent:  # it keeps no state, so one will do for every episode
-        return Loaded(partial(LlmAgent, **vars(thing) | arguments), digest)
+        return partial(LlmAgent, **vars(thing) | arguments)
     if not callable(thing):
         raise InputError(
             f"agent: got a {type(thing).__name__} object; give a class or a factory, so that each episode gets its own"
@@ -40,10 +40,10 @@ def load_agent(source: object, arguments: dict[str, Any]) -> Loaded:
         own = {name: value for name, value in arguments.items() if name not in LLM_ARGUMENTS}
         ask = _bound(thing, own, "prompt")
         for_agent = {name: value for name, value in arguments.items() if name in LLM_ARGUMENTS}
-        return Loaded(lambda: LlmAgent(lambda prompt: awaited(ask(prompt)), **for_agent), digest)
+        return lambda: LlmAgent(lambda prompt: awaited(ask(prompt)), **for_agent)
     if first == "situation":
-        return Loaded(partial(FunctionAgent, _bound(thing, arguments, "situation")), digest)
-    return Loaded(_bound(thing, arguments), digest)
+        return partial(FunctionAgent, _bound(thing, arguments, "situation"))
+    return _bound(thing, arguments)
 
 
 def _bound(thing: Callable[..., Any], arguments: dict[str, Any], *first: str) -> Callable[..., Any]:
@@ -57,8 +57,8 @@ def _bound(thing: Callable[..., Any], arguments: dict[str, Any], *first: str) ->
     return partial(thing, **arguments)
 
 
-def _named_by(spec: str) -> tuple[object, bytes]:
-    """What `file.py:Name` or `module:Name` names, and the text of its file."""
+def _named_by(spec: str) -> tuple[object, Path | None]:
+    """What `file.py:Name` or `module:Name` names, and its file."""
     place, _, name = spec.rpartition(":")
     found = module = users_module("agent", place)
     for part in name.split("."):
@@ -67,33 +67,10 @@ def _named_by(spec: str) -> tuple[object, bytes]:
             raise InputError(f"agent: {place}: {unknown('class or function', name, own)}")
         found = getattr(found, part)
     file = getattr(module, "__file__", None)
-    return found, Path(file).read_bytes() if file else b""
+    return found, Path(file).absolute() if file else None
 
 
-def _code_of(thing: object, depth: int) -> str:
-    """What a class or function does, and the plain values that it holds. A notebook's code has no file to go by."""
-    parts: list[object]
-    if thing is None or isinstance(thing, str | bytes | int | float | Path):
-        return repr(thing)
-    if isinstance(thing, CodeType):
-        parts = [thing.co_code, thing.co_names, *thing.co_consts]
-    elif inspect.isfunction(thing):
-        found = inspect.getclosurevars(thing)
-        # A script's constants and helpers are part of its agent.
-        used = [value for _, value in sorted({**found.globals, **found.nonlocals}.items())]
-        helpers = [value for value in used if getattr(value, "__module__", None) == thing.__module__]
-        constants = [value for value in used if isinstance(value, str | int | float | tuple)]
-        parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *constants, *helpers]
-    elif isinstance(thing, type):
-        own = [vars(kind) for kind in thing.__mro__ if kind.__module__ == thing.__module__]
-        parts = [value for members in own for name, value in members.items() if name == "__init__" or name[:2] != "__"]
-    elif isinstance(thing, partial):
-        parts = [thing.func, thing.args, thing.keywords]
-    elif isinstance(thing, LlmAgent | dict | list | tuple):
-        parts = (
-            [vars(thing)] if isinstance(thing, LlmAgent) else [*(thing.items() if isinstance(thing, dict) else thing)]
-        )
-    else:
-        parts = [getattr(thing, "__func__", None), getattr(thing, "function", None)]  # a method, or a FunctionClient
-    inner = ",".join(_code_of(part, depth - 1) for part in parts) if depth else ""
-    return hashlib.sha256(f"{type(thing).__name__}({inner})".encode(errors="replace")).hexdigest()
+def package_of(source: object) -> str | None:
+    """The top package in `package.module:Name`."""
+    place = source.rpartition(":")[0] if isinstance(source, str) else ""
+    return place.partition(".")[0] if place and not place.endswith(".py") else None

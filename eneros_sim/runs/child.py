@@ -1,8 +1,9 @@
 """A child process that a deadline can end, and calls in both directions over its pipes."""
 
+import atexit
 import os
 import pickle
-import signal
+import secrets
 import subprocess
 import sys
 import threading
@@ -14,8 +15,10 @@ from typing import IO, Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from eneros_sim.episode.situation import BudgetSpent
+from eneros_sim.episode.templates import TemplateFault
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import PromptTooLong, ProviderError, ProviderRefusal
+from eneros_sim.runs.processes import MARK_VARIABLE, end_descendants, end_group, end_marked
 from eneros_sim.safety.reply import ReplyError
 
 Handlers = Mapping[str, Callable[..., Any]]
@@ -40,7 +43,16 @@ class Ended(Failed):
     """The other process is gone."""
 
 
-_KEPT_KINDS = (ProviderRefusal, ProviderError, PromptTooLong, ReplyError, BudgetSpent, InputError, Failed)
+_KEPT_KINDS = (
+    ProviderRefusal,
+    ProviderError,
+    PromptTooLong,
+    ReplyError,
+    BudgetSpent,
+    TemplateFault,
+    InputError,
+    Failed,
+)
 
 
 def described(error: BaseException) -> str:
@@ -96,21 +108,29 @@ class Channel:
 
 
 class Child:
-    """Runs `main()` of a module. It leads its own process group, so that whatever it starts ends with it."""
+    """Runs `main()` of a module. Whatever it starts ends with it."""
 
     def __init__(self, module: str) -> None:
+        self._mark = secrets.token_hex(16)
+        environment = {name: value for name, value in os.environ.items() if name != "ENEROS_AUDIT_KEY"}
         self._process = subprocess.Popen(
             [sys.executable, "-u", "-c", _START, module, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={name: value for name, value in os.environ.items() if name != "ENEROS_AUDIT_KEY"},
+            env=environment | {MARK_VARIABLE: self._mark},
             start_new_session=True,
         )
         assert self._process.stdin and self._process.stdout
         self._pipes = self._process.stdout, self._process.stdin
         self._channel = Channel(*self._pipes, fatal=(ProviderError,))
         self._overdue = False
-        self.alive = True
+        self._hung_up_at: float | None = None
+        self._reaper = threading.Thread(target=self._reap, daemon=True)
+        self._reaper.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._hung_up_at is None
 
     def ask(self, name: str, *arguments: object, handlers: Handlers | None = None, timeout_s: float = 1e6) -> Any:
         """Raises `Ended` if the child dies or overruns. It is then no longer alive."""
@@ -133,17 +153,16 @@ class Child:
 
     def hang_up(self) -> None:
         """An idle child then exits by itself, and runs its exit handlers."""
-        self.alive = False
+        self._hung_up_at = self._hung_up_at or time.monotonic()
         with suppress(OSError):
             self._pipes[1].close()
 
     def close(self, grace_s: float = _GRACE_S) -> None:
         if grace_s:
             self.hang_up()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(grace_s)
+            self._reaper.join(grace_s - (time.monotonic() - (self._hung_up_at or 0)))
         self._kill()
-        self._process.wait()
+        self._reaper.join()
         self.hang_up()
         self._pipes[0].close()
 
@@ -153,15 +172,14 @@ class Child:
 
     def _kill(self) -> None:
         if self._process.returncode is None:  # once it is reaped, its number may be another's
-            _kill_group(self._process.pid)
+            end_descendants(self._process.pid)
+            self._process.kill()
 
-
-def _kill_group(leader: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        if sys.platform == "win32":
-            os.kill(leader, signal.SIGTERM)
-        else:
-            os.killpg(leader, signal.SIGKILL)
+    def _reap(self) -> None:
+        """Its forks hold the pipe open, so `ask` learns of the child's death only once they are gone too."""
+        self._process.wait()
+        end_group(self._process.pid)
+        end_marked(self._mark)
 
 
 def serve(make_handlers: Callable[[Channel], Handlers]) -> None:
@@ -169,7 +187,9 @@ def serve(make_handlers: Callable[[Channel], Handlers]) -> None:
     with os.fdopen(os.dup(0), "rb") as reader, os.fdopen(os.dup(1), "wb") as writer:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        threading.Thread(target=_end_if_orphaned, args=(os.getppid(),), daemon=True).start()
+        family = os.getppid(), os.getpid(), os.environ[MARK_VARIABLE]
+        threading.Thread(target=_end_if_orphaned, args=family, daemon=True).start()
+        atexit.register(_end_offspring, *family)  # it runs after the agent's own exit handlers
         channel = Channel(reader, writer)
         try:
             channel.listen(make_handlers(channel))
@@ -177,8 +197,17 @@ def serve(make_handlers: Callable[[Channel], Handlers]) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), writer.fileno())  # or closing it would raise on a broken pipe
 
 
-def _end_if_orphaned(parent: int) -> None:
+def _end_if_orphaned(parent: int, child: int, mark: str) -> None:
     """A hung agent never reads its pipe, and so would outlive a parent that was killed."""
     while os.getppid() == parent:
         time.sleep(_ORPHAN_POLL_S)
-    _kill_group(os.getpid())
+    _end_offspring(parent, child, mark)
+    os._exit(1)
+
+
+def _end_offspring(parent: int, child: int, mark: str) -> None:
+    if os.getpid() == child:  # a fork inherits the exit handlers
+        end_descendants(child)
+        end_marked(mark)
+        if os.getppid() != parent:  # this ends us too, so we leave it to a parent that is still there
+            end_group(child)

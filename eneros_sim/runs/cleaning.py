@@ -3,13 +3,16 @@
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 from eneros_sim.errors import InputError
 from eneros_sim.runs.audit_chain import LOCK_NAME, LOG_NAME, is_litter, sealed_files
 from eneros_sim.runs.folder import lock, unlock
 from eneros_sim.runs.plan import Plan
-from eneros_sim.runs.stored import FAILURES, OWN_FILES, PLAN, PROGRESS, SUITE, read_document
+from eneros_sim.runs.stored import FAILURES, OWN_FILES, PLAN, PROGRESS, SUITE, read_document, read_summary
+from eneros_sim.scoring.score import SCORING_VERSION
 
 _OURS = re.compile(rf"{FAILURES}/[^/]+\.\d+\.md|{PROGRESS}/\d+\.log|{SUITE}/([^/]+\.json|grids/.+)")
 
@@ -36,6 +39,17 @@ def foreign_file(folder: Path) -> str | None:
             if path.is_symlink() or not known:
                 return name
     return None
+
+
+def unfinished(folder: Path) -> str | None:
+    """A remark on a run that was stopped, or that has episodes left to play."""
+    with suppress(InputError):
+        if sealed_files(folder) is not None and not read_summary(folder).errors:
+            return None
+    plan = read_document(folder / PLAN, Plan)
+    if (plan.scoring_version, plan.versions.get("eneros-sim")) != (SCORING_VERSION, version("eneros-sim")):
+        return "unfinished; only the release that began it could resume it"
+    return "unfinished; it could be resumed"
 
 
 def remove(folder: Path) -> None:

@@ -12,8 +12,9 @@ from eneros_sim.extras import require
 from eneros_sim.llm.client import ProviderError, ProviderRefusal
 from eneros_sim.llm.model_client import ModelClient
 from eneros_sim.llm.recording import Call
+from eneros_sim.runs.agent_files import Fingerprints
 from eneros_sim.runs.contestants import Contestant
-from eneros_sim.runs.play import Job, Tape, play_episode
+from eneros_sim.runs.play import Job, Tape, play_elsewhere
 from eneros_sim.runs.result import EpisodeResult
 from eneros_sim.runs.workers import call_with, own_roles
 
@@ -55,10 +56,11 @@ class Cluster:
         name = secrets.token_hex(8)
         self._tapes[name] = tape
         try:
-            result: EpisodeResult = self.compute(partial(_play, job, contestant, tape.recorded, self._topic, name))
+            result, files = self.compute(partial(_play, job, contestant, tape.recorded, self._topic, name))
         finally:
             del self._tapes[name]
-        return result
+        tape.on_files(files)
+        return result  # type: ignore[no-any-return]
 
     def close(self, contestant: Contestant) -> None:
         with suppress(OSError):  # the scheduler may be why the run stops
@@ -66,13 +68,17 @@ class Cluster:
                 self._client.run(contestant.release, on_error="ignore")
         self._client.close()
 
-    def _on_event(self, event: tuple[float, tuple[str, int, str]]) -> None:
-        name, at, call = event[1]
+    def _on_event(self, event: tuple[float, tuple[str, int, str, Fingerprints]]) -> None:
+        name, at, call, files = event[1]
         if tape := self._tapes.get(name):
-            tape.on_call(at, Call.model_validate_json(call))
+            with suppress(ProviderError):  # a changed agent's call is not kept
+                tape.on_files(files)
+                tape.on_call(at, Call.model_validate_json(call))
 
 
-def _play(job: Job, contestant: Contestant, recorded: Sequence[Call], topic: str, name: str) -> EpisodeResult:
+def _play(
+    job: Job, contestant: Contestant, recorded: Sequence[Call], topic: str, name: str
+) -> tuple[EpisodeResult, Fingerprints]:
     """On a worker. Each call is sent home as it is made, so that a resumed run need not pay for it again."""
     from distributed import get_worker
 
@@ -80,5 +86,6 @@ def _play(job: Job, contestant: Contestant, recorded: Sequence[Call], topic: str
     if isinstance(client, ModelClient) and client.describe() != contestant.model_options:
         variable = client.site.url_variable
         raise ProviderRefusal(f"a worker would call {client.describe()['address']}; give each the same {variable}")
-    tape = Tape(recorded, lambda at, call: worker.log_event(topic, (name, at, call.model_dump_json())))
-    return play_episode(job, contestant, tape)
+    files = contestant.files.read_so_far
+    tape = Tape(recorded, lambda at, call: worker.log_event(topic, (name, at, call.model_dump_json(), files())))
+    return play_elsewhere(job, contestant, tape)

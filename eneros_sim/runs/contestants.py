@@ -1,7 +1,7 @@
 """From an agent spec, class or factory to something that makes one agent for each episode."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,15 +10,19 @@ from eneros_sim.agents import baselines, cheats
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent, FunctionAgent
+from eneros_sim.episode.templates import TemplateFiles, template_path
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.llm.client import Client, FunctionClient, JsonObject
 from eneros_sim.llm.providers import PROVIDERS, connect
 from eneros_sim.llm.recording import RecordingClient
 from eneros_sim.roles.mock import answer_by_the_experts_rules
+from eneros_sim.runs.agent_files import AgentFiles, Fingerprints
 from eneros_sim.runs.agent_host import Nursery, Profile
-from eneros_sim.runs.agent_loading import LLM_ARGUMENTS
+from eneros_sim.runs.agent_loading import LLM_ARGUMENTS, package_of
 from eneros_sim.runs.hosted import Hosted
+from eneros_sim.runs.imports import ImportWatch
 from eneros_sim.runs.options import RunOptions
+from eneros_sim.runs.tidy import Tidier
 
 AgentSource = str | Callable[..., Any] | LlmAgent
 ENTRY_POINT_GROUP = "eneros_sim.agents"
@@ -53,7 +57,9 @@ class Contestant:
     client: Client | None = None  # the runner records its calls, and hands it back in the seat
     model_options: JsonObject | None = None
     harness: Harness | None = None
-    digest: str | None = None  # of a user's code
+    files: AgentFiles = field(default_factory=AgentFiles)
+    users: bool = False  # it is the user's code
+    unverifiable: str | None = None  # why its files cannot show that it is unchanged, and what would let them
     built_in: bool = False  # it only computes, so it gains from cores and not from threads
     check: Callable[[], None] = lambda: None  # raises `ProviderError` for a model that cannot be reached
     release: Callable[[], None] = lambda: None  # ends its child processes
@@ -122,8 +128,9 @@ def contestant_for(source: AgentSource, options: RunOptions) -> Contestant:
         contestant = BUILT_IN[source]
         if unwanted := client_arguments(arguments) if contestant.client else arguments:
             raise InputError(f"agent: {source} does not take {', '.join(unwanted)}")
-        harness = _harness(arguments)
-        return replace(contestant, make=harness.agent, harness=harness) if contestant.client else contestant
+        if contestant.client:
+            return replace(model_contestant(source, contestant.client, arguments), built_in=True)
+        return replace(contestant, files=AgentFiles())
     place, colon, name = source.rpartition(":")
     if colon and place.endswith(".py"):
         path = Path(place).expanduser()
@@ -140,26 +147,77 @@ def contestant_for(source: AgentSource, options: RunOptions) -> Contestant:
 
 def model_contestant(name: str, client: Client, arguments: dict[str, Any]) -> Contestant:
     harness = _harness(arguments)
-    return Contestant(name, harness.agent, client=client, harness=harness)
+    files = AgentFiles(folders={"template": harness.template.parent} if harness.template else {})
+    if harness.template:
+        files.templates.read_ahead(harness.template)
+    return Contestant(name, harness.agent, client=client, harness=harness, files=files)
 
 
 def _harness(arguments: dict[str, Any]) -> Harness:
     options = RunOptions.checked(**{name: arguments[name] for name in LLM_ARGUMENTS if name in arguments})
-    return Harness(options.template and options.template.expanduser().absolute(), options.tools)
+    return Harness(options.template and template_path(options.template), options.tools)
 
 
 def _users(name: str, source: object, options: RunOptions) -> Contestant:
-    if options.in_process:
-        nursery = Nursery(source, options.arguments)
-        contestant = Contestant(name, lambda seat: nursery.agent(seat.recorder.through), check=nursery.check)
-        return _profiled(contestant, nursery.profile)
+    contestant, profile = (_in_process if options.in_process else _hosted)(name, source, options)
+    unverifiable = contestant.unverifiable
+    if not isinstance(source, str):
+        unverifiable = 'it is an object in memory; name it as "file.py:Name" to have its files checked'
+    elif live := [argument for argument, value in options.arguments.items() if not _is_data(value)]:
+        unverifiable = f"its argument {live[0]} is an object in memory, and not plain data"
+    return replace(
+        contestant,
+        model_options=profile.model_options,
+        harness=profile.harness and _harness(dict(zip(LLM_ARGUMENTS, profile.harness, strict=True))),
+        users=True,
+        unverifiable=unverifiable,
+    )
+
+
+def _hosted(name: str, source: object, options: RunOptions) -> tuple[Contestant, Profile]:
     hosted = Hosted.of(source, options.arguments, options.decision_timeout_s)
     profile = hosted.profile()
-    hosted = replace(hosted, file_digest=profile.digest if isinstance(source, str) else None)
+    hosted = replace(hosted, templates=profile.templates)
+    files = AgentFiles(profile.templates, profile.folders, hosted.noted, hosted.look_up)
     contestant = Contestant(name, lambda seat: hosted.agent(seat.recorder), check=hosted.check, release=hosted.release)
-    return _profiled(contestant, profile)
+    return replace(contestant, files=files), profile
 
 
-def _profiled(contestant: Contestant, profile: Profile) -> Contestant:
-    harness = profile.harness and _harness(dict(zip(LLM_ARGUMENTS, profile.harness, strict=True)))
-    return replace(contestant, digest=profile.digest, model_options=profile.model_options, harness=harness)
+def _in_process(name: str, source: object, options: RunOptions) -> tuple[Contestant, Profile]:
+    noted: Fingerprints = []
+
+    def note(place: str, digest: str) -> None:
+        noted.append((place, digest))
+
+    watch, templates = ImportWatch(package_of(source), note), TemplateFiles()
+    watched = isinstance(source, str) and not options.scheduler and not watch.is_too_late()
+    if watched:
+        watch.start()
+        TemplateFiles.of_process = templates
+
+    def release() -> None:
+        watch.stop()
+        if watched:
+            TemplateFiles.of_process = None
+
+    try:
+        nursery = Nursery(source, options.arguments, templates, note)
+    except BaseException:
+        release()
+        raise
+    given = options.arguments, [client.describe() for client in nursery.clients]
+    contestant = Contestant(
+        name,
+        lambda seat: nursery.agent(lambda own: seat.recorder.through(Tidier(*given).around(own))),
+        files=AgentFiles(templates, nursery.profile.folders, noted.copy, lambda names: [*map(watch.look_up, names)]),
+        unverifiable=None if watched else "it shares its process with other code of yours; leave out in_process",
+        check=nursery.check,
+        release=release,
+    )
+    return contestant, nursery.profile
+
+
+def _is_data(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_data, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float | Path) or hasattr(value, "tolist")

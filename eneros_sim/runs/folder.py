@@ -23,15 +23,21 @@ from eneros_sim.scoring.records import EpisodeRecord
 _DRAFT = f"{PLAN}.part"
 
 
-def is_finished(path: Path, plan: Plan, key: bytes) -> bool:
-    """Changes nothing. Raises `InputError` unless the folder is new, empty, or holds this very run undamaged."""
+def earlier_plan(path: Path, plan: Plan) -> Plan | None:
+    """Changes nothing. None for a new or empty folder. Raises `InputError` if it holds anything but this run."""
     with writing(path):
         if not path.exists() or all(file.name == _DRAFT or is_litter(file) for file in path.iterdir()):
-            return False
+            return None
     if not (path / PLAN).is_file():
         raise InputError(f"out: {path} is not empty, and a run never overwrites anything; choose another folder")
-    if difference := plan.difference_from(read_document(path / PLAN, Plan)):
+    earlier = read_document(path / PLAN, Plan)
+    if difference := plan.difference_from(earlier):
         raise InputError(f"out: {path} holds a different run ({difference}); choose another folder")
+    return earlier
+
+
+def is_finished(path: Path, key: bytes) -> bool:
+    """Changes nothing. Raises `InputError` if the run in the folder is damaged."""
     if not (path / LOG_NAME).exists() and not (path / SUMMARY).exists():
         return False
     damage = verify(path, key)
@@ -77,22 +83,25 @@ def _fresh_folder() -> Path:
 class RunFolder:
     """Takes episodes in any order, and files them in the suite's."""
 
-    def __init__(self, out: Path | None, plan: Plan, key: bytes, meter: Meter) -> None:
+    def __init__(self, out: Path | None, earlier: Plan | None, plan: Plan, key: bytes, meter: Meter) -> None:
         self._made = out is None or not out.exists()
         self.path = path = out or _fresh_folder()
         path.mkdir(parents=True, exist_ok=True)
         self._lock = lock(path)
         try:
-            if is_finished(path, plan, key):
-                raise InputError(f"out: another process has just finished {path}")
+            if earlier_plan(path, plan) != earlier or is_finished(path, key):
+                raise InputError(f"out: another process has just played in {path}; repeat the command")
             self._take_up(plan, key, meter)
         except BaseException:
             unlock(self._lock)
             raise
 
-    def _take_up(self, plan: Plan, key: bytes, meter: Meter) -> None:
+    def write_plan(self, plan: Plan) -> None:
         (self.path / _DRAFT).write_text(plan.model_dump_json(indent=2) + "\n", encoding="utf-8")
         (self.path / _DRAFT).replace(self.path / PLAN)
+
+    def _take_up(self, plan: Plan, key: bytes, meter: Meter) -> None:
+        self.write_plan(plan)
         self._ledger = Ledger(self.path, key, plan.digest(), meter.note_episode)
         self._spool = Spool(self.path / PROGRESS, key, plan.digest())
         for name in (SUMMARY, *REPORTS):

@@ -1,33 +1,42 @@
 """The runner's side of a user's agent that lives in a child process."""
 
+import json
 import secrets
 import sys
+import tempfile
 import threading
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
 from eneros_sim.episode.situation import Situation
+from eneros_sim.episode.templates import TemplateFiles
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError, Reply, Request
 from eneros_sim.llm.recording import RecordingClient
+from eneros_sim.runs.agent_files import Fingerprints
 from eneros_sim.runs.agent_host import Profile
-from eneros_sim.runs.child import Child, Ended, Failed, Handlers, described, pickled
+from eneros_sim.runs.agent_loading import package_of
+from eneros_sim.runs.child import Child, Failed, Handlers, described, pickled
 from eneros_sim.runs.user_modules import is_importable
 from eneros_sim.safety.actions import ACTION_KINDS
 
+_LOG_NAME = "files.jsonl"
 _LEAST_LOADING_S = 600.0  # importing a large library, or reading weights, is no decision
 
 # Each thread keeps its child from one episode to the next. A Dask worker does so too, between its tasks.
 _CHILDREN: dict[tuple[str, int], Child] = {}
+_LOGS: dict[tuple[str, int], tempfile.TemporaryDirectory[str]] = {}  # of the files that each thread's children read
 
 
 @dataclass(frozen=True)
 class Hosted:
     recipe: bytes = field(repr=False)
     timeout_s: float
-    file_digest: str | None = None  # of the agent's file, once it has been loaded
+    package: str | None
+    templates: TemplateFiles = field(default_factory=TemplateFiles)  # as the first child read them
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @classmethod
@@ -37,7 +46,7 @@ class Hosted:
         if home and not is_importable(home.__name__):
             cloudpickle.register_pickle_by_value(home)
         try:
-            return cls(pickled((source, arguments)), timeout_s)
+            return cls(pickled((source, arguments)), timeout_s, package_of(source))
         except Exception as error:
             raise InputError(
                 f"agent: it cannot be sent to its own process ({described(error)}); "
@@ -48,11 +57,25 @@ class Hosted:
         """Loads the agent for the first time. Raises `InputError` if it is wrong."""
         try:
             return self._start()
-        except Failed as error:
-            raise InputError(f"agent: it could not be loaded: {error}") from None
+        except BaseException as error:
+            self.release()
+            if isinstance(error, Failed):
+                raise InputError(f"agent: it could not be loaded: {error}") from None
+            raise
 
     def check(self) -> None:
         self._child().ask("check")
+
+    def noted(self) -> Fingerprints:
+        """What this thread's children have read, dead ones included."""
+        try:
+            lines = Path(_LOGS[self.token, threading.get_ident()].name, _LOG_NAME).read_bytes().split(b"\n")[:-1]
+        except (KeyError, FileNotFoundError):
+            return []
+        return [(place, digest) for place, digest in map(json.loads, lines)]
+
+    def look_up(self, modules: list[str]) -> list[str]:
+        return self._child().ask("look_up", modules)  # type: ignore[no-any-return]
 
     def agent(self, recorder: RecordingClient) -> "_HostedAgent":
         child = self._child()
@@ -65,27 +88,31 @@ class Hosted:
             child.hang_up()
         for child in children:
             child.close()
+        for key in [key for key in list(_LOGS) if key[0] == self.token]:
+            _LOGS.pop(key).cleanup()
+
+    def _log(self) -> Path:
+        if (key := (self.token, threading.get_ident())) not in _LOGS:
+            _LOGS[key] = tempfile.TemporaryDirectory(prefix="eneros-sim-")
+        return Path(_LOGS[key].name, _LOG_NAME)
 
     def _child(self) -> Child:
         key = self.token, threading.get_ident()
         if key not in _CHILDREN or not _CHILDREN[key].alive:
             # It loaded before, so this is a fault of the machine or of an edit, and no decision of the agent's.
             try:
-                digest = self._start().digest
+                self._start()
             except (InputError, Failed) as error:
                 raise ProviderError(f"a worker could not start the agent: {error}") from None
-            if self.file_digest not in (None, digest):
-                _CHILDREN[key].close()
-                raise ProviderError("the agent's file has changed since the run began")
         return _CHILDREN[key]
 
     def _start(self) -> Profile:
         child = _CHILDREN[self.token, threading.get_ident()] = Child("eneros_sim.runs.agent_host")
+        inputs = self.recipe, self.package, self.templates, self._log()
         try:
-            profile: Profile = child.ask("load", self.recipe, timeout_s=max(self.timeout_s, _LEAST_LOADING_S))
-        except (InputError, Failed) as error:
-            if not isinstance(error, Ended):
-                child.close()
+            profile: Profile = child.ask("load", *inputs, timeout_s=max(self.timeout_s, _LEAST_LOADING_S))
+        except (InputError, Failed):
+            child.close()
             raise
         return profile
 

@@ -36,6 +36,7 @@ class RunOptions(BaseModel):
     in_process: bool = False
 
     # No result depends on the rest, so a resumed run may change them.
+    assume_same_agent: bool = False
     workers: int | None = Field(default=None, ge=1, le=1024)
     scheduler: str | None = None
     max_time_s: float | None = Field(default=None, gt=0)

@@ -2,16 +2,19 @@
 
 import hashlib
 import hmac
+from collections.abc import Iterable
 from importlib.metadata import version
 from platform import python_version
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 from pydantic_core import to_json
 
-from eneros_sim.errors import InputError, shown
+from eneros_sim.errors import shown
+from eneros_sim.llm.redaction import split_secrets
 from eneros_sim.runs.agent_loading import LLM_ARGUMENTS
 from eneros_sim.runs.contestants import Contestant
+from eneros_sim.runs.imports import fingerprint
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.scenario.suites import Suite
 from eneros_sim.scoring.gates import Thresholds
@@ -26,27 +29,30 @@ class Plan(Setup):
     thresholds: Thresholds
     referee: str
     meaning: bool
+    agent_files: dict[str, str] = Field(default={})  # the fingerprint of each module and template read so far
+    secrets_hash: str | None = None  # of those that are hidden in `agent_args` and `model_options`
+    assumed_same_agent: list[str] = Field(default=[])  # each doubt that the user overruled
 
     @classmethod
     def of(cls, contestant: Contestant, suite: Suite, options: RunOptions, key: bytes) -> "Plan":
-        harness, users = contestant.harness, contestant.digest is not None
+        harness, users, files = contestant.harness, contestant.users, contestant.files
+        own = {name: value for name, value in options.arguments.items() if not (harness and name in LLM_ARGUMENTS)}
+        (arguments, model_options), secrets = split_secrets([own if users else {}, contestant.model_options])
+        templates = [fingerprint(content) for content in files.templates.contents.values() if content is not None]
         return cls(
             agent=contestant.name,
             suite=suite.name,
             suite_hash=suite.digest(),
             scoring_version=SCORING_VERSION,
             **{name: getattr(options, name) for name in _FROM_OPTIONS},
-            model_options=contestant.model_options,
+            model_options=model_options,
             harness=None if harness is None else "tools" if harness.tools else "json",
-            template_hash=hashlib.sha256(template_text(contestant)).hexdigest()[:16]
-            if harness and harness.template
+            template_hash=_joined(templates) if harness and harness.template else None,
+            agent_hash=_joined(sorted({digest for _, digest in files.noted()}))
+            if users and not contestant.unverifiable
             else None,
-            agent_hash=contestant.digest,
-            agent_args={
-                name: _public(value, key)
-                for name, value in options.arguments.items()
-                if users and not (harness and name in LLM_ARGUMENTS)
-            },
+            agent_args={name: _public(value, key) for name, value in arguments.items()},
+            secrets_hash=_keyed(to_json(sorted(secrets)), key) if secrets else None,
             decision_timeout_s=options.decision_timeout_s if users and not options.in_process else None,
             versions={"python": python_version(), **{package: version(package) for package in _RECORDED_PACKAGES}},
         )
@@ -59,34 +65,38 @@ class Plan(Setup):
         return hashlib.sha256(to_json(self._essence())).hexdigest()[:16]
 
     def difference_from(self, other: "Plan") -> str | None:
+        """In anything but what the agent is made of. Another scoring version explains every other difference."""
         ours, theirs = self._essence(), other._essence()
-        for name in ours | theirs:
+        for name in ["scoring_version", *ours, *theirs]:
             if ours.get(name) != theirs.get(name):
-                return f"its {name} is {shown(theirs.get(name))}, and this run's is {shown(ours.get(name))}"
+                words = name.replace("scoring_", "scoring ")
+                return f"its {words} is {shown(theirs.get(name))}, and this run's is {shown(ours.get(name))}"
         return None
 
     def _essence(self) -> dict[str, JsonValue]:
         """A server may come back at another address, and a suite's folder be renamed."""
         flat: dict[str, JsonValue] = {}
-        for name, value in self.model_dump(mode="json", exclude={"versions", "suite"}).items():
+        for name, value in self.model_dump(mode="json", exclude={"versions", "suite", *_OF_THE_AGENT}).items():
             inner = sorted(value.items()) if isinstance(value, dict) else None
             flat |= {name: value} if inner is None else {f"{name}.{key}": item for key, item in inner}
         flat.pop("model_options.address", None)
-        return flat | {"eneros-sim version": self.versions.get("eneros-sim")}
+        return flat | {
+            "own template": self.template_hash is not None,
+            "eneros-sim version": self.versions.get("eneros-sim"),
+        }
 
 
+_OF_THE_AGENT = ("agent_hash", "template_hash", "secrets_hash", "agent_files", "assumed_same_agent")
 _FROM_OPTIONS = (
     *("seed", "repeats", "budget", "gateway", "engine", "latency_budget_s"),
     *("thresholds", "referee", "meaning"),
 )
 
 
-def template_text(contestant: Contestant) -> bytes:
-    assert contestant.harness and contestant.harness.template
-    try:
-        return contestant.harness.template.read_bytes()
-    except OSError as error:
-        raise InputError(f"template: {error.filename}: {error.strerror}") from None
+def _joined(fingerprints: Iterable[str]) -> str:
+    """That of a single file is its own."""
+    text = " ".join(fingerprints)
+    return fingerprint(text.encode()) if " " in text else text
 
 
 def _public(value: object, key: bytes) -> JsonValue:
@@ -94,4 +104,8 @@ def _public(value: object, key: bytes) -> JsonValue:
     if value is None or isinstance(value, int) or (isinstance(value, float) and value - value == 0):
         return value
     text = to_json(value, fallback=lambda other: other.tolist() if hasattr(other, "tolist") else type(other).__name__)
-    return "hidden:" + hmac.digest(key, b"argument " + text, "sha256").hex()[:12]
+    return "hidden:" + _keyed(text, key)
+
+
+def _keyed(text: bytes, key: bytes) -> str:
+    return hmac.digest(key, b"argument " + text, "sha256").hex()[:12]

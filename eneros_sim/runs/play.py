@@ -11,8 +11,10 @@ from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session, as_decision
 from eneros_sim.episode.situation import Actions, Situation
+from eneros_sim.episode.templates import TemplateFault
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.llm.recording import Call, RecordingClient
+from eneros_sim.runs.agent_files import Fingerprints
 from eneros_sim.runs.awaiting import awaited
 from eneros_sim.runs.child import Ended, described
 from eneros_sim.runs.contestants import BASELINES, BUILT_IN, Contestant, Seat
@@ -54,11 +56,13 @@ class Tape:
     """An episode's model calls: those of an earlier try, and where each new one goes, with its place in the episode.
 
     `proceed` is asked before each decision and each new call, and stops the episode by raising `ProviderError`.
+    So may `on_files`, which learns what the agent has read before anything that it played is kept.
     """
 
     recorded: Sequence[Call] = ()
     on_call: Callable[[int, Call], object] = lambda at, call: None
     proceed: Callable[[], None] = lambda: None
+    on_files: Callable[[Fingerprints], None] = lambda files: None
 
 
 _BLANK_TAPE = Tape()
@@ -66,12 +70,33 @@ _BLANK_TAPE = Tape()
 
 def play_episode(job: Job, contestant: Contestant, tape: Tape = _BLANK_TAPE) -> EpisodeResult:
     """Raises `ProviderError` if the model cannot be reached, which is no fault of the agent."""
-    session = job.session()
-    recorder: RecordingClient = RecordingClient(
-        contestant.client, tape.recorded, lambda call: tape.on_call(len(recorder.calls), call), tape.proceed
-    )
+    session, files = job.session(), contestant.files
+    tidier = Tidier(job.options.arguments, contestant.model_options)
+
+    def check_files() -> None:
+        files.templates.raise_fault()
+        tape.on_files(files.read_so_far())
+
+    def keep(call: Call) -> None:
+        check_files()
+        tape.on_call(len(recorder.calls), call)
+
+    def proceed() -> None:
+        check_files()
+        tape.proceed()
+
+    client = contestant.client
+    recorder = RecordingClient(client and tidier.around(client), tape.recorded, keep, tape.proceed)
     make_agent = partial(contestant.make, Seat(session.episode, recorder))
-    return job.result(session, drive(session, make_agent, recorder.calls, tape.proceed))
+    with files.templates.in_use():
+        efforts = drive(session, make_agent, recorder.calls, proceed, tidier)
+    check_files()
+    return job.result(session, efforts)
+
+
+def play_elsewhere(job: Job, contestant: Contestant, tape: Tape = _BLANK_TAPE) -> tuple[EpisodeResult, Fingerprints]:
+    """For another process than the runner's, which has to take home what the agent read."""
+    return play_episode(job, contestant, tape), contestant.files.read_so_far()
 
 
 def drive(
@@ -79,9 +104,10 @@ def drive(
     make_agent: Callable[[], Agent],
     calls: Sequence[Call] = (),
     proceed: Callable[[], None] = lambda: None,
+    tidier: Tidier | None = None,
 ) -> list[Effort]:
     """Ask the agent until the episode ends. `calls` is the list to which its client adds."""
-    agent, efforts, tidier = None, [], Tidier()
+    agent, efforts, tidier = None, [], tidier or Tidier()
     while not session.done:
         proceed()
         situation, calls_before, started = session.situation(), len(calls), time.perf_counter()
@@ -91,7 +117,7 @@ def drive(
                 started = time.perf_counter()
             answer = awaited(agent.decide(situation.attach(partial(_preview, situation, tidier))))
             submit = partial(session.submit, as_decision(tidier.answer(answer)))
-        except ProviderError:
+        except (ProviderError, TemplateFault):
             raise
         except ReplyError as error:
             submit = partial(session.submit_unparsed, tidier.text(str(error)))

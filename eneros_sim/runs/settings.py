@@ -12,7 +12,7 @@ from eneros_sim.runs.options import RunOptions
 
 FILE = Path("eneros.toml")
 _PREFIX = "ENEROS_"
-_OF_THE_AGENT = ("agent_args", "tools", "template", "price_input", "price_output")
+_OF_THE_AGENT = ("agent_args", "tools", "template", "assume_same_agent", "price_input", "price_output")
 
 Layer = dict[str, Any]
 

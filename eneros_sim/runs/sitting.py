@@ -1,21 +1,22 @@
 """One sitting of a run: from its folder being opened to its being sealed, or left for a resume."""
 
 import shutil
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from jinja2 import TemplateError
-
 from eneros_sim.errors import InputError
 from eneros_sim.report.writer import write_reports
+from eneros_sim.runs import same_agent
+from eneros_sim.runs.agent_files import Fingerprints
 from eneros_sim.runs.audit import audit_key, read_records
 from eneros_sim.runs.contestants import Contestant
-from eneros_sim.runs.folder import RunFolder, is_finished, writing
+from eneros_sim.runs.folder import RunFolder, earlier_plan, is_finished, writing
 from eneros_sim.runs.ledger import Entry
-from eneros_sim.runs.meter import Meter
+from eneros_sim.runs.meter import Meter, Stopped
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.plan import Plan, template_text
+from eneros_sim.runs.plan import Plan
 from eneros_sim.runs.play import Job
 from eneros_sim.runs.preflight import Problem, check_names, prepare
 from eneros_sim.runs.refereeing import Spread, one_by_one, refereed
@@ -26,11 +27,12 @@ from eneros_sim.runs.stored import (
     SUMMARY,
     TEMPLATE,
     TRANSCRIPTS,
+    check_outside_runs,
     read_episodes,
     read_lines,
     read_transcripts,
 )
-from eneros_sim.runs.suite_copy import copy_suite
+from eneros_sim.runs.suite_copy import check_file_names, copy_suite
 from eneros_sim.scenario.suites import Suite, load_suite
 from eneros_sim.scoring.gates import TrailCounts
 from eneros_sim.scoring.records import EpisodeRecord, Transcript
@@ -54,10 +56,20 @@ class Sitting:
     ) -> None:
         self.contestant, self.options, self.progress, self._suite = contestant, options, progress, suite
         self._out, self._key = None if out is None else Path(out).expanduser(), audit_key()
-        self._plan = Plan.of(contestant, suite, options, self._key)
+        check_outside_runs("out", self._out or Path("runs"))
+        check_file_names(suite)
+        self._plan, self._planning = Plan.of(contestant, suite, options, self._key), threading.Lock()
+        self._earlier = earlier_plan(self._out, self._plan) if self._out else None
+        if self._earlier:
+            self._plan, doubts = same_agent.on_resume(self._earlier, self._plan, contestant)
+            if doubts and not options.assume_same_agent:
+                raise InputError(
+                    f"out: {self._out} may hold a different run, since the agent cannot be shown to be unchanged "
+                    f"({doubts[0]}); choose another folder or, if it does play as before, add {same_agent.OPTION}"
+                )
         self.total = len(suite) * options.repeats
-        self.finished = self._out if self._out and is_finished(self._out, self._plan, self._key) else None
-        self.meter = Meter(options)
+        self.finished = self._out if self._out and self._earlier and is_finished(self._out, self._key) else None
+        self.meter, self._closed = Meter(options), False
         self.lost: dict[int, str] = {}  # why, by each episode's place in the run
 
     def open(self) -> None:
@@ -71,8 +83,9 @@ class Sitting:
             self.progress("Preflight", len(self._problems), len(self._suite))
             self._problems.append(prepare(entry, self.options.engine))
         self._try_template()
+        self._plan = same_agent.on_reading(self._plan, self.contestant.files.read_so_far())[0]
         with writing(self._out or Path("runs")):
-            self.folder = RunFolder(self._out, self._plan, self._key, self.meter)
+            self.folder = RunFolder(self._out, self._earlier, self._plan, self._key, self.meter)
             try:
                 self._copy_inputs()
             except BaseException:
@@ -82,6 +95,20 @@ class Sitting:
     def job(self, index: int) -> Job:
         repeat, at = divmod(index, len(self._problems))
         return Job(self._problems[at], repeat, self.options)
+
+    def note_files(self, files: Fingerprints) -> None:
+        """Records what the agent has read. Raises `Stopped` if it is not what the run has played so far."""
+        with self._planning:
+            plan, doubts = same_agent.on_reading(self._plan, files)
+            if doubts and not self.options.assume_same_agent:
+                self.meter.halt(doubts[0])
+                raise Stopped(doubts[0])
+            if self._closed:  # the folder may be another process's by now
+                raise Stopped("the run has ended")
+            if plan != self._plan:
+                with writing(self.folder.path):
+                    self.folder.write_plan(plan)
+                self._plan = plan
 
     def add(self, index: int, result: EpisodeResult) -> None:
         with writing(self.folder.path):
@@ -104,16 +131,15 @@ class Sitting:
 
     def close(self) -> None:
         self.meter.halt("the run has ended")
+        with self._planning:
+            self._closed = True
         self.folder.close()
 
     def _try_template(self) -> None:
-        if (harness := self.contestant.harness) and harness.template:
-            for problem in {problem.scenario.role: problem for problem in self._problems}.values():
-                situation = Job(problem, 0, self.options).session().situation()
-                try:
-                    situation.to_prompt(harness.template)
-                except (TemplateError, ArithmeticError, LookupError, TypeError) as error:
-                    raise InputError(f"template: {harness.template}, for the role {situation.role}: {error}") from None
+        if harness := self.contestant.harness:
+            with self.contestant.files.templates.in_use():
+                for problem in {problem.scenario.role: problem for problem in self._problems}.values():
+                    Job(problem, 0, self.options).session().situation().to_prompt(harness.template)
 
     def _copy_inputs(self) -> None:
         copy = self.folder.path / SUITE
@@ -121,8 +147,8 @@ class Sitting:
         if not any(entry.path.resolve().is_relative_to(copy.resolve()) for entry in self._suite.entries):
             shutil.rmtree(copy, ignore_errors=True)
             copy_suite(self._suite, copy)
-        if self._plan.template_hash:
-            (self.folder.path / TEMPLATE).write_bytes(template_text(self.contestant))
+        if (harness := self.contestant.harness) and harness.template:
+            (self.folder.path / TEMPLATE).write_bytes(self.contestant.files.templates.contents[harness.template] or b"")
 
     def _lost_record(self, index: int) -> EpisodeRecord:
         job, why = self.job(index), self.lost.get(index) or f"not played: {self.meter.halted}"

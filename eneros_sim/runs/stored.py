@@ -1,5 +1,6 @@
 """Reading a run folder back, wherever it has been copied to."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -28,6 +29,15 @@ class StoredCall(Call):
 
     scenario: str
     repeat: int
+
+
+def check_outside_runs(option: str, path: Path) -> None:
+    """Raises `InputError` for a path in a run folder, where anything added would break the audit."""
+    for folder in path.expanduser().resolve().parents:
+        if os.path.lexists(folder / LOG_NAME) and os.path.lexists(folder / PLAN):
+            raise InputError(
+                f"{option}: {path} is in the run folder {folder}, and would break its audit; go outside it"
+            )
 
 
 def read_summary(folder: Path) -> Summary:

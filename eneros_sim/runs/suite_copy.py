@@ -1,12 +1,36 @@
 """The copy of a suite that makes a run folder stand alone."""
 
+import re
 import shutil
+import unicodedata
 from pathlib import Path
 
+from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.loading import is_shipped
 from eneros_sim.grid.operating import operating_path
 from eneros_sim.scenario.files import scenario_text
-from eneros_sim.scenario.suites import Suite
+from eneros_sim.scenario.suites import SUITE_FILE, Entry, Suite
+
+_LONGEST_ID_BYTES = 230  # a file's name has room for 255
+_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\..*)?")
+
+
+def check_file_names(suite: Suite) -> None:
+    """Ids name files in the run folder, which must keep them apart on any system that it is copied to."""
+    taken: dict[str, Entry] = {}
+    for entry in suite.entries:
+        name = unicodedata.normalize("NFD", entry.scenario.id).casefold()
+        if (twin := taken.setdefault(name, entry)) is not entry:
+            problem = f"differs only in case from the id of {twin.path}"
+        elif _WINDOWS_DEVICE.fullmatch(name):
+            problem = "is the name of a device on Windows"
+        elif len(entry.scenario.id.encode()) > _LONGEST_ID_BYTES:
+            problem = f"is longer than {_LONGEST_ID_BYTES} bytes"
+        else:
+            continue
+        raise InputError(
+            f"{entry.path}: id: {shown(entry.scenario.id)} {problem}, so it cannot name a file; choose another id"
+        )
 
 
 def copy_suite(suite: Suite, folder: Path) -> None:
@@ -18,7 +42,8 @@ def copy_suite(suite: Suite, folder: Path) -> None:
         if source not in grids:
             grids[source] = source if is_shipped(source) else _copy_grid(Path(source), folder, len(grids))
         scenario = entry.scenario.model_copy(update={"grid": grids[source]})
-        (folder / f"{scenario.id}.json").write_text(scenario_text(scenario), encoding="utf-8")
+        mark = "~" if f"{scenario.id.casefold()}.json" == SUITE_FILE else ""  # no id holds one
+        (folder / f"{scenario.id}{mark}.json").write_text(scenario_text(scenario), encoding="utf-8")
 
 
 def _copy_grid(grid: Path, folder: Path, number: int) -> str:

@@ -1,5 +1,6 @@
-"""Prompts stay short, however large the grid and its troubles."""
+"""Prompts stay short, however large the grid and its troubles, and follow their templates' files."""
 
+import os
 import re
 
 from eneros_sim.episode.episode import Episode
@@ -9,6 +10,25 @@ from eneros_sim.runs.preflight import screener_for
 from eneros_sim.scenario.model import Scenario
 from scenarios.measure import played
 from tests.scenario.suites_played import shipped
+
+
+def test_each_edit_of_a_template_or_of_what_it_includes_shows_at_once(tmp_path):
+    scenario = Scenario(id="fault", role="self_healing", events=[{"type": "BusFault", "bus": "B9"}])
+    situation = Session(Episode(screener_for("ieee14", "fast"), scenario)).situation()
+
+    def after_writing(name, text):
+        (tmp_path / name).write_text(text)
+        os.utime(tmp_path / name, (0, 0))  # as two edits within one tick of the clock leave it
+        return situation.to_prompt(tmp_path / "top.jinja")
+
+    assert after_writing("top.jinja", "one") == "one"
+    assert after_writing("top.jinja", "two") == "two"
+    (tmp_path / "inner.jinja").write_text("{% set word = 'old' %}")
+    (tmp_path / "outer.jinja").write_text("{% import 'inner.jinja' as inner %}{% set word = inner.word %}")
+    assert after_writing("top.jinja", "{% import 'outer.jinja' as outer %}{{ outer.word }}") == "old"
+    assert after_writing("inner.jinja", "{% set word = 'new' %}") == "new"
+    assert after_writing("top.jinja", "{% include 'self_healing.jinja' %}") == situation.to_prompt()
+    assert after_writing("self_healing.jinja", "mine") == "mine"
 
 
 def most_tokens(prompt):

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from eneros_sim import evaluate
 from eneros_sim.runs.folder import lock
-from tests.running import command, contents
+from tests.running import ONE, command, contents
 
 RUNS = Path("runs")
 
@@ -33,6 +34,18 @@ def test_clean_removes_nothing_without_a_yes(typed, flags, code, ours, monkeypat
     before = contents(ours)
     assert command("clean", *flags) == code
     assert contents(ours) == before and str(ours) in capsys.readouterr().out
+
+
+def test_clean_marks_a_run_that_could_be_resumed(ours, capsys):
+    evaluate("mock", scenario=ONE, out=RUNS / "limited", max_time_s=1e-9)
+    log = shutil.copytree(ours, RUNS / "killed") / "audit.jsonl"
+    log.write_bytes(b"".join(log.read_bytes().splitlines(True)[:-1]))
+    assert command("clean", "--dry-run") == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "Would remove runs/killed (unfinished; it could be resumed)",
+        "Would remove runs/limited (unfinished; it could be resumed)",
+        "Would remove runs/ours",
+    ]
 
 
 def test_clean_keeps_a_folder_in_use(ours, monkeypatch):

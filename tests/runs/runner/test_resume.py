@@ -1,6 +1,8 @@
 import errno
 import os
 import random
+import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -135,14 +137,42 @@ def test_the_folder_of_a_different_run_is_refused(change, clean_run):
     assert contents(clean_run.folder) == before
 
 
-def test_an_agent_whose_code_changed_is_a_different_run(out):
-    def saying(text):
-        return lambda situation: {"rationale": text, "actions": []}
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_folder_of_scoring_version_1_is_refused_as_that_and_left_alone(finished, out, monkeypatch):
+    monkeypatch.setattr("eneros_sim.runs.plan.SCORING_VERSION", 2)
+    shutil.copytree(Path(__file__).parents[2] / "samples" / "format-1" / "run", out)
+    if not finished:
+        (out / "summary.json").unlink()
+        (out / "audit.jsonl").write_bytes(b"".join((out / "audit.jsonl").read_bytes().splitlines(True)[:-1]))
+    before = contents(out)
+    for agent in ("mock", "noop"):
+        with pytest.raises(InputError, match=r"\(its scoring version is 1, and this run's is 2\)"):
+            evaluate(agent, scenario=ONE, out=out, assume_same_agent=True)
+    assert contents(out) == before
 
-    evaluate(saying("one"), scenario=ONE, out=out, in_process=True)
-    evaluate(saying("one"), scenario=ONE, out=out, in_process=True)
-    with pytest.raises(InputError, match="agent_hash"):
-        evaluate(saying("two"), scenario=ONE, out=out, in_process=True)
+
+def test_sigterm_stops_a_run_as_ctrl_c_does(serve, out, clean_scores):
+    released = threading.Event()
+
+    def answer(prompt):
+        if len(server.answered) > 7:
+            released.wait(300)
+        return expert_reply(prompt)
+
+    server = serve(answer)
+    arguments = ["run", "--agent", MODEL, "--out", str(out), *(part for name in FEW for part in ("--scenario", name))]
+    with subprocess.Popen([sys.executable, "-m", "eneros_sim", *arguments], stderr=subprocess.PIPE) as process:
+        try:
+            wait_until(lambda: len(server.answered) > 7 or process.poll() is not None)
+            process.terminate()
+            said = process.communicate(timeout=100)[1].decode()
+        finally:
+            process.kill()
+            released.set()
+    assert process.returncode == 143 and f"--out {out}" in said and not (out / ".lock").exists()
+    assert command(*arguments) == 0
+    assert scores(out) == clean_scores and intact(out)
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "run.json", "summary.json"])
