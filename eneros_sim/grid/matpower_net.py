@@ -53,7 +53,7 @@ def _note(text: str, table: str, chosen: Any) -> list[str]:
 def _unused_columns(gen: Any, branch: Any, classic: bool) -> list[str]:
     gen, branch = gen[gen.status > 0], branch[branch.status > 0]
     angles, others = branch[["angmin", "angmax"]].abs(), branch[["rateB", "rateC"]].max(axis=1)
-    notes = _note("Limits on the angle difference are not used", "branch", ((angles > 0) & (angles < 360)).any(axis=1))
+    notes = _note("Limits on the angle difference are not used", "branch", ((angles > 0) & (angles < 180)).any(axis=1))
     has_no_place = (others > 0) & ((branch.rateA <= 0) | (others < branch.rateA))
     notes += _note("rateB and rateC are not used below rateA, or without it", "branch", has_no_place)
     if not classic:

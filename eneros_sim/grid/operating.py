@@ -79,7 +79,9 @@ class OperatingData(Section):
 
 
 def operating_path(grid_path: Path) -> Path:
-    return grid_path.with_suffix(SUFFIX)
+    """Where file names differ by case, an extension in capitals must not make the file go unread."""
+    paths = [grid_path.with_suffix(suffix) for suffix in (SUFFIX, ".operating.TOML", SUFFIX.upper())]
+    return next(filter(Path.is_file, paths), paths[0])
 
 
 def read_operating_data(path: Path) -> OperatingData:

@@ -37,7 +37,7 @@ def _in_power_flow(net: Any) -> dict[str, dict[str, Any]]:
         "Line temperatures are not used, as in a plain runpp": {
             "line": ((temperature - 20).abs() > 0) | (_numbers(net.line, "tdpf") == 1)
         },
-        "tap_pos has no effect without a tap_changer_type, as in runpp": {
+        "tap_pos has no effect without a valid tap_side and tap_changer_type, as in runpp": {
             table: _has_idle_tap(net[table]) for table in ("trafo", "trafo3w")
         },
         "slack_weight is not used": {table: _numbers(net[table], "slack_weight") > 0 for table in ("gen", "xward")},
@@ -81,7 +81,8 @@ def _in_dispatch(source: Any, net: Any) -> dict[str, dict[str, Any]]:
 def _has_idle_tap(rows: Any) -> Any:
     is_off_neutral = (_numbers(rows, "tap_pos") - _numbers(rows, "tap_neutral")).abs() > 0
     has_table = _numbers(rows, "tap_dependency_table") == 1
-    return is_off_neutral & ~has_table & ~rows.tap_changer_type.astype(str).isin(["Ratio", "Symmetrical", "Ideal"])
+    has_type = rows.tap_changer_type.astype(str).isin(["Ratio", "Symmetrical", "Ideal"])
+    return is_off_neutral & ~((has_table | has_type) & rows.tap_side.astype(str).isin(["hv", "mv", "lv"]))
 
 
 def _numbers(rows: Any, column: str) -> Any:

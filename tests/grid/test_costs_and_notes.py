@@ -36,6 +36,7 @@ UNUSED = {
     r"in_ka.*: switch\[0\]": column("switch", "in_ka", 0.6),
     r"temperatures.*: line\[9\]": column("line", "temperature_degree_celsius", 80.0),
     r"tap_changer_type.*: trafo3w\[4\]": column("trafo3w", "tap_changer_type", None),
+    r"tap_side.*: trafo3w\[4\]": column("trafo3w", "tap_side", "HV"),
     r"slack_weight.*: gen\[0\]": column("gen", "slack_weight", 0.5),
     r"max_vm_pu.*: gen\[0\]": column("gen", "max_vm_pu", 1.01),
     r"controllable is false: gen\[0\]": column("gen", "controllable", False),

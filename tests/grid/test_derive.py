@@ -88,6 +88,11 @@ def test_the_file_beside_a_grid_overrides_what_is_derived(write):
     assert grid.feeds.names[-1] == "D3@B1"
 
 
+def test_operating_data_with_an_extension_in_capitals_are_read(write):
+    write("corridor.operating.TOML", "[branches]\nL2-3.rating_mva = 9")
+    assert load_grid(write("corridor.m", CORRIDOR)).branches.rating_mva[2] == 9
+
+
 def test_printed_operating_data_load_to_the_same_grid_with_nothing_left_to_derive(write, matpower_data):
     path = write("case.m", (matpower_data / "case24_ieee_rts.m").read_text())
     derived = load_grid(path)
