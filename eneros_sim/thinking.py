@@ -4,6 +4,8 @@ import re
 
 from pydantic_core import from_json
 
+LONGEST_REPLY = 1_000_000  # characters; no longer reply is parsed or kept
+
 _TAG = re.compile(r"(?i:</?(?:think|thinking|thought|reasoning|scratchpad)>)|\[/?THINK\]")
 
 

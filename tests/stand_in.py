@@ -15,7 +15,12 @@ from eneros_sim.llm.client import Message, Request
 
 MODEL = "stand-in"
 FAULTS = (429, 500, "cut", 503, "stall", "half")
-CHAT_PATHS = {"/api/chat": "ollama", "/v1/chat/completions": "openai", "/v1/messages": "anthropic"}
+CHAT_PATHS = {
+    "/api/chat": "ollama",
+    "/v1/chat/completions": "openai",
+    "/v1/responses": "responses",
+    "/v1/messages": "anthropic",
+}
 
 
 @dataclass
@@ -148,7 +153,8 @@ class _Handler(BaseHTTPRequestHandler):
         answer = Answer(key, key, [(key, {key: key})]) if fault else stand_in.answer(prompt)
         answer = Answer(answer) if isinstance(answer, str) else answer
         tokens = len(prompt.split()), len(f"{answer.text} {answer.thinking}".split()), len(answer.thinking.split())
-        self.send(Raw(200, SPELLINGS[provider](body["model"], answer, *tokens)))
+        whole = SPELLINGS[provider](body["model"], answer, *tokens)
+        self.send(streamed(anthropic_events(whole)) if body.get("stream") else Raw(200, whole))
 
     def fail(self, fault):
         if isinstance(fault, Raw):
@@ -181,12 +187,18 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _prompt(body):
     messages = [Message(role="system", content=body["system"])] if "system" in body else []
-    for turn in body["messages"]:
+    for turn in body.get("messages") or filter(None, map(_as_turn, body["input"])):
         blocks = turn["content"] if isinstance(turn["content"], list) else [{"type": "text", "text": turn["content"]}]
         for block in blocks:
             role = "tool" if block["type"] == "tool_result" else turn["role"]
             messages.append(Message(role=role, content=block.get("text") or block.get("content") or ""))
     return Request(messages=tuple(messages)).as_prompt()
+
+
+def _as_turn(item):
+    if item.get("type") == "function_call_output":
+        return {"role": "tool", "content": item["output"]}
+    return {"role": "assistant", "content": ""} if item.get("type") == "function_call" else "role" in item and item
 
 
 def _ollama(model, answer, read, written, thought):
@@ -226,6 +238,42 @@ def _openai(model, answer, read, written, thought):
     }
 
 
+def _responses(model, answer, read, written, thought):
+    items = []
+    if answer.thinking:
+        summary = [{"type": "summary_text", "text": answer.thinking}]
+        items.append({"id": "rs_1", "type": "reasoning", "summary": summary, "encrypted_content": "sealed"})
+    if answer.text:
+        part = {"type": "output_text", "text": answer.text, "annotations": []}
+        content = [{"type": "refusal", "refusal": answer.text} if answer.finish == "refused" else part]
+        items.append({"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": content})
+    for index, (name, arguments) in enumerate(answer.tool_calls):
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        ids = {"id": f"fc_{index}", "call_id": f"call_{index}"}
+        items.append({"type": "function_call", **ids, "name": name, "arguments": text})
+    cut = answer.finish == "length"
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 0.0,
+        "model": model,
+        "status": "incomplete" if cut else "completed",
+        "error": None,
+        "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+        "output": items,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": read,
+            "input_tokens_details": {"cached_tokens": read // 2, "cache_write_tokens": 0},
+            "output_tokens": written,
+            "output_tokens_details": {"reasoning_tokens": thought},
+            "total_tokens": read + written,
+        },
+    }
+
+
 def _anthropic(model, answer, read, written, thought):
     blocks = [{"type": "thinking", "thinking": answer.thinking, "signature": "signed"}] if answer.thinking else []
     blocks += [{"type": "text", "text": answer.text}] if answer.text else []
@@ -248,4 +296,30 @@ def _anthropic(model, answer, read, written, thought):
     }
 
 
-SPELLINGS = {"ollama": _ollama, "openai": _openai, "anthropic": _anthropic}
+def anthropic_events(message):
+    """A message as a stream gives it, with each text in three pieces."""
+    early = {name: count for name, count in message["usage"].items() if "input" in name}
+    late = {name: count for name, count in message["usage"].items() if name not in early}
+    empty = {"content": [], "stop_reason": None, "usage": early | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": message | empty}
+    for index, block in enumerate(message["content"]):
+        texts = {part: block[part] for part in ("text", "thinking", "signature", "input") if part in block}
+        start = block | {part: {} if part == "input" else "" for part in texts}
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        for part, value in texts.items():
+            text = value if isinstance(value, str) else json.dumps(value)
+            kind, key = ("input_json", "partial_json") if part == "input" else (part, part)
+            for piece in [text] if part == "signature" else [text[:5], text[5:9], text[9:]]:
+                yield {"type": "content_block_delta", "index": index, "delta": {"type": f"{kind}_delta", key: piece}}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {name: value for name, value in message.items() if name.startswith("stop_")}
+    yield {"type": "message_delta", "delta": stop, "usage": late}
+    yield {"type": "message_stop"}
+
+
+def streamed(events):
+    text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in [{"type": "ping"}, *events])
+    return Raw(200, text, {"Content-Type": "text/event-stream; charset=utf-8"})
+
+
+SPELLINGS = {"ollama": _ollama, "openai": _openai, "responses": _responses, "anthropic": _anthropic}

@@ -2,12 +2,17 @@
 
 import ipaddress
 import os
+import re
 from base64 import b64encode
 from dataclasses import dataclass, field
 
 import httpx
 
 from eneros_sim.errors import InputError
+
+_HOSTED_SERVICES = ("ollama.com", "api.openai.com", "api.anthropic.com")
+# A server may listen on every address, but a client has to name one.
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,9 @@ class Address:
             return host == "localhost" or host.endswith(".localhost")
         return number.is_loopback or number.is_unspecified
 
+    def is_under(self, *domains: str) -> bool:
+        return _is_under(httpx.URL(self.url), domains)
+
 
 @dataclass(frozen=True)
 class Site:
@@ -45,7 +53,9 @@ class Site:
 
         `base_url` can come from a settings file that somebody else wrote, so it never draws the key to itself.
         """
-        home = self._parsed(os.environ.get(self.url_variable, "").strip() or self.default_url, self.url_variable)
+        home = self._parsed(
+            os.environ.get(self.url_variable, "").strip(" \t\r\n\"'") or self.default_url, self.url_variable
+        )
         url = home if base_url is None else self._parsed(base_url.strip(), "base_url")
         key = os.environ.get(self.key_variable, "").strip()
         at_home = _public(url) == _public(home)
@@ -64,6 +74,7 @@ class Site:
         problem = InputError(f"{source} must be an address such as {self.default_url}, with no query")
         bare = self.bare_port is not None and "://" not in text
         if bare:
+            text = f"[{text}]" if re.fullmatch(r"[0-9a-f]*(?::[0-9a-f]*){2,}", text, re.I) else text
             text = f"http://127.0.0.1{text}" if text.startswith(":") else f"http://{text}"
         try:
             url = httpx.URL(text)
@@ -73,9 +84,18 @@ class Site:
             raise problem
         if not 0 <= (url.port or 0) < 2**16:
             raise problem
+        if url.scheme == "http" and _is_under(url, _HOSTED_SERVICES):
+            if not bare:
+                raise InputError(f"{source}: http:// would send the key to {url.host} in clear; write https://")
+            return httpx.URL(text.replace("http", "https", 1))
+        url = url.copy_with(host=_LOOPBACK_FOR.get(url.host, url.host))
         # httpx reports port 80 as no port.
         portless = url.port is None and not text.split("/")[2].endswith(":80")
         return url.copy_with(port=self.bare_port) if bare and portless else url
+
+
+def _is_under(url: httpx.URL, domains: tuple[str, ...]) -> bool:
+    return f".{url.host.rstrip('.')}".endswith(tuple(f".{domain}" for domain in domains))
 
 
 def _public(url: httpx.URL) -> str:

@@ -5,18 +5,15 @@ from itertools import groupby
 from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeInt
 
 from eneros_sim.llm.address import Site
-from eneros_sim.llm.client import Finish, JsonObject, Message, Reply, Request, ToolCall
-from eneros_sim.llm.model_client import ModelClient, arguments_object, read_arguments
+from eneros_sim.llm.anthropic_stream import joined_message
+from eneros_sim.llm.client import JsonObject, Message, Reply, Request, ToolCall
+from eneros_sim.llm.model_client import ModelClient, arguments_object, finish_for, read_arguments
 
 API_VERSION = "2026-10-21"
 
-_OUTPUT_TOKENS = 16_000
-_FINISHES: dict[str | None, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refused",
-    "schema_enforcement_failed": "refused",
-}
+# Thinking counts towards the limit. Every model that offers the top efforts can write this much.
+_OUTPUT_TOKENS = 64_000
+_OUTPUT_TOKENS_BY_EFFORT = {"xhigh": 128_000, "max": 128_000}
 
 
 class _Block(BaseModel):
@@ -28,6 +25,18 @@ class _Block(BaseModel):
     id: str = ""
     name: str = ""
     input: JsonValue = None
+
+    @property
+    def call(self) -> ToolCall:
+        return ToolCall(id=self.id, name=self.name, arguments=read_arguments(self.input))
+
+    def handed_back(self) -> JsonObject:
+        block = self.model_dump(exclude_unset=True, exclude_none=True)
+        return block | {"input": arguments_object(self.call)} if self.type == "tool_use" else block
+
+
+class _StopDetails(BaseModel):
+    explanation: str | None = None
 
 
 class _Details(BaseModel):
@@ -50,6 +59,7 @@ class _Usage(BaseModel):
 class _Answer(BaseModel):
     content: list[_Block] | None
     stop_reason: str | None = None
+    stop_details: _StopDetails | None = None
     usage: _Usage | None = None
 
 
@@ -58,6 +68,7 @@ class AnthropicClient(ModelClient):
     site = Site("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", needs_key=True)
     chat_path = "/v1/messages"
     how_to_start = "start the server, or check the network and ANTHROPIC_BASE_URL"
+    takes_seed = False
 
     def check(self) -> None:
         self._check_listed("/v1/models")
@@ -68,9 +79,10 @@ class AnthropicClient(ModelClient):
         return {"anthropic-version": API_VERSION} | ({"x-api-key": self._address.key} if compatible else {})
 
     def _own_settings(self) -> JsonObject:
+        effort = self._options.effort
         return {
-            "max_tokens": self._options.max_output_tokens or _OUTPUT_TOKENS,
-            "output_config": {"effort": self._options.effort},
+            "max_tokens": self._options.max_output_tokens or _OUTPUT_TOKENS_BY_EFFORT.get(effort or "", _OUTPUT_TOKENS),
+            "output_config": {"effort": effort},
         }
 
     def _body(self, request: Request) -> JsonObject:
@@ -90,28 +102,29 @@ class AnthropicClient(ModelClient):
             ],
             "output_config": {"format": schema},
             "tools": tools or None,
+            "stream": True,  # a long answer outlasts a connection that stays silent
         }
 
     def _reply(self, answer: JsonValue) -> Reply:
         parsed = _Answer.model_validate(answer)
         blocks, usage = parsed.content or [], parsed.usage or _Usage()
-        calls = tuple(
-            ToolCall(id=block.id, name=block.name, arguments=read_arguments(block.input))
-            for block in blocks
-            if block.type == "tool_use"
-        )
-        # Signed thinking must come back unchanged, and in its place among the tool calls.
-        signed = calls and any(block.type in ("thinking", "redacted_thinking") for block in blocks)
+        explanation = (parsed.stop_details or _StopDetails()).explanation
+        # Signed thinking must come back unchanged, and in its place among the other blocks.
+        attached = any(block.model_extra or block.type not in ("text", "tool_use") for block in blocks)
+        kept: list[JsonValue] = [block.handed_back() for block in blocks if block.type != "text" or block.text.strip()]
         return Reply(
-            text="".join(block.text for block in blocks if block.type == "text"),
+            text="\n".join(filter(None, ["".join(b.text for b in blocks if b.type == "text"), explanation])),
             thinking="\n".join(block.thinking for block in blocks if block.type == "thinking"),
-            tool_calls=calls,
-            finish=_FINISHES.get(parsed.stop_reason, "stop"),
+            tool_calls=tuple(block.call for block in blocks if block.type == "tool_use"),
+            finish=finish_for(parsed.stop_reason),
             input_tokens=usage.all_input_tokens,
             output_tokens=usage.output_tokens,
             reasoning_tokens=(usage.output_tokens_details or _Details()).thinking_tokens,
-            carry=[block.model_dump(exclude_unset=True) for block in blocks] if signed else None,
+            carry=kept if attached and kept else None,
         )
+
+    def _join_events(self, stream: str) -> JsonValue:
+        return joined_message(stream)
 
 
 def _blocks(message: Message) -> list[JsonValue]:

@@ -6,11 +6,15 @@ from collections.abc import Callable
 from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic_core import to_json
 
-from eneros_sim.thinking import split_thinking
+from eneros_sim.thinking import LONGEST_REPLY, split_thinking
 
 JsonObject = dict[str, JsonValue]
 Finish = Literal["stop", "length", "refused"]
+
+_KEPT_CHARACTERS = 2_000
+_LARGEST_CARRY_BYTES = 4 * LONGEST_REPLY  # it holds the text and thinking again, and the thinking encrypted
 
 
 class ProviderError(Exception):
@@ -105,8 +109,23 @@ class Reply(_Frozen):
         """All that the model said, with the tools that it called."""
         return "\n".join(filter(None, [self.text, *map(str, self.tool_calls)]))
 
+    def bounded(self) -> "Reply":
+        """What is worth keeping. An answer too long to parse becomes its start, as if the output limit had cut it."""
+        changes: dict[str, object] = {}
+        if len(self.text) + sum(len(call.model_dump_json()) for call in self.tool_calls) > LONGEST_REPLY:
+            changes = {"text": _start_of(self.as_text()), "tool_calls": (), "finish": "length", "carry": None}
+        if len(self.thinking) > LONGEST_REPLY:
+            changes |= {"thinking": _start_of(self.thinking), "carry": None}
+        if not changes and len(to_json(self.carry)) > _LARGEST_CARRY_BYTES:
+            changes = {"carry": None}
+        return self.model_copy(update=changes)
+
     def as_message(self) -> Message:
         return Message(role="assistant", content=self.text, tool_calls=self.tool_calls, carry=self.carry)
+
+
+def _start_of(text: str) -> str:
+    return f"{text[:_KEPT_CHARACTERS]} [cut from {len(text):,} characters]"
 
 
 class Client(Protocol):

@@ -12,17 +12,35 @@ from pydantic_core import from_json
 
 from eneros_sim.errors import InputError, first_problem, unknown
 from eneros_sim.llm.address import Site
-from eneros_sim.llm.client import JsonObject, ProviderError, ProviderRefusal, Reply, Request, Tool, ToolCall
-from eneros_sim.llm.server import Declined, NotOffered, Patience, Server
+from eneros_sim.llm.client import Finish, JsonObject, ProviderError, ProviderRefusal, Reply, Request, Tool, ToolCall
+from eneros_sim.llm.failures import Declined, ErrorInBody, NotOffered, SeedRejected
+from eneros_sim.llm.server import Patience, Server
 from eneros_sim.thinking import split_thinking
 
-_RESERVED = ("model", "messages", "system", "tools", "stream")
+_RESERVED = ("model", "messages", "input", "system", "tools", "stream")
 _CREDENTIAL = re.compile(
     r"(?:.*[_-])?(?:api[_-]?key|authorization|password|secret|headers)|key|(?:auth_|api_)?token", re.I
 )
 # The providers' own packages take these, and a compatible server would ignore them in silence.
 _OTHER_NAMES = {"timeout": "timeout_s", "max_retries": "retries", "host": "base_url"}
 _SEEDS = 2**31
+_AZURE = ("azure.com", "azure.us", "azure.cn", "azure-api.net")
+_ENDS_IN_JSON = re.compile(r"\}(?:[\s`\]]|</\w+>)*\Z")
+# Compatible servers pass on the words of whichever provider stands behind them, so one table serves all.
+_FINISH_REASONS: dict[Finish, tuple[str, ...]] = {
+    "stop": (
+        *("stop", "completed", "end_turn", "stop_sequence", "eos", "eos_token"),
+        *("tool_calls", "tool_use", "function_call"),
+    ),
+    "length": (
+        *("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"),
+        "repetition",
+    ),
+    "refused": (
+        *("refusal", "content_filter", "safety", "sensitive", "recitation", "prohibited_content"),
+        *("schema_enforcement_failed", "function_call_filter", "malformed_function_call"),
+    ),
+}
 
 
 class Options(BaseModel):
@@ -56,12 +74,14 @@ class ModelClient(ABC):
     site: ClassVar[Site]
     chat_path: ClassVar[str]
     how_to_start: ClassVar[str]
+    takes_seed: ClassVar[bool] = True
 
     def __init__(self, model: str, options: Mapping[str, object]) -> None:
         self.model = model
         self._options = self._validated(options)
         self._address = self.site.address(self._options.base_url)
         self._settings = merged(self._own_settings(), self._passed_through(self._options.model_extra or {}))
+        self._sends_seed = self.takes_seed and (self._options.model_extra or {}).get("seed", 0) is not None
         patience = Patience(self._options.timeout_s, self._options.retries, self._options.retry_wait_s)
         self._server = Server(self.site, self._address, self._headers(), patience, self.how_to_start)
 
@@ -89,16 +109,32 @@ class ModelClient(ABC):
     def complete(self, request: Request) -> Reply:
         # Servers that enforce a schema by grammar leave a model no way to call a tool.
         schema = request.reply_schema if self._options.structured and not request.tools else None
-        seed = None if request.seed is None else request.seed % _SEEDS
-        body = self._body(request.model_copy(update={"reply_schema": schema, "seed": seed}))
+        seed = request.seed % _SEEDS if request.seed is not None and self._sends_seed else None
         try:
-            answer, latency_s = self._server.ask(self.chat_path, merged(body, self._settings, drop_null=True))
-            reply = self._reply(answer)
-        except Declined:
-            return Reply(text="", finish="refused")
+            reply = self._answered(request.model_copy(update={"reply_schema": schema, "seed": seed}))
+        except SeedRejected:
+            if seed is None:
+                raise
+            seed = None
+            reply = self._answered(request.model_copy(update={"reply_schema": schema, "seed": None}))
+            self._sends_seed = False  # only now is it sure that the seed was the cause
+        return reply.model_copy(update={"unseeded": request.seed is not None and seed is None})
+
+    def _answered(self, request: Request) -> Reply:
+        body = merged(self._body(request), self._settings, drop_null=True)
+        try:
+            reply, latency_s = self._server.ask(self.chat_path, body, self._reply, self._join_events)
+        except Declined as error:
+            return Reply(text=str(error), finish="refused")
         except ValidationError as error:
             problem = f"{self._address.url} does not answer as {self.provider} does: {first_problem(error)}"
             raise ProviderError(problem) from None
+        if reply.finish == "stop" and not reply.as_text().strip() and _ENDS_IN_JSON.search(reply.thinking[-100:]):
+            advice = "pass the option structured=false, or change" if request.reply_schema else "change"
+            raise ProviderError(
+                f"{self._address.url} filed the answer as reasoning, and left the reply empty; "
+                f"{advice} the server's reasoning parser"
+            )
         text, inline = split_thinking(reply.text)
         calls = tuple(
             call.model_copy(update={"id": call.id or f"call_{len(request.messages)}_{index}"})
@@ -117,7 +153,11 @@ class ModelClient(ABC):
     def _body(self, request: Request) -> JsonObject: ...
 
     @abstractmethod
-    def _reply(self, answer: JsonValue) -> Reply: ...
+    def _reply(self, answer: JsonValue) -> Reply:
+        """Raises `ErrorInBody` for an answer that reports a failure."""
+
+    def _join_events(self, stream: str) -> JsonValue:
+        raise NotOffered(f"{self._address.url} streams its answer, though it was not asked to; check the address")
 
     def _passed_through(self, options: JsonObject) -> JsonObject:
         return options
@@ -146,7 +186,8 @@ class ModelClient(ABC):
             return
         # A gateway may take `name:variant`, or list `models/name`.
         spellings = {self.model, self.model.partition(":")[0], f"models/{self.model}"}
-        if not self._options.check_model or not names or spellings & set(names):
+        # Azure is called by the name of a deployment, and lists only the models that could be deployed.
+        if not self._options.check_model or self._address.is_under(*_AZURE) or not names or spellings & set(names):
             return
         try:
             self._server.look_up(f"{path}/{quote(self.model)}")  # aliases are not listed
@@ -166,6 +207,15 @@ def merged(base: JsonObject, over: JsonObject, *, drop_null: bool = False) -> Js
         if not (drop_null and value in (None, {})):
             result[key] = value
     return result
+
+
+def finish_for(reason: str | None) -> Finish:
+    """A reason that we do not know may mean that the server broke off, so the reply cannot count as the model's."""
+    word = (reason or "stop").partition(":")[0].lower()  # Gemini adds a detail after a colon
+    for finish, words in _FINISH_REASONS.items():
+        if word in words:
+            return finish
+    raise ErrorInBody(f"the reply ended with the finish reason {reason!r}")
 
 
 def function_tool(tool: Tool) -> JsonObject:

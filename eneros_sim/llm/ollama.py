@@ -1,16 +1,28 @@
 """Ollama's own protocol, which alone can set the context size and refuse a prompt that exceeds it."""
 
+import re
 from collections.abc import Sequence
 
-from pydantic import BaseModel, JsonValue, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeInt, ValidationError
 
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.llm.address import Site
 from eneros_sim.llm.client import JsonObject, Message, PromptTooLong, ProviderRefusal, Reply, Request, ToolCall
-from eneros_sim.llm.model_client import ModelClient, Options, arguments_object, function_tool, merged, read_arguments
+from eneros_sim.llm.failures import ErrorInBody
+from eneros_sim.llm.model_client import (
+    ModelClient,
+    Options,
+    arguments_object,
+    finish_for,
+    function_tool,
+    merged,
+    read_arguments,
+)
 
 _CONTEXT_TOKENS = 16_384
 _OUTPUT_TOKENS = 8_192
+_LEAST_ROOM_CHARACTERS = 1_000  # for a rationale and a few actions
+_LOOP = re.compile(r"(?:\s{20}|(\S{1,20})(?:\s*+\1){20}\s*+)\Z")
 
 _REQUEST_OPTIONS = ("format", "keep_alive", "options", "think")
 _MODEL_OPTIONS = (
@@ -31,6 +43,8 @@ class _ToolCall(BaseModel):
 
 
 class _Message(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     content: str = ""
     thinking: str = ""
     tool_calls: list[_ToolCall] | None = None
@@ -130,15 +144,28 @@ class OllamaClient(ModelClient):
             ToolCall(id=call.id, name=call.function.name, arguments=read_arguments(call.function.arguments))
             for call in message.tool_calls or ()
         )
+        written = message.thinking + message.content
+        # Ollama leaves a reply unfinished when the model repeats a token without end, and when its runner stops.
+        if not parsed.done and not _LOOP.search(written[-1000:]):
+            raise ErrorInBody("the reply was broken off")
+        finish = finish_for(parsed.done_reason) if parsed.done else "length"
+        if finish == "length" and len(written) < _LEAST_ROOM_CHARACTERS and self._fills_context(parsed):
+            raise PromptTooLong(f"a prompt of {parsed.prompt_eval_count} tokens leaves no room for a reply")
+        attached = message.model_dump(exclude={"role", "content", "tool_calls"})
         return Reply(
             text=message.content,
             thinking=message.thinking,
             tool_calls=calls,
-            finish="length" if parsed.done_reason == "length" or not parsed.done else "stop",
+            finish=finish,
             input_tokens=parsed.prompt_eval_count,
             output_tokens=parsed.eval_count,
-            carry={"thinking": message.thinking} if calls and message.thinking else None,
+            carry={name: value for name, value in attached.items() if value} or None,
         )
+
+    def _fills_context(self, answer: _Answer) -> bool:
+        options = self._settings.get("options")
+        size = options.get("num_ctx") if isinstance(options, dict) else None
+        return isinstance(size, int) and (answer.prompt_eval_count or 0) + (answer.eval_count or 0) >= size - 1
 
 
 def _tagged(model: str) -> str:

@@ -1,16 +1,18 @@
 """OpenAI's chat completions, which vLLM, llama.cpp, OpenRouter and many others also serve."""
 
 import json
+from itertools import chain, repeat
 
-from pydantic import BaseModel, Field, JsonValue, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt
 
+from eneros_sim.errors import InputError, shown
 from eneros_sim.llm.address import Site
-from eneros_sim.llm.client import Finish, JsonObject, Message, Reply, Request, ToolCall
-from eneros_sim.llm.model_client import ModelClient, arguments_object, function_tool, read_arguments
+from eneros_sim.llm.client import JsonObject, Message, Reply, Request, ToolCall
+from eneros_sim.llm.failures import ErrorInBody
+from eneros_sim.llm.model_client import ModelClient, arguments_object, finish_for, function_tool, read_arguments
 
-_FINISHES: dict[str | None, Finish] = {"length": "length", "model_length": "length", "content_filter": "refused"}
-# Compatible servers add these to a message, and some demand them back beside its tool calls.
-_CARRIED = {"reasoning", "reasoning_content", "reasoning_details"}
+# OpenAI's own fields of an answer, which a request does not take. Whatever else a server adds, it gets back.
+_NOT_HANDED_BACK = {"role", "content", "refusal", "annotations", "audio", "function_call", "tool_calls"}
 
 
 class _Function(BaseModel):
@@ -19,6 +21,8 @@ class _Function(BaseModel):
 
 
 class _ToolCall(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     id: str | None = None
     function: _Function
 
@@ -29,11 +33,12 @@ class _Part(BaseModel):
 
 
 class _Message(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
-    reasoning_details: JsonValue = None
     tool_calls: list[_ToolCall] | None = None
 
     @property
@@ -42,20 +47,45 @@ class _Message(BaseModel):
             return "".join(part.text for part in self.content if part.type == "text")
         return self.content or self.refusal or ""
 
+    @property
+    def attachments(self) -> JsonObject:
+        """Reasoning and signatures, on the message and on each of its tool calls."""
+        own = {"id", "type", "index", "function"}
+        of_calls = [call.model_dump(exclude=own, exclude_none=True) for call in self.tool_calls or ()]
+        attached = self.model_dump(exclude=_NOT_HANDED_BACK, exclude_none=True)
+        return attached | {"tool_calls": [*of_calls]} if any(of_calls) else attached
+
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
+    error: JsonValue = None
 
 
-class _Details(BaseModel):
+class TokenDetails(BaseModel):
     reasoning_tokens: NonNegativeInt | None = None
 
 
 class _Usage(BaseModel):
     prompt_tokens: NonNegativeInt | None = None
     completion_tokens: NonNegativeInt | None = None
-    completion_tokens_details: _Details | None = None
+    total_tokens: NonNegativeInt | None = None
+    completion_tokens_details: TokenDetails | None = None
+
+    @property
+    def _only_in_total(self) -> int:
+        """Gemini counts thinking nowhere else."""
+        if self.total_tokens is None or self.prompt_tokens is None or self.completion_tokens is None:
+            return 0
+        return max(0, self.total_tokens - self.prompt_tokens - self.completion_tokens)
+
+    @property
+    def output_tokens(self) -> int | None:
+        return None if self.completion_tokens is None else self.completion_tokens + self._only_in_total
+
+    @property
+    def reasoning_tokens(self) -> int | None:
+        return self._only_in_total or (self.completion_tokens_details or TokenDetails()).reasoning_tokens
 
 
 class _Answer(BaseModel):
@@ -72,6 +102,17 @@ class OpenAIClient(ModelClient):
     def check(self) -> None:
         self._check_listed("/models")
 
+    @property
+    def api(self) -> str:
+        """The option `api`, else Responses for OpenAI itself, in any region, and chat completions for the rest."""
+        default = "responses" if self._address.is_under("api.openai.com") else "chat"
+        return str((self._options.model_extra or {}).get("api") or default)
+
+    def _passed_through(self, options: JsonObject) -> JsonObject:
+        if self.api not in ("chat", "responses"):
+            raise InputError(f"option api: must be chat or responses (found {shown(options['api'])})")
+        return {name: value for name, value in options.items() if name != "api"}
+
     def _own_settings(self) -> JsonObject:
         return {"reasoning_effort": self._options.effort, "max_completion_tokens": self._options.max_output_tokens}
 
@@ -86,36 +127,46 @@ class OpenAIClient(ModelClient):
         }
 
     def _reply(self, answer: JsonValue) -> Reply:
+        if isinstance(answer, dict) and answer.get("choices", ()) is None:
+            raise ErrorInBody(f"no choices in {json.dumps(answer)}")
         parsed = _Answer.model_validate(answer)
         choice, usage = parsed.choices[0], parsed.usage or _Usage()
-        message = choice.message
+        if choice.error:
+            raise ErrorInBody(choice.error)
+        message, finish = choice.message or _Message(), finish_for(choice.finish_reason)
         calls = tuple(
             ToolCall(id=call.id or "", name=call.function.name, arguments=read_arguments(call.function.arguments))
             for call in message.tool_calls or ()
         )
+        if not (message.text or calls) and choice.finish_reason in (None, "", "tool_calls"):
+            raise ErrorInBody(f"the reply is empty, and its finish reason is {choice.finish_reason!r}")
         return Reply(
             text=message.text,
             thinking=message.reasoning_content or message.reasoning or "",
             tool_calls=calls,
-            finish="refused" if message.refusal else _FINISHES.get(choice.finish_reason, "stop"),
+            finish="refused" if message.refusal else finish,
             input_tokens=usage.prompt_tokens,
-            output_tokens=usage.completion_tokens,
-            reasoning_tokens=(usage.completion_tokens_details or _Details()).reasoning_tokens,
-            carry=(message.model_dump(include=_CARRIED, exclude_none=True) or None) if calls else None,
+            output_tokens=usage.output_tokens,
+            reasoning_tokens=usage.reasoning_tokens,
+            carry=message.attachments or None,
         )
 
 
 def _message(message: Message) -> JsonObject:
-    spelt: JsonObject = {"role": message.role, "content": message.content}
+    attached = dict(message.carry) if isinstance(message.carry, dict) else {}
+    of_calls = attached.pop("tool_calls", None)
+    spelt: JsonObject = {"role": message.role, "content": message.content, **attached}
     if message.tool_calls:
+        extras = chain(of_calls if isinstance(of_calls, list) else (), repeat(None))
         spelt["tool_calls"] = [
             {
                 "id": call.id,
                 "type": "function",
                 "function": {"name": call.name, "arguments": json.dumps(arguments_object(call))},
+                **(extra if isinstance(extra, dict) else {}),
             }
-            for call in message.tool_calls
+            for call, extra in zip(message.tool_calls, extras, strict=False)
         ]
     if message.tool_call_id is not None:
         spelt["tool_call_id"] = message.tool_call_id
-    return spelt | (message.carry if isinstance(message.carry, dict) else {})
+    return spelt

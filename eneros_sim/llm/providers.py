@@ -5,6 +5,7 @@ from eneros_sim.llm.anthropic import AnthropicClient
 from eneros_sim.llm.model_client import ModelClient
 from eneros_sim.llm.ollama import OllamaClient
 from eneros_sim.llm.openai import OpenAIClient
+from eneros_sim.llm.openai_responses import ResponsesClient
 
 PROVIDERS: dict[str, type[ModelClient]] = {
     "ollama": OllamaClient,
@@ -33,6 +34,8 @@ def connect(spec: str, /, **options: object) -> ModelClient:
     client = PROVIDERS[provider](model or defaults[0], options)
     if not model and isinstance(client, OllamaClient):
         return OllamaClient(client.first_installed(defaults), options)
+    if isinstance(client, OpenAIClient) and client.api == "responses":
+        return ResponsesClient(client.model, options)
     return client
 
 

@@ -38,6 +38,7 @@ class RecordingClient:
 
     It serves `recorded` in order for as long as the requests match. From the first that does not, each goes to `inner`
     and is reported to `on_call` before its reply is returned. `calls` is the episode so far, served and new.
+    A new reply is bounded before anything sees it, so a replay reads just what the episode read.
     `before_call` may raise, to keep a new call from being made.
     """
 
@@ -60,7 +61,9 @@ class RecordingClient:
 
     def complete(self, request: Request) -> Reply:
         index = len(self.calls)
-        if index < len(self._recorded) and self._recorded[index].request == request:
+        # A prompt that did not fit may be why the episode stopped, and the server may have more room by now.
+        ask_again = self._inner is not None and index == len(self._recorded) - 1 and self._recorded[index].reply is None
+        if index < len(self._recorded) and self._recorded[index].request == request and not ask_again:
             call = self._recorded[index]
         elif self._inner is None:
             raise ReplayMismatch(self._mismatch(index, request))
@@ -84,7 +87,7 @@ class RecordingClient:
 
 def _call(client: Client, request: Request) -> Call:
     try:
-        return Call(request=request, reply=client.complete(request))
+        return Call(request=request, reply=client.complete(request).bounded())
     except PromptTooLong as error:
         return Call(request=request, reply=None, too_long=str(error))
 

@@ -1,23 +1,25 @@
-"""JSON over HTTP to a model server: retries, limits, and what each failure means."""
+"""JSON over HTTP to a model server: retries, limits, and no key in what comes back."""
 
 import json
 import logging
 import math
-import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
-from functools import cache
+from functools import cache, partial
+from typing import TypeVar
 
 import httpx
 import stamina
 from pydantic import JsonValue
 
 from eneros_sim.llm.address import Address, Site
-from eneros_sim.llm.client import JsonObject, PromptTooLong, ProviderError, ProviderRefusal
+from eneros_sim.llm.client import JsonObject, ProviderError, ProviderRefusal
+from eneros_sim.llm.failures import ErrorInBody, NotOffered, Outage, error_message, failure
 from eneros_sim.llm.redaction import Redactor
 
 LARGEST_RESPONSE_BYTES = 16_000_000
+LARGEST_STREAM_BYTES = 64_000_000  # an event spends over 100 bytes on each few characters
 
 _CONNECT_TIMEOUT_S = 10.0
 _LOOKUP_TIMEOUT_S = 20.0
@@ -25,34 +27,11 @@ _LONGEST_BACKOFF_S = 30.0
 _PATIENCE_S = 600.0
 _LONGEST_DETAIL = 300
 
-_TOO_LONG = re.compile(
-    r"context_length_exceeded|exceed_context_size|prompt is too long|maximum (?:context|model) length"
-    r"|exceeds? (?:the )?(?:available )?context",
-    re.I,
-)
-_DECLINED = re.compile(r"content_filter|content_policy_violation|invalid_prompt|error parsing tool call")
-_SPENT = re.compile(r"insufficient_quota|enforced_spend_limit_reached")
-# Ollama reports these as faults of its own.
-_HOPELESS = re.compile(r"must be of type|requires more system memory")
+_Read = TypeVar("_Read")
 
 # Without a handler, Python prints a bare "stamina.retry_scheduled" across the progress bar.
 logging.getLogger("stamina").addHandler(logging.NullHandler())
 _ssl_context = cache(httpx.create_ssl_context)
-
-
-class NotOffered(ProviderRefusal):
-    """The server has no such path or model, or none for this key."""
-
-
-class Declined(ProviderError):
-    """The server gave an error in place of this one answer, because of what the prompt or the model said."""
-
-
-class _Outage(Exception):
-    def __init__(self, message: str, *, retry_after_s: float | None = None, unreachable: bool = False) -> None:
-        super().__init__(message)
-        self.retry_after_s = retry_after_s
-        self.unreachable = unreachable
 
 
 @dataclass(frozen=True)
@@ -72,22 +51,33 @@ class Server:
             self._headers["Authorization"] = f"Basic {address.basic}" if address.basic else f"Bearer {address.key}"
         self._redactor = Redactor([address.key, address.basic, address.password])
 
-    def ask(self, path: str, body: JsonObject) -> tuple[JsonValue, float]:
-        """The answer to a chat call, and the seconds that the successful attempt took."""
-        return self._retried("POST", path, body, self._patience.timeout_s, await_start=True)
+    def ask(
+        self,
+        path: str,
+        body: JsonObject,
+        read: Callable[[JsonValue], _Read],
+        join_events: Callable[[str], JsonValue] = json.loads,
+    ) -> tuple[_Read, float]:
+        """What `read` makes of the answer to a chat call, and the seconds that the successful attempt took.
+
+        `join_events` turns a streamed answer into a whole one. Either function may raise `ErrorInBody`.
+        """
+        timeout_s = self._patience.timeout_s
+        attempt = partial(self._attempt, "POST", path, body, timeout_s, read, join_events)
+        return self._retried(attempt, timeout_s, await_start=True)
 
     def look_up(self, path: str, *, method: str = "GET", body: JsonObject | None = None) -> JsonValue:
         """The answer to a call that runs no model. A server that is not there is reported at once."""
-        return self._retried(method, path, body, min(self._patience.timeout_s, _LOOKUP_TIMEOUT_S), await_start=False)[0]
+        timeout_s = min(self._patience.timeout_s, _LOOKUP_TIMEOUT_S)
+        attempt = partial(self._attempt, method, path, body, timeout_s, lambda answer: answer, json.loads)
+        return self._retried(attempt, timeout_s, await_start=False)[0]
 
-    def _retried(
-        self, method: str, path: str, body: JsonObject | None, timeout_s: float, *, await_start: bool
-    ) -> tuple[JsonValue, float]:
+    def _retried(self, call: Callable[[], _Read], timeout_s: float, *, await_start: bool) -> tuple[_Read, float]:
         if self._site.needs_key and self._address.url == self._site.default_url and not self._address.key:
             raise ProviderRefusal(f"{self._address.url} needs a key: {self._key_advice()}")
 
         def backoff(error: BaseException) -> bool | float:
-            if not isinstance(error, _Outage) or (error.unreachable and not await_start):
+            if not isinstance(error, Outage) or (error.unreachable and not await_start):
                 return False
             return True if error.retry_after_s is None else error.retry_after_s
 
@@ -103,27 +93,37 @@ class Server:
             for attempt in attempts:
                 with attempt:
                     started = time.perf_counter()
-                    answer = self._attempt(method, path, body, timeout_s)
-        except _Outage as outage:
+                    answer = call()
+        except Outage as outage:
             tries = f" (tried {attempt.num} times)" if attempt.num > 1 else ""
             raise ProviderError(f"{outage}{tries}") from None
         return answer, time.perf_counter() - started
 
-    def _attempt(self, method: str, path: str, body: JsonObject | None, timeout_s: float) -> JsonValue:
+    def _attempt(
+        self,
+        method: str,
+        path: str,
+        body: JsonObject | None,
+        timeout_s: float,
+        read: Callable[[JsonValue], _Read],
+        join_events: Callable[[str], JsonValue],
+    ) -> _Read:
         response, text = self._exchange(method, path, body, timeout_s)
         if not response.is_success:
             raise self._failure(response.status_code, response.headers, text)
         try:
-            answer = self._cleaned(json.loads(text if text or method != "DELETE" else "null"))
-        except (ValueError, RecursionError):
-            if text.lstrip()[:1] in ("", "{"):
-                raise _Outage(f"{self._address.url} sent broken JSON") from None
-            raise NotOffered(f"{self._address.url}{path} does not answer in JSON; check the address") from None
-        if isinstance(answer, dict) and (error := answer.get("error")):
-            # Gateways send 200 to hold the connection, and report a later failure in the body.
-            code = error.get("code") if isinstance(error, dict) else None
-            raise self._failure(code if isinstance(code, int) else 502, response.headers, text)
-        return answer
+            try:
+                decode = join_events if _is_stream(response) else json.loads
+                answer = self._cleaned(decode(text if text or method != "DELETE" else "null"))
+            except (ValueError, RecursionError):
+                if _is_stream(response) or text.lstrip()[:1] in ("", "{"):
+                    raise Outage(f"{self._address.url} sent broken JSON") from None
+                raise NotOffered(f"{self._address.url}{path} does not answer in JSON; check the address") from None
+            if isinstance(answer, dict) and answer.get("error"):
+                raise ErrorInBody(answer["error"])
+            return read(answer)
+        except ErrorInBody as error:
+            raise self._failure(error.status, response.headers, error.text) from None
 
     def _exchange(
         self, method: str, path: str, body: JsonObject | None, timeout_s: float
@@ -143,20 +143,20 @@ class Server:
             ):
                 return response, self._read(response, deadline)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            outage = _Outage(f"cannot reach {url} ({self._shown(str(error))}); {self._start}", unreachable=True)
+            outage = Outage(f"cannot reach {url} ({self._shown(str(error))}); {self._start}", unreachable=True)
         except httpx.TimeoutException:
-            outage = _Outage(f"{url} gave no answer in {timeout_s:g} s; if the model is that slow, raise timeout_s")
+            outage = Outage(f"{url} gave no answer in {timeout_s:g} s; if the model is that slow, raise timeout_s")
         except httpx.TransportError as error:
-            outage = _Outage(f"the connection to {url} broke ({self._shown(str(error))})")
+            outage = Outage(f"the connection to {url} broke ({self._shown(str(error))})")
         # Raised out here so that it keeps no link to httpx's error, which holds the request and its key.
         raise outage
 
     def _read(self, response: httpx.Response, deadline: float) -> str:
-        content = bytearray()
+        content, largest = bytearray(), LARGEST_STREAM_BYTES if _is_stream(response) else LARGEST_RESPONSE_BYTES
         for chunk in response.iter_raw():
             content += chunk
-            if len(content) > LARGEST_RESPONSE_BYTES:
-                raise ProviderError(f"{self._address.url} sent more than {LARGEST_RESPONSE_BYTES:,} bytes")
+            if len(content) > largest:
+                raise ProviderError(f"{self._address.url} sent more than {largest:,} bytes")
             if time.monotonic() > deadline:
                 raise httpx.ReadTimeout("the answer is still trickling in")
         return content.decode(errors="replace")
@@ -172,24 +172,11 @@ class Server:
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
     def _failure(self, status: int, headers: httpx.Headers, text: str) -> Exception:
-        said = f"{self._address.url} answered {status}: {self._shown(_error_message(text))}"
+        url = self._address.url
         if 300 <= status < 400:
-            return ProviderRefusal(
-                f"{self._address.url} redirects, and no redirect is followed; give the final address"
-            )
-        if status in (401, 403):
-            return (NotOffered if status == 403 else ProviderRefusal)(f"{said}; {self._key_advice()}")
-        if status == 402 or _SPENT.search(text):
-            return ProviderRefusal(f"{said}; check the account's billing")
-        if status == 413 or (status != 429 and _TOO_LONG.search(text)):
-            return PromptTooLong(said)
-        if status in (400, 500) and _DECLINED.search(text):
-            return Declined(said)
-        if status in (404, 405, 501):
-            return NotOffered(f"{said}; check the model's name and the address")
-        if (status in (408, 409, 429) or status >= 500) and not _HOPELESS.search(text):
-            return _Outage(said, retry_after_s=_retry_after_s(headers.get("Retry-After", "")))
-        return ProviderRefusal(said)
+            return ProviderRefusal(f"{url} redirects, and no redirect is followed; give the final address")
+        said = f"{url} answered {status}: {self._shown(error_message(text))}"
+        return failure(status, headers, text, said=said, key_advice=self._key_advice())
 
     def _key_advice(self) -> str:
         site = self._site
@@ -205,19 +192,5 @@ class Server:
         return " ".join(printable.split())
 
 
-def _error_message(text: str) -> str:
-    try:
-        found = json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    for key in ("error", "message"):
-        if isinstance(found, dict):
-            found = found.get(key, found)
-    return found if isinstance(found, str) else json.dumps(found)
-
-
-def _retry_after_s(header: str) -> float | None:
-    if re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]+)?", header):
-        return float(header)
-    date = parsedate_tz(header)
-    return max(0.0, mktime_tz(date) - time.time()) if date and date[0] < 10_000 else None
+def _is_stream(response: httpx.Response) -> bool:
+    return "text/event-stream" in response.headers.get("Content-Type", "")

@@ -6,9 +6,12 @@ from eneros_sim.llm.providers import PROVIDERS
 from tests.stand_in import StandIn
 
 
-@pytest.fixture(params=PROVIDERS)
-def provider(request):
-    return request.param
+@pytest.fixture(params=[*PROVIDERS, "responses"])
+def provider(request, monkeypatch):
+    if request.param != "responses":
+        return request.param
+    monkeypatch.setattr("eneros_sim.llm.openai.OpenAIClient.api", "responses")  # as at OpenAI's own address
+    return "openai"
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def test_a_wrong_key_is_refused_at_once(serve, provider):
         Raw(400, '{"error": "sk-test\\/0123456789abcdef"}'),
         Raw(400, "see ?key=sk-test%2F0123456789abcdef"),
         Raw(401, "Incorrect key: sk-te*********6789abcdef"),
-        Raw(200, {"choices": KEY, "message": KEY, "content": KEY}),
+        Raw(200, {"choices": KEY, "message": KEY, "content": KEY, "output": KEY}),
         Raw(200, "", {f"bad header {KEY}": "x"}),
     ],
 )
@@ -132,8 +132,33 @@ def test_a_misplaced_key_is_bad_input_that_does_not_show_it(serve, monkeypatch, 
         ("box:80", "http://box"),
         (" [::1]:99 ", "http://[::1]:99"),
         ("https://box/ollama/", "https://box/ollama"),
+        ("ollama.com", "https://ollama.com"),
+        ('"ollama.com"', "https://ollama.com"),
+        ("Ollama.com/", "https://ollama.com"),
+        ("ollama.com:443", "https://ollama.com"),
+        ("www.ollama.com", "https://www.ollama.com"),
+        ("myollama.com", "http://myollama.com:11434"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+        ("http://0.0.0.0:99", "http://127.0.0.1:99"),
+        ("[::]:99", "http://[::1]:99"),
+        ("::", "http://[::1]:11434"),
     ],
 )
 def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, host, url):
     monkeypatch.setenv("OLLAMA_HOST", host)
     assert connect("ollama/any").describe()["address"] == url
+
+
+@pytest.mark.parametrize(
+    ("provider", "variable", "url"),
+    [
+        ("ollama", "OLLAMA_HOST", "http://ollama.com"),
+        ("openai", "OPENAI_BASE_URL", "HTTP://ollama.com./v1"),
+        ("openai", "OPENAI_BASE_URL", "http://eu.api.openai.com/v1"),
+        ("anthropic", "ANTHROPIC_BASE_URL", "http://api.anthropic.com"),
+    ],
+)
+def test_a_hosted_service_is_never_addressed_in_clear(monkeypatch, provider, variable, url):
+    monkeypatch.setenv(variable, url)
+    with pytest.raises(InputError, match=f"{variable}.*in clear; write https://"):
+        connect(f"{provider}/any")

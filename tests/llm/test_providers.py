@@ -57,18 +57,24 @@ def test_tool_calls_and_their_results_make_a_conversation(serve, provider):
     assert client.complete(Request(messages=(*ASK.messages, first.as_message(), *results), tools=TOOLS)).text == "done"
     assert all(result.content in server.answered[1] for result in results)
     assert "check both" in json.dumps(server.chats[1].body)
-    assert not {"format", "response_format", "output_config"} & set(server.chats[0].body)
+    assert not {"format", "response_format", "text", "output_config"} & set(server.chats[0].body)
 
 
 @pytest.mark.parametrize("arguments", ['{"a": 1', '{"a": 1, "a": 2}', '{"a": NaN}', '{"a": 1e999}', "[1]", "[" * 5000])
-def test_doubtful_arguments_stay_as_written_and_do_not_spoil_the_next_turn(serve, arguments):
-    server = serve(lambda prompt: Answer(tool_calls=[("look", arguments)]))
-    client = connect("openai/stand-in")
+@pytest.mark.parametrize("path", ["chat", "responses", "anthropic"])
+def test_doubtful_arguments_stay_as_written_and_do_not_spoil_the_next_turn(serve, path, arguments):
+    server = serve(lambda prompt: Answer(thinking="hm", tool_calls=[("look", arguments)]))
+    client = connect("anthropic/stand-in") if path == "anthropic" else connect("openai/stand-in", api=path)
     reply = client.complete(ASK)
     assert reply.tool_calls[0].arguments_text == arguments
     client.complete(Request(messages=(*ASK.messages, reply.as_message())))
-    sent = server.chats[1].body["messages"][2]["tool_calls"][0]["function"]["arguments"]
-    assert json.loads(sent) == {"unreadable": arguments}
+    body = server.chats[1].body
+    sent = {
+        "chat": lambda: json.loads(body["messages"][2]["tool_calls"][0]["function"]["arguments"]),
+        "responses": lambda: json.loads(body["input"][-1]["arguments"]),
+        "anthropic": lambda: body["messages"][1]["content"][-1]["input"],
+    }
+    assert sent[path]() == {"unreadable": arguments}
 
 
 @pytest.mark.parametrize(
@@ -86,7 +92,18 @@ def test_doubtful_arguments_stay_as_written_and_do_not_spoil_the_next_turn(serve
             {"effort": "low", "max_output_tokens": 9, "temperature": 0},
             {"reasoning_effort": "low", "max_completion_tokens": 9, "temperature": 0},
         ),
-        ("anthropic", {}, {"max_tokens": 16000}),
+        (
+            "openai",
+            {"api": "responses", "effort": "low", "max_output_tokens": 9, "reasoning": {"summary": "auto"}},
+            {
+                "reasoning": {"effort": "low", "summary": "auto"},
+                "max_output_tokens": 9,
+                "store": False,
+                "include": ["reasoning.encrypted_content"],
+            },
+        ),
+        ("anthropic", {}, {"max_tokens": 64000}),
+        ("anthropic", {"effort": "max"}, {"max_tokens": 128000, "output_config": {"effort": "max"}}),
         (
             "anthropic",
             {"effort": "low", "max_output_tokens": 9, "thinking": {"type": "adaptive"}},
@@ -98,7 +115,7 @@ def test_options_are_sent_and_described_alike(serve, provider, options, sent):
     server = serve()
     client = connect(f"{provider}/stand-in", structured=False, **options)
     client.complete(Request(messages=ASK.messages, reply_schema=SCHEMA))
-    fixed = ("model", "messages", "system", "stream", "truncate", "shift")
+    fixed = ("model", "messages", "input", "system", "stream", "truncate", "shift")
     assert {name: value for name, value in server.chats[0].body.items() if name not in fixed} == sent
     assert client.describe()["options"] == sent
 
@@ -128,6 +145,7 @@ def test_an_option_replaces_a_field_and_null_removes_it(serve):
         ("openai/x", {"timeout_s": "soon"}, "timeout_s.*'soon'"),
         ("openai/x", {"timeout": 5}, "timeout_s"),
         ("openai/x", {"max_output_tokens": 0}, "max_output_tokens"),
+        ("openai/x", {"api": "respones"}, "chat or responses.*'respones'"),
         ("openai/x", {"stream": True}, "sets this itself"),
         ("openai/x", {"temperature": object()}, "temperature"),
         ("openai/x", {"temperature": float("nan")}, "temperature"),

@@ -1,11 +1,14 @@
-"""All three clients against a real Ollama: OLLAMA_HOST=... ENEROS_TEST_MODEL=... pytest -m real_model"""
+"""Every client against a real Ollama, with a model that thinks and calls tools.
+
+OLLAMA_HOST=... ENEROS_TEST_MODEL=... pytest -m real_model
+"""
 
 import json
 import os
 
 import pytest
 
-from eneros_sim.llm.client import Message, PromptTooLong, ProviderRefusal, Request, ToolCall
+from eneros_sim.llm.client import Message, PromptTooLong, ProviderRefusal, Request, Tool
 from eneros_sim.llm.providers import connect
 from eneros_sim.safety.actions import GeneratorSetpoint, SwitchToggle
 from eneros_sim.safety.reply import parse_reply
@@ -19,10 +22,15 @@ def real():
     if not (os.environ.get("OLLAMA_HOST") and os.environ.get("ENEROS_TEST_MODEL")):
         pytest.fail("set OLLAMA_HOST and ENEROS_TEST_MODEL")
 
-    def client(provider, model=os.environ["ENEROS_TEST_MODEL"], *, limit=200, **options):
+    def client(provider, model=os.environ["ENEROS_TEST_MODEL"], *, limit=200, think=False, **options):
         url = connect(f"ollama/{model}").describe()["address"] + ("/v1" if provider == "openai" else "")
-        # Ollama's OpenAI path knows only the older name of the output limit.
-        options["max_tokens" if provider == "openai" else "max_output_tokens"] = limit
+        if provider == "anthropic":
+            options["thinking"] = {"type": "enabled", "budget_tokens": 1024} if think else {"type": "disabled"}
+        elif not think:
+            options["effort"] = "none"
+        # Ollama's chat completions know only the older name of the output limit.
+        is_chat = connect(f"{provider}/{model}", base_url=url).chat_path == "/chat/completions"
+        options["max_tokens" if is_chat else "max_output_tokens"] = limit
         return connect(f"{provider}/{model}", base_url=url, temperature=0, retries=0, **options)
 
     return client
@@ -49,16 +57,24 @@ def test_a_missing_model_is_refused(real, provider):
         client.complete(ask("Hello."))
 
 
-def test_a_conversation_with_tool_results_is_accepted(real, provider):
-    call = Message(role="assistant", content="", tool_calls=(ToolCall(id="c1", name="look", arguments={"at": "G2"}),))
-    result = Message(role="tool", content="G2 is on.", tool_call_id="c1")
-    client = real(provider, limit=4)
-    opening = ask("Is G2 on?")
-    longer = Request(messages=(*opening.messages, call, result))
-    assert client.complete(longer).input_tokens > client.complete(opening).input_tokens
+def test_a_model_thinks_calls_a_tool_and_reads_its_result(real, provider):
+    parameters = {"type": "object", "properties": {"unit": {"type": "string"}}, "required": ["unit"]}
+    tools = (Tool(name="read_meter", description="A unit's output in MW.", parameters=parameters),)
+    opening = ask("Call read_meter for the unit G2, then tell me its output.", tools=tools, seed=1)
+    first = real(provider, limit=600, think=True).complete(opening)
+    assert first.thinking and "<think>" not in first.text
+    (call,) = first.tool_calls
+    assert (first.finish, call.name, call.arguments) == ("stop", "read_meter", {"unit": "G2"})
+    result = Message(role="tool", content="47 MW", tool_call_id=call.id)
+    second = real(provider, limit=40).complete(
+        Request(messages=(*opening.messages, first.as_message(), result), tools=tools, seed=1)
+    )
+    assert "47" in second.text
+    assert second.input_tokens > first.input_tokens + 0.9 * first.output_tokens  # so the thinking went back
 
 
-@pytest.mark.parametrize("provider", ["ollama", "openai"])  # Ollama's Anthropic path ignores a schema
+# Ollama's Anthropic path ignores a schema.
+@pytest.mark.parametrize("provider", ["ollama", "openai", "responses"], indirect=True)
 def test_the_reply_schema_is_enforced_and_its_reply_parses(real, provider):
     plan = {"rationale": "Less flow.", "actions": [{"type": "GeneratorSetpoint", "generator": "G2", "p_mw": 35}]}
     schema = reply_schema([GeneratorSetpoint, SwitchToggle])
@@ -72,11 +88,10 @@ def test_a_prompt_past_the_context_is_not_silently_cut(real):
         real("ollama", num_ctx=256).complete(ask("word " * 600))
 
 
-def test_a_reply_stops_where_the_context_ends(real):
+def test_a_prompt_that_leaves_no_room_for_a_reply_is_too_long(real):
     endless = {"type": "array", "items": {"type": "boolean"}, "minItems": 500}
-    reply = real("ollama", num_ctx=256, limit=400).complete(ask("word " * 200, reply_schema=endless))
-    assert reply.finish == "length"
-    assert reply.input_tokens + reply.output_tokens <= 257
+    with pytest.raises(PromptTooLong, match="no room for a reply"):
+        real("ollama", num_ctx=256, limit=400).complete(ask("word " * 200, reply_schema=endless))
 
 
 def test_an_option_of_the_wrong_type_is_refused(real):
