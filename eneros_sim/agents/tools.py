@@ -9,10 +9,10 @@ from eneros_sim.errors import unknown
 from eneros_sim.llm.client import JsonObject, Tool, ToolCall
 from eneros_sim.safety.actions import ACTION_KINDS, Decision
 from eneros_sim.safety.reply import ReplyError, parse_reply
+from eneros_sim.safety.reply_calls import SUBMIT
 from eneros_sim.safety.reply_schema import reply_schema
 from eneros_sim.safety.verdict import Verdict
 
-SUBMIT = "submit"
 DESCRIPTIONS = {
     "simulate": "Preview a plan: the gateway's verdict and the grid afterwards. It changes nothing, and uses up one "
     "of this step's previews, as a rejected plan does.",

@@ -9,12 +9,11 @@ from pydantic import BaseModel, JsonValue
 from eneros_sim.errors import shown
 from eneros_sim.safety.actions import ACTION_KINDS, MOST_ACTIONS, Action, Decision
 from eneros_sim.safety.reply_actions import NESTING_KEYS, NOTE_KEYS, TYPE_KEYS, Object, plain, read_action
-from eneros_sim.safety.reply_json import Piece, ReplyError, find_pieces
-from eneros_sim.thinking import split_thinking
+from eneros_sim.safety.reply_calls import SUBMIT, WrittenCall, find_calls_and_pieces, with_plain_quotes
+from eneros_sim.safety.reply_json import Piece, ReplyError
+from eneros_sim.thinking import LONGEST_REPLY, split_thinking
 
-__all__ = ["LONGEST_REPLY", "ReplyError", "parse_reply"]
-
-LONGEST_REPLY = 1_000_000
+__all__ = ["LONGEST_REPLY", "ReplyError", "parse_reply", "written_inquiries"]
 
 _SHAPE = 'reply with one JSON object: {"rationale": "...", "actions": [...]}, where "actions": [] does nothing'
 _ACTIONS_KEYS = ("actions", "action", "actionlist", "plan", "steps", "commands")
@@ -23,6 +22,7 @@ _RATIONALE_KEYS = (*NOTE_KEYS, "analysis", "summary", "notes", "remarks", "comme
 _IGNORED_KEYS = ("usage", "trace", "confidence", "thinking", "thought", "thoughts")
 
 _FENCING = re.compile(r"(?:```|~~~)[`~]*+(?:json[5c]?|python|javascript|js)?|</?(?:answer|json|output)>|\ufeff", re.I)
+_MARKUP = re.compile(r"<[^\s<>][^<>]{0,40}>|\[[A-Z_]++\]")
 _ACTIONS_LABEL = re.compile(r"^\W{0,8}actions\W{0,16}\Z", re.I | re.M)
 _FINAL = re.compile(
     r"\bfinal(?: (?:answer|plan|decision|reply|response|json|version|output)\b|\W*+\Z)"
@@ -43,18 +43,48 @@ class _Plan:
 
 def parse_reply(text: str) -> Decision:
     """The decision in a model's reply. Raises `ReplyError`, with a reason meant for the model, where there is doubt."""
+    answer, thinking = _answer_and_thinking(text)
+    found = list(find_calls_and_pieces(answer))
+    inquiries = [each for each in found if isinstance(each, WrittenCall) and each.name != SUBMIT]
+    # A plan that comes before a preview may be just what the model wants to see previewed.
+    settled = inquiries[-1].end if inquiries else 0
+    pieces = [
+        each
+        for each in found
+        if (_submits(each) if isinstance(each, WrittenCall) else each.start >= settled and _is_plan(each, answer))
+    ]
+    if not pieces and not inquiries:
+        held = "only thinking" if thinking and not answer else 'no JSON with "actions"'
+        raise ReplyError(f"the reply holds {held}; {_SHAPE}")
+    edges = zip([0, *(piece.end for piece in pieces)], [*(piece.start for piece in pieces), None], strict=True)
+    prose = [_FENCING.sub("", answer[start:end]).strip() for start, end in edges]
+    submitted = any(isinstance(piece, WrittenCall) for piece in pieces)
+    plan = _chosen(pieces, prose) if pieces else None
+    # What follows a call may be its arguments in a form that we do not know.
+    if plan is None or (inquiries and not submitted and (plan.bare or inquiries[-1].lacks_arguments)):
+        raise ReplyError(f"the reply calls {shown(inquiries[-1].name)}, which commits to no plan; {_SHAPE}")
+    if submitted:
+        prose = [_MARKUP.sub("", part).strip() for part in prose]
+    rationale = plan.rationale or "\n".join(part for part in [*prose, *plan.remarks] if part)
+    return Decision.model_validate({"rationale": rationale, "actions": plan.actions})
+
+
+def written_inquiries(text: str) -> list[WrittenCall]:
+    """The tools that a reply calls in its text. None count where it also submits a plan."""
+    calls = [each for each in find_calls_and_pieces(_answer_and_thinking(text)[0]) if isinstance(each, WrittenCall)]
+    return [] if any(map(_submits, calls)) else [call for call in calls if call.name != SUBMIT]
+
+
+def _answer_and_thinking(text: str) -> tuple[str, str]:
     if len(text) > LONGEST_REPLY:
         raise ReplyError(f"the reply is longer than {LONGEST_REPLY:,} characters")
     answer, thinking = split_thinking(text.encode(errors="replace").decode())
-    pieces = [piece for piece in find_pieces(answer) if _is_plan(piece, answer)]
-    if not pieces:
-        found = "only thinking" if thinking and not answer else 'no JSON with "actions"'
-        raise ReplyError(f"the reply holds {found}; {_SHAPE}")
-    edges = zip([0, *(piece.end for piece in pieces)], [*(piece.start for piece in pieces), None], strict=True)
-    prose = [_FENCING.sub("", answer[start:end]).strip() for start, end in edges]
-    plan = _chosen(pieces, prose)
-    rationale = plan.rationale or "\n".join(part for part in [*prose, *plan.remarks] if part)
-    return Decision.model_validate({"rationale": rationale, "actions": plan.actions})
+    return with_plain_quotes(answer), thinking
+
+
+def _submits(call: WrittenCall) -> bool:
+    """A `submit` with no plan in it is prose, such as one that follows the plan."""
+    return call.name == SUBMIT and not set(call.arguments) <= {"rationale"}
 
 
 @cache
@@ -73,7 +103,7 @@ def _is_plan(piece: Piece, answer: str) -> bool:
     return bool(labelled) or alone
 
 
-def _chosen(pieces: list[Piece], prose: list[str]) -> _Plan:
+def _chosen(pieces: list[Piece | WrittenCall], prose: list[str]) -> _Plan:
     """The one plan that the reply stands by. `prose[i]` precedes `pieces[i]`."""
     last = _read_plan(pieces[-1].value())
     if len(pieces) > 1 and not last.bare and _announces_final(prose[-2]):

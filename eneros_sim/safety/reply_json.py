@@ -15,7 +15,7 @@ from eneros_sim.errors import shown
 
 DEEPEST_NESTING = 20
 
-_START = re.compile(r"""\{(?=\s*+(?:["'“”‘’}]|\w++\s*+:|/[/*]|#\s|\Z))|\[(?=\s*+(?:[{\]]|/[/*]|#\s|\Z))""")
+START = re.compile(r"""\{(?=\s*+(?:["'“”‘’}]|\w++\s*+:|/[/*]|\#\s|\Z))|\[(?=\s*+(?:[{\]]|/[/*]|\#\s|\Z))""")
 # Other quotes double as apostrophes, so they close a string only where a string can end.
 _GOES_ON = r"(?!\s*+(?:[,:}\])/#]|\Z))"
 _TOKEN = re.compile(
@@ -62,16 +62,8 @@ class Piece:
         return value
 
 
-def find_pieces(text: str) -> Iterator[Piece]:
-    """Each outermost object, or list of objects, in order."""
-    position = 0
-    while start := _START.search(text, position):
-        piece = _read_piece(text, start.start())
-        yield piece
-        position = piece.end
-
-
-def _read_piece(text: str, start: int) -> Piece:
+def read_piece(text: str, start: int) -> Piece:
+    """The object or list that opens at `start`."""
     tokens: list[str] = []
     depth = 0
     for match in _TOKEN.finditer(text, start):
@@ -92,6 +84,14 @@ def _read_piece(text: str, start: int) -> Piece:
         if depth == 0:
             return Piece(start, match.end(), tokens)
     raise ReplyError(_CUT_OFF)
+
+
+def read_string(text: str, start: int) -> tuple[str, int]:
+    """The quoted string that opens at `start`, and where it ends."""
+    match = _TOKEN.match(text, start)
+    if not match or match.lastgroup != "string":
+        raise ReplyError(_CUT_OFF)
+    return json.loads(_respelt(match)), match.end()
 
 
 def _respelt(match: re.Match[str]) -> str:

@@ -135,7 +135,6 @@ def test_doing_nothing_must_be_said(text):
         (f'{{"actions": [{SET}], "actions": []}}', "'actions' appears twice"),
         (f'{{"actions": [{SET}], "steps": [{SHED}]}}', "2 lists"),
         (f'{{"actions": [{SET}], "dry_run": true}}', "unknown key 'dry_run'"),
-        (f'{{"name": "simulate", "arguments": {CLEAN}}}', "unknown action type 'simulate'"),
         ('{"type": "GeneratorSetpiont"}', "did you mean 'GeneratorSetpoint'"),
         ('{"type": "GeneratorSetpoint", "action": "LoadShed", "generator": "G2", "p_mw": 1}', "no field 'action'"),
         ('{"type": "GeneratorSetpoint", "generator": "G2"}', "p_mw: Field required"),

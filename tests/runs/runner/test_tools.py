@@ -3,6 +3,7 @@ import json
 import pytest
 
 from eneros_sim import LlmAgent, ReplyError, evaluate
+from eneros_sim.agents.tools import verdict_text
 from eneros_sim.llm.client import Reply, ToolCall
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
@@ -10,6 +11,7 @@ from eneros_sim.runs.preflight import prepare
 from eneros_sim.scenario.suites import load_suite
 from tests.running import FEW, ONE, command, expert_reply, lines, scores
 from tests.stand_in import Answer
+from tests.written_calls import ACTIONS, FORMS, written
 
 
 def thorough(conversation):
@@ -21,10 +23,12 @@ def thorough(conversation):
     return Answer(thinking="Let me see.", tool_calls=[*looks, ("simulate", {"actions": plan["actions"]})])
 
 
-@pytest.mark.parametrize("provider", ["ollama", "openai", "anthropic"])
-def test_a_model_looks_previews_and_submits_and_the_run_replays(provider, serve, out, clean_scores):
+@pytest.mark.parametrize(
+    ("provider", "options"), [("ollama", {}), ("openai", {}), ("openai", {"api": "responses"}), ("anthropic", {})]
+)
+def test_a_model_looks_previews_and_submits_and_the_run_replays(provider, options, serve, out, clean_scores):
     server = serve(thorough)
-    summary = evaluate(f"{provider}/stand-in", scenario=FEW, out=out, tools=True).summary
+    summary = evaluate(f"{provider}/stand-in", scenario=FEW, out=out, tools=True, agent_args=options).summary
     assert scores(out) == clean_scores
     assert summary.tally.previews == summary.tally.decisions == len(lines(out, "calls.jsonl")) / 2
     assert '"connected": ["L2-4"' in server.answered[1] and "Afterwards: severity" in server.answered[1]
@@ -83,3 +87,30 @@ def test_two_different_submissions_are_no_plan(session):
     model = Script([("submit", {"actions": []}), ("submit", {"actions": [{"type": "LogMessage", "message": "x"}]})])
     with pytest.raises(ReplyError, match="several plans"):
         LlmAgent(model, tools=True).decide(session.situation())
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_preview_written_as_text_runs_as_a_preview(session, form):
+    model = Script(written(form, "simulate"), written(form, "submit").replace("41", "42"))
+    assert LlmAgent(model, tools=True).decide(session.situation()).actions[0].p_mw == 42
+    assert session.situation().budget_left == 1
+    result = model.requests[1].messages[-1]
+    assert (result.role, result.content) == ("user", f"Result of simulate: {verdict_text(session.simulate(ACTIONS))}")
+
+
+def test_the_free_tools_may_be_written_as_text_too(session):
+    model = Script(
+        '[look_up("G2"), n1_findings()]', '<tool_call>{"name": "look_up", "arguments": {"name": "B4"}}', "[]"
+    )
+    assert LlmAgent(model, tools=True).decide(session.situation()).actions == []
+    first, second = (request.messages[-1].content for request in model.requests[1:])
+    assert '"name": "G2"' in first and "Result of n1_findings: " in first and '"name": "B4"' in second
+
+
+@pytest.mark.parametrize("tools", [False, True])
+def test_a_model_that_only_previews_moves_nothing(serve, out, tools):
+    serve(lambda prompt: written("llama tag", "simulate"))
+    run = evaluate("openai/stand-in", scenario=ONE, out=out, tools=tools, budget=1)
+    assert run.episodes[0].score == 0 and bool(run.summary.tally.previews) == tools
+    assert not any(turn["decision"] for turn in lines(out, "transcripts.jsonl")[0]["turns"])
+    assert command("replay", out) == 0
