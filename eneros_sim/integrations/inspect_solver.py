@@ -13,6 +13,7 @@ from inspect_ai.model import (
     ChatMessageAssistant,
     ChatMessageTool,
     ChatMessageUser,
+    ContentReasoning,
     GenerateConfig,
     ModelOutput,
     ResponseSchema,
@@ -22,7 +23,8 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolInfo, ToolParams
 from inspect_ai.util import JSONSchema, Limit, LimitExceededError, sample_limits
 
-from eneros_sim.llm.client import Finish, Message, ProviderError, Reply, Request, ToolCall
+from eneros_sim.errors import shown
+from eneros_sim.llm.client import Finish, Message, PromptTooLong, ProviderError, Reply, Request, ToolCall
 from eneros_sim.runs.contestants import model_contestant
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job, play_episode
@@ -94,6 +96,7 @@ class _InspectClient:
 
     def complete(self, request: Request) -> Reply:
         output = self._output(request)
+        _check_is_the_models(output)
         message, usage = output.message, output.usage
         text, thinking = split_thinking(message.text.encode(errors="replace").decode())
         cached = usage and (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
@@ -136,12 +139,29 @@ class _InspectClient:
             schema = JSONSchema.model_validate(request.reply_schema)
             config.response_schema = ResponseSchema(name="decision", json_schema=schema, strict=True)
         output = await get_model().generate(messages, tools=tools, config=config)
-        if output.stop_reason == "model_length" and not output.usage and not self._state.messages:
-            raise ProviderError("the model's context is too small for the episode's first prompt; give it a larger one")
         answered = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
         self._state.messages.extend([*messages[answered + 1 :], output.message])
         self._state.output = output
         return output
+
+
+def _check_is_the_models(output: ModelOutput) -> None:
+    """Inspect hands over some of a server's faults as if they were replies."""
+    message = output.message
+    if output.stop_reason == "model_length" and not output.usage:
+        raise PromptTooLong(message.text)
+    if message.tool_calls or _ends_in_json(message.text):
+        return
+    # Inspect also says "unknown" where a server gives no reason at all, so a whole answer passes.
+    if output.stop_reason == "unknown":
+        raise ProviderError(f"the reply broke off for an unknown reason: {shown(output.error or message.text)}")
+    thinking = "".join(part.reasoning for part in message.content if isinstance(part, ContentReasoning))
+    if output.stop_reason == "stop" and not message.text.strip() and _ends_in_json(thinking):
+        raise ProviderError("the server filed the answer as reasoning; pass -T structured=false, or change its parser")
+
+
+def _ends_in_json(text: str) -> bool:
+    return text.rstrip("` \n").endswith("}")
 
 
 def _message(message: Message) -> ChatMessage:

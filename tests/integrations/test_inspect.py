@@ -141,11 +141,21 @@ OUTAGE = Raw(503, {"error": {"message": "overloaded"}}, {"Retry-After-Ms": "1"})
 TOO_LONG = Raw(400, {"error": {"message": "too long", "code": "context_length_exceeded"}})
 
 
-@pytest.mark.parametrize(
-    ("fault", "patience", "cause"),
-    [(OUTAGE, {"max_retries": 0}, "overloaded"), (OUTAGE, {"time_limit": 10}, "had failed"), (TOO_LONG, {}, "context")],
-    ids=["Inspect gives up", "Inspect retries until the time limit", "no room for the first prompt"],
-)
+def completion(finish_reason, **message):
+    choice = {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", **message}}
+    return Raw(200, {"id": "1", "object": "chat.completion", "created": 0, "model": "stand-in", "choices": [choice]})
+
+
+FAULTS = {
+    "Inspect gives up": (OUTAGE, {"max_retries": 0}, "overloaded"),
+    "Inspect retries until the time limit": (OUTAGE, {"time_limit": 10}, "had failed"),
+    "no room for the first prompt": (TOO_LONG, {}, "context is too small"),
+    "broken off": (completion("abort", content='{"rationale": "I'), {}, "unknown reason"),
+    "filed as reasoning": (completion("stop", content="", reasoning_content='{"actions": []}'), {}, "as reasoning"),
+}
+
+
+@pytest.mark.parametrize(("fault", "patience", "cause"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_of_the_server_is_an_error_and_is_not_scored(folder, fault, patience, cause):
     with StandIn(expert_reply, faults=itertools.repeat(fault)) as server:
         model = get_model("openai-api/local/stand-in", base_url=server.base_url("openai"), api_key="none")
