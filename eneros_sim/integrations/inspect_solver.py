@@ -1,5 +1,6 @@
 """Our agent and episode, with Inspect's model behind the `Client` seam."""
 
+import math
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
 
@@ -127,6 +128,8 @@ class _InspectClient:
         raise _CutShort(self.cut_short)
 
     async def _generate(self, request: Request) -> ModelOutput:
+        if anyio.current_effective_deadline() == -math.inf:  # anyio does not cancel a task that starts this late
+            raise CancelledError
         messages = [_message(message) for message in request.messages]
         tools = [
             ToolInfo(

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import anyio
@@ -13,6 +14,7 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 from eneros_sim import Decision, LlmAgent, evaluate
 from eneros_sim.integrations import __file__ as package_file
+from eneros_sim.integrations import inspect_solver
 from eneros_sim.integrations.inspect_task import suite
 from tests.running import expert_reply, skip_the_referee
 from tests.stand_in import Answer, Raw, StandIn
@@ -135,6 +137,18 @@ def test_a_sample_that_a_limit_cuts_short_counts_as_holding_from_there(folder, m
     for sample in log.samples:
         assert sample.limit.type == kind
         assert "the remaining steps were played by holding" in sample.scores["physics"].explanation
+
+
+def test_a_time_limit_that_passes_between_calls_ends_them_too(folder, monkeypatch):
+    play_episode = inspect_solver.play_episode
+
+    def play_late(*arguments):
+        time.sleep(2)
+        return play_episode(*arguments)
+
+    monkeypatch.setattr(inspect_solver, "play_episode", play_late)
+    log = in_process(folder, model_that(lambda prompt: anyio.sleep(0)), limit=1, time_limit=1)
+    assert (means(log)["score"], means(log)["cut_short"], log.samples[0].limit.type) == (0, 1, "time")
 
 
 OUTAGE = Raw(503, {"error": {"message": "overloaded"}}, {"Retry-After-Ms": "1"})
