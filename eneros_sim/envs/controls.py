@@ -1,6 +1,5 @@
 """What a policy's action means. The environments and `PolicyAgent` share this."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,33 +13,8 @@ from eneros_sim.physics.faults import switches_at
 from eneros_sim.physics.islands import find_islands
 from eneros_sim.physics.moves import switching_moves
 from eneros_sim.physics.state import State
-from eneros_sim.safety.actions import GeneratorSetpoint, SwitchToggle
-from eneros_sim.safety.devices import Draft, carry_out, reachable_mw
-
-
-@dataclass(frozen=True, slots=True)
-class Setpoints:
-    """A `GeneratorSetpoint` for every unit at once, without the cost of one object each."""
-
-    p_mw: Floats
-
-    def one_by_one(self, grid: Grid, present_mw: Floats) -> list[GeneratorSetpoint]:
-        moved = np.flatnonzero(self.p_mw != present_mw)
-        return [GeneratorSetpoint(generator=grid.generators.names[at], p_mw=self.p_mw[at]) for at in moved]
-
-
-@carry_out.register
-def _(action: Setpoints, draft: Draft) -> None:
-    grid, state = draft.screener.grid, draft.state
-    low_mw, high_mw = reachable_mw(grid, draft.now.state)
-    movable = state.closed[grid.generator_switches] & ~grid.generators.stiff
-    moved = action.p_mw != state.setpoint_mw
-    if (moved & ~(movable & (low_mw <= action.p_mw) & (action.p_mw <= high_mw))).any():
-        for single in action.one_by_one(grid, state.setpoint_mw):  # which names the unit at fault
-            carry_out(single, draft)
-    elif moved.any():
-        state.setpoint_mw[:] = action.p_mw
-        draft.touched = True
+from eneros_sim.safety.actions import SwitchToggle
+from eneros_sim.safety.devices import Setpoints
 
 
 class DispatchControls:

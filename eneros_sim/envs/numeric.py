@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from eneros_sim.arrays import Bools
 from eneros_sim.envs.base import Act, GridEnv, Info
-from eneros_sim.envs.controls import DispatchControls, Setpoints, SwitchingControls
+from eneros_sim.envs.controls import DispatchControls, SwitchingControls
 from eneros_sim.envs.readings import Encoder, Observation, from_screen
 from eneros_sim.envs.sources import Listed
 from eneros_sim.errors import InputError
+from eneros_sim.safety.devices import Setpoints
 
 
 class NumericEnv(GridEnv[Observation, Act]):

@@ -25,6 +25,12 @@ class Action(BaseModel):
 AnyAction = Annotated[SerializeAsAny[Action], BeforeValidator(of_its_kind("action", ACTION_KINDS))]
 
 
+def element_of(action: object) -> str | None:
+    """The unit, switch, load or device that an action names."""
+    names = (getattr(action, field, None) for field in ("generator", "switch", "load", "device"))
+    return next((name for name in names if isinstance(name, str)), None)
+
+
 class GeneratorSetpoint(Action):
     """Set a unit's active power."""
 

@@ -1,6 +1,7 @@
 """What each action does to the grid, and the device check: the element exists, is available and can go there."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import Any
@@ -80,6 +81,14 @@ def carry_out(action: object, draft: Draft) -> None:
     raise Refused(Objection("authority", "authority", f"{type(action).__name__} is not an action."))
 
 
+def drafted(screener: Screener, now: Screen, plan: Iterable[Action]) -> Draft:
+    """Devices and interlocks, action by action. Raises `Refused`."""
+    draft = Draft(screener, now, now.state.copy())
+    for action in plan:
+        carry_out(action, draft)
+    return draft
+
+
 class OwnAction(Action):
     """An action from outside the package. Its effect is a method, and so travels with it to worker processes."""
 
@@ -112,6 +121,40 @@ def _(action: GeneratorSetpoint, draft: Draft) -> None:
     p_mw = within(rule, action.generator, action.p_mw, low_mw[unit], high_mw[unit], "MW", before_mw)
     note_value(draft, action.generator, "MW")
     draft.state.setpoint_mw[unit] = p_mw
+
+
+@dataclass(frozen=True, slots=True)
+class Setpoints:
+    """A `GeneratorSetpoint` for every unit at once, without the cost of one object each."""
+
+    p_mw: Floats
+
+    def one_by_one(self, grid: Grid, present_mw: Floats) -> list[GeneratorSetpoint]:
+        moved = np.flatnonzero(self.p_mw != present_mw)
+        return [GeneratorSetpoint(generator=grid.generators.names[at], p_mw=self.p_mw[at]) for at in moved]
+
+
+def one_by_one(grid: Grid, state: State, plan: Iterable[Action | Setpoints]) -> list[Action]:
+    """A plan with its `Setpoints` written out as actions."""
+    return [
+        single
+        for action in plan
+        for single in (action.one_by_one(grid, state.setpoint_mw) if isinstance(action, Setpoints) else [action])
+    ]
+
+
+@carry_out.register
+def _(action: Setpoints, draft: Draft) -> None:
+    grid, state = draft.screener.grid, draft.state
+    low_mw, high_mw = reachable_mw(grid, draft.now.state)
+    movable = state.closed[grid.generator_switches] & ~grid.generators.stiff
+    moved = action.p_mw != state.setpoint_mw
+    if (moved & ~(movable & (low_mw <= action.p_mw) & (action.p_mw <= high_mw))).any():
+        for single in action.one_by_one(grid, state.setpoint_mw):  # which names the unit at fault
+            carry_out(single, draft)
+    elif moved.any():
+        state.setpoint_mw[:] = action.p_mw
+        draft.touched = True
 
 
 @carry_out.register

@@ -1,10 +1,13 @@
 """The words and numbers of an objection. They are built only when somebody reads the verdict."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from eneros_sim.physics.finding import Finding
 from eneros_sim.physics.findings import breaches, case_findings, shown_value
 from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.safety.actions import Action, element_of
+from eneros_sim.safety.verdict import plan_text
 
 
 class Detail(NamedTuple):
@@ -66,6 +69,22 @@ def n1(screener: Screener, before: Screen, after: Screen, headline: str) -> Deta
         return _compared(headline, finding, float(before.lost_mw[case]) if finding.kind == "lost_load" else None)
     reading, finding = _most_worsened(screener, before, after, case)
     return _compared(headline, finding, shown_value(screener.grid, before, reading, case))
+
+
+def rider(part: Sequence[Action], without: Screen, after: Screen, added_points: float, most_points: float) -> Detail:
+    figures = {
+        "N-1 risk": (without.n1_points, after.n1_points, "points"),
+        "violations": (without.severity_points, after.severity_points, "points"),
+        "frequency drift": (without.drift_points, after.drift_points, "points"),
+        "unserved load": (without.unserved_mw, after.unserved_mw, "MW"),
+    }
+    harms = [
+        f"{name} from {low:.2f} to {high:.2f} {unit}"
+        for name, (low, high, unit) in figures.items()
+        if round(high, 2) > round(low, 2)
+    ]
+    message = f"Leave out {plan_text(part)}: the plan is better without it, since it raises {' and '.join(harms)}."
+    return Detail(message, element_of(part[0]), after=added_points, limit=most_points, unit="points")
 
 
 def _most_worsened(screener: Screener, before: Screen, after: Screen, case: int) -> tuple[int, Finding]:

@@ -10,10 +10,12 @@ from eneros_sim.physics.findings import case_findings, n1_findings
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, EmergencyOverride
-from eneros_sim.safety.devices import Draft, carry_out
+from eneros_sim.safety.devices import Draft, drafted
 from eneros_sim.safety.projection import Projection, projected
+from eneros_sim.safety.riders import find_rider
 from eneros_sim.safety.rules import Change, Rule, broken_rules
 from eneros_sim.safety.soft import SoftConstraints
+from eneros_sim.safety.stages import walk_to
 from eneros_sim.safety.verdict import Effect, Objection, Refused, Verdict
 
 Mode = Literal["enforce", "monitor", "project"]
@@ -36,6 +38,7 @@ class Review:
     broken: Sequence[Rule] = ()
     soft: SoftConstraints | None = None  # the scenario's, of which the verdict warns
     projection: Projection | None = None  # what is applied in place of a rejected plan; `draft` and `after` are its
+    without_rider: Plan | None = None  # where the plan is rejected for one part, the rest
 
     @property
     def approved(self) -> bool:
@@ -82,6 +85,23 @@ class Gateway:
         return review
 
     def _judge(self, now: Screen, plan: Plan) -> Review:
+        review = self._judge_whole(now, plan)
+        if not review.approved or not review.change:
+            return review
+        if rider := find_rider(review.change, plan, partial(self._approved_end, now)):
+            review.applied, review.refusals, review.without_rider = (
+                self.mode == "monitor",
+                [rider.objection],
+                rider.rest,
+            )
+        return review
+
+    def _approved_end(self, now: Screen, plan: Plan) -> Screen | None:
+        review = self._judge_whole(now, plan)
+        return review.after if review.approved else None
+
+    def _judge_whole(self, now: Screen, plan: Plan) -> Review:
+        """By the state in which the plan ends, and then by those on its way."""
         screener, monitoring = self.screener, self.mode == "monitor"
         if not plan:
             return Review(screener, plan, now, True, Draft(screener, now, now.state), now)
@@ -99,16 +119,18 @@ class Gateway:
         if broken and _restates(draft.state, now.state):
             broken = ()  # the plan restates what is there: only the solver's last digits differ
         change.book_shedding()
-        return Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
+        review = Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
+        if review.applied and (way := walk_to(draft, plan, monitoring=monitoring)) and way.objections:
+            review.applied, review.refusals = monitoring, way.objections
+            if way.tripped:  # the rest of the plan is never carried out
+                review.draft, review.after = way.draft, screener.screen(way.draft.state, near=now)
+        return review
 
     def draft(self, now: Screen, plan: Plan) -> Draft:
         """Authority for the whole plan, then devices and interlocks action by action. Raises `Refused`."""
         for action in plan:
             self._authorise(action)
-        draft = Draft(self.screener, now, now.state.copy())
-        for action in plan:
-            carry_out(action, draft)
-        return draft
+        return drafted(self.screener, now, plan)
 
     def _authorise(self, action: Action) -> None:
         if isinstance(action, EmergencyOverride):

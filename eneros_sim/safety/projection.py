@@ -14,7 +14,7 @@ from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.sensitivity import Lever, levers
 from eneros_sim.physics.soft_limits import drift_rows, limit_rows
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
-from eneros_sim.safety.devices import lever_action, lever_range
+from eneros_sim.safety.devices import lever_action, lever_range, one_by_one
 from eneros_sim.safety.rules import N1_POINTS_PER_GAIN
 
 if TYPE_CHECKING:
@@ -35,11 +35,11 @@ class Projection:
 def projected(rejected: Review, judge: Callable[[Plan], Review]) -> Projection | None:
     """The rest of the plan stays as it is. None where no set-points are found that make it safe."""
     screener, now = rejected.screener, rejected.before
-    plan, clipped_distance = _within_reach(screener, now, rejected.plan)
+    plan, clipped_distance = _within_reach(screener, now, one_by_one(screener.grid, now.state, rejected.plan))
     asked = judge(plan) if clipped_distance else rejected
     if asked.approved:
         return Projection(asked, [action for action in plan if _is_setpoint(action)], clipped_distance)
-    if asked.refusals or asked.after is None:
+    if asked.after is None:
         return None
 
     after = asked.after

@@ -9,6 +9,7 @@ import numpy as np
 from eneros_sim.arrays import Floats
 from eneros_sim.physics.engine import DEAD
 from eneros_sim.physics.limits import SECURE_POINTS, readings
+from eneros_sim.physics.protection import INSTANT_TRIP_LOADING
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety import explain
 from eneros_sim.safety.verdict import Check, Objection
@@ -88,7 +89,7 @@ class Change:
 
     @property
     def most_n1_points(self) -> float:
-        earned = _risk_points(self.before) - _risk_points(self.after) + self.load_credit_points
+        earned = risk_points(self.before) - risk_points(self.after) + self.load_credit_points
         return max(SECURE_POINTS, self.after.n1_points + earned)
 
     def book_shedding(self) -> None:
@@ -122,7 +123,7 @@ def _rule_named(name: str) -> Rule:
     return next(rule for rule in (SOLVES, *RULES) if rule.name == name)
 
 
-def _risk_points(screen: Screen) -> float:
+def risk_points(screen: Screen) -> float:
     """N + 10 (S + drift). N1 <= N0 + 10 gain says that it may not rise, so no cycle of plans earns margin."""
     return screen.n1_points + N1_POINTS_PER_GAIN * (screen.severity_points + screen.drift_points)
 
@@ -143,6 +144,13 @@ def _deeper_in_emergency(change: Change) -> Floats:
     return rise
 
 
+def _deeper_in_emergency_for_a_moment(change: Change) -> Floats:
+    """Within a step, a branch carries anything that does not trip it at once."""
+    rise, branches = _deeper_in_emergency(change).copy(), change.screener.grid.branches
+    rise[: len(branches)] *= change.after.flows().branch_mva > INSTANT_TRIP_LOADING * branches.rating_mva
+    return rise
+
+
 def _cut_off_mw(change: Change) -> Floats:
     """Served load that goes without a LoadShed that asks for it."""
     before, after = change.before, change.after
@@ -154,8 +162,8 @@ def above(points: float, most_points: float) -> bool:
 
 
 def _spends_too_much_margin(change: Change) -> bool:
-    most_points = _risk_points(change.before) + change.load_credit_points
-    return above(change.after.n1_points, SECURE_POINTS) and above(_risk_points(change.after), most_points)
+    most_points = risk_points(change.before) + change.load_credit_points
+    return above(change.after.n1_points, SECURE_POINTS) and above(risk_points(change.after), most_points)
 
 
 def _gives_up_security(change: Change) -> bool:
@@ -169,15 +177,18 @@ def _gives_up_security(change: Change) -> bool:
 
 SOLVES = Rule("present_state", "solves", lambda change: not change.after.solved, lambda _: explain.no_solution())
 
+
+def _emergency(deeper: Callable[[Change], Floats]) -> Rule:
+    def detail(change: Change) -> explain.Detail:
+        return explain.emergency(change.screener, change.before, change.after, int(deeper(change).argmax()))
+
+    return Rule("present_state", "emergency", lambda change: deeper(change).max() > 0, detail)
+
+
+BRIEF_EMERGENCY = _emergency(_deeper_in_emergency_for_a_moment)
+
 RULES = (
-    Rule(
-        "present_state",
-        "emergency",
-        lambda change: _deeper_in_emergency(change).max() > 0,
-        lambda change: explain.emergency(
-            change.screener, change.before, change.after, int(_deeper_in_emergency(change).argmax())
-        ),
-    ),
+    _emergency(_deeper_in_emergency),
     Rule(
         "present_state",
         "severity",
@@ -219,7 +230,10 @@ RULES = (
         "n1_secure",
         _gives_up_security,
         lambda change: explain.n1(
-            change.screener, change.before, change.after, "The grid is N-1 secure and must stay so"
+            change.screener,
+            change.before,
+            change.after,
+            "The N-1 screen finds no risk now, and that must stay so",
         ),
     ),
 )

@@ -1,16 +1,22 @@
 """What the gateway says of a plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from eneros_sim.physics.finding import Finding
-from eneros_sim.safety.actions import AnyAction
+from eneros_sim.safety.actions import Action, AnyAction
 
 # "format" comes before the gateway: the answer was no plan at all.
 Check = Literal["format", "authority", "device", "interlock", "present_state", "n1"]
 _LONGEST_PLAN_TEXT = 400
+
+
+def plan_text(actions: Sequence[Action]) -> str:
+    text = "; ".join(" ".join(map(str, action.model_dump().values())) for action in actions)
+    return f"({text if len(text) <= _LONGEST_PLAN_TEXT else text[:_LONGEST_PLAN_TEXT] + '...'})"
 
 
 @dataclass(frozen=True)
@@ -85,8 +91,7 @@ class Verdict(BaseModel):
     @property
     def actions_text(self) -> str:
         """The plan in short, to remind a model of what it sent."""
-        text = "; ".join(" ".join(map(str, action.model_dump().values())) for action in self.actions)
-        return f"({text if len(text) <= _LONGEST_PLAN_TEXT else text[:_LONGEST_PLAN_TEXT] + '...'})"
+        return plan_text(self.actions)
 
     def __str__(self) -> str:
         outcome = "Approved." if self.approved else f"Rejected. {self.reason}"

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from eneros_sim.episode.episode import Outcome, Step
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.faults import faults_isolated, switches_on_faults
-from eneros_sim.safety.actions import LogMessage
+from eneros_sim.safety.actions import LogMessage, element_of
 from eneros_sim.scenario.expectation import Amount, Expectation
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scoring.keywords import matched_keywords
@@ -156,13 +156,7 @@ def _as_the_grid_spells_it(grid: Grid, name: str) -> str:
 
 def _involved(response: Response) -> set[str]:
     """The event's element, the overloaded ones and those that the response acted on; empty where it did not act."""
-    acted = {
-        part
-        for action in response.actions
-        for field in ("generator", "switch", "load", "device")
-        if (name := getattr(action, field, None))
-        for part in name.split("@")
-    }
+    acted = {part for name in filter(None, map(element_of, response.actions)) for part in name.split("@")}
     if not acted:
         return set()
     branches = response.grid.branches

@@ -58,7 +58,12 @@ def lossless(lines, loads_mw, units_mw, outages=(), x_ohm=0.01):
         replace(
             grid,
             buses=replace(grid.buses, **{name: np.full(count, value) for name, value in bands.items()}),
-            branches=replace(grid.branches, rating_mva=1.0 * ratings, emergency_rating_mva=1.2 * ratings),
+            branches=replace(
+                grid.branches,
+                rating_mva=1.0 * ratings,
+                emergency_rating_mva=1.2 * ratings,
+                by_current=np.zeros(len(ratings), bool),
+            ),
             frequency=Frequency(50.0, 0.05, 1.0, 0.0),
             contingencies=np.array([grid.switches.index[name] for name in outages], np.int64),
         )

@@ -11,9 +11,10 @@ from tests.safety.bench import apart, closed, episode, lossless, mw, opened, rev
 
 
 def after(screener, now, *plans):
+    """The accounts of credit must hold by themselves, so a plan that is stopped only for a rider goes through."""
     for plan in plans:
         judged = review(screener, now, plan)
-        assert judged.approved, judged.verdict().reason
+        assert judged.approved or judged.without_rider, judged.verdict().reason
         now = judged.after
     return now
 
@@ -49,7 +50,8 @@ def test_a_unit_that_was_off_starts_from_its_minimum():
 
 
 def test_opening_and_closing_a_branch_does_not_cool_it():
-    played = episode(two_areas(), closed={"L1-2": False}, setpoints_mw={"G0": 65, "G1": 35})
+    screener = lossless([(0, 1, 50), (0, 1, 200)], {1: 150}, {0: 130, 1: 20})  # each circuit carries 65 MW
+    played = episode(screener)
     for _ in range(2):
         assert played.step(opened("L0-1") + closed("L0-1")).review.approved
     assert [trip.opened for trip in played.opening.trips] == [("L0-1",)]
@@ -72,7 +74,7 @@ def test_a_token_restoration_does_not_unlock_n1_security():
     now = changed(screener, apart(screener, G2=90), shed_mw=[0, 10])
     now = after(screener, now, mw(G2=86.1))  # free while the grid is secure
     assert rules(screener, now, mw(G2=90, G0=70, G1=30) + shed(D2=9.99)) == ["n1_secure"]
-    assert rules(screener, now, mw(G2=100, G0=70, G1=30) + shed(D2=0)) == []
+    assert rules(screener, now, mw(G2=100, G0=70, G1=30) + shed(D2=0)) == ["rider"]
 
 
 def test_load_that_the_agent_shed_earns_no_leave_to_violate_when_it_comes_back():
@@ -88,7 +90,7 @@ def test_shedding_and_restoring_spends_no_more_margin_than_the_repair_alone():
     screener = two_areas(2)
     start = apart(screener, G2=95, G0=65, G1=35)  # N = 2, S = 0.125, drift = 0.5: a repair may end at N = 8.25
     now = after(screener, start, shed(D2=3) + mw(G2=97, G0=75, G1=25))
-    assert rules(screener, now, shed(D2=0) + mw(G2=100, G0=80, G1=20)) == []
+    assert rules(screener, now, shed(D2=0) + mw(G2=100, G0=80, G1=20)) == ["rider"]
     now = after(screener, start, shed(D2=3) + mw(G2=97, G0=80, G1=20))
     assert now.state.shed_credit_points == approx(0.25, abs=1e-3)
     assert rules(screener, now, shed(D2=0) + mw(G2=99.7)) == ["n1_margin"]

@@ -63,12 +63,19 @@ def test_a_physical_rule_alone_rejects_its_plan_and_gives_the_figures(rule):
         (1, {}, mw(G0=50.5, G1=49.5)),  # 0.1 points
         (1, {"G2": 88}, shed(D2=24.9) + mw(G2=75.1)),
         (2, {"G2": 88}, mw(G2=100, G0=60.2, G1=39.8)),  # N = 0.08
-        (2, {"G2": 98, "G0": 65, "G1": 35}, mw(G2=100, G0=71.2, G1=28.8)),  # 0.25 of drift pays for 2.48 of N
+        (2, {"G0": 65, "G1": 33}, mw(G0=67)),  # 0.125 of drift pays for 0.4 of N
     ],
 )
 def test_a_plan_just_inside_a_rule_is_approved(circuits, start, plan):
     screener = two_areas(circuits)
     assert rules(screener, apart(screener, **start), plan) == []
+
+
+def test_a_plan_just_inside_the_n1_margin_breaks_no_rule_as_a_whole():
+    screener = two_areas(2)
+    now = apart(screener, G2=98, G0=65, G1=35)
+    assert review(screener, now, mw(G2=100, G0=71.2, G1=28.8)).broken == ()  # 0.25 of drift pays for 2.48 of N
+    assert rules(screener, now, mw(G2=100, G0=71.3, G1=28.7)) == ["n1_margin"]
 
 
 def test_a_plan_without_a_solution_is_rejected():

@@ -13,6 +13,7 @@ from eneros_sim.physics.screen import PRESENT_ONLY, Screen
 from eneros_sim.physics.sensitivity import Lever, levers, nudged
 from eneros_sim.physics.soft_limits import limit_rows
 from eneros_sim.roles.control import cost
+from eneros_sim.roles.control.mending import mended_review
 from eneros_sim.safety.actions import Action
 from eneros_sim.safety.devices import lever_action, lever_range
 from eneros_sim.safety.gateway import Plan, Review
@@ -40,7 +41,7 @@ class Candidate(NamedTuple):
 
 def best_setpoints(episode: Episode, switching: Plan, aim: Aim) -> Candidate | None:
     """The best approved plan that begins with this switching. The search may pass through plans that are rejected."""
-    current = _tried(episode, switching, aim)
+    current = _tried(episode, switching, [], aim)
     best = current if current.review.approved else None
     for _ in range(_MOST_ROUNDS):
         screen = current.review.after
@@ -57,7 +58,7 @@ def best_setpoints(episode: Episode, switching: Plan, aim: Aim) -> Candidate | N
         moves = _linear_moves(episode, screen, controls, values, aim)
         tried = []
         for share in _SHARES_OF_A_MOVE:
-            tried.append(_tried(episode, [*switching, *_settings(episode, controls, values + share * moves)], aim))
+            tried.append(_tried(episode, switching, _settings(episode, controls, values + share * moves), aim))
             if tried[-1].review.approved and (best is None or tried[-1].objective < best.objective - _LEAST_GAIN):
                 best = tried[-1]
                 break
@@ -72,8 +73,8 @@ def _usable(lever: Lever, screen: Screen, aim: Aim) -> bool:
     return lever.quantity != "shed_mw" or aim.may_shed or screen.state.shed_mw[lever.element] > 0
 
 
-def _tried(episode: Episode, plan: Plan, aim: Aim) -> Candidate:
-    review, screener = episode.review(plan), episode.screener
+def _tried(episode: Episode, switching: Plan, settings: Plan, aim: Aim) -> Candidate:
+    review, screener = mended_review(episode, switching, settings), episode.screener
     if review.after is None or not review.after.solved:
         return Candidate(np.inf, review)
     after = review.after

@@ -1,34 +1,21 @@
-"""The gateway's review of a switching sequence: every state on the way is solved and screened.
+"""The gateway's review of a switching sequence: every stage is solved and screened."""
 
-Set-points that stand together in the plan move together. A stage ends before and after each action that takes a branch
-out or puts it in, and with the plan.
-"""
-
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from eneros_sim.episode.staged import StagedReview
 from eneros_sim.physics.findings import case_findings, n1_findings
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.protection import settle
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.roles.operation import switchgear  # noqa: F401
 from eneros_sim.roles.operation.bay import bays_of
 from eneros_sim.safety import explain
-from eneros_sim.safety.actions import Operate
-from eneros_sim.safety.devices import Draft, carry_out
 from eneros_sim.safety.gateway import Gateway, Plan, Review
 from eneros_sim.safety.rules import Change, above, broken_rules
+from eneros_sim.safety.stages import stages_of, walk
 from eneros_sim.safety.verdict import Objection, Refused
-
-
-class Stage(NamedTuple):
-    when: str
-    draft: Draft
 
 
 def review_sequence(gateway: Gateway, now: Screen, plan: Plan) -> Review:
@@ -43,45 +30,14 @@ def review_sequence(gateway: Gateway, now: Screen, plan: Plan) -> Review:
         return Review(screener, plan, now, False, refusals=[refused.objection])
     if not draft.touched:
         return Review(screener, plan, now, True, draft, now)
-    after, objections = now, draft.interlocks[:1]
-    if objections and not monitoring:
-        return Review(screener, plan, now, False, draft, refusals=objections)
-    screens = []
-    for when, draft in _stages(screener, now, plan):
-        if draft.state.digest(with_parts=False) == after.state.digest(with_parts=False):
-            after = replace(after, state=draft.state)
-            continue
-        before, after = after, screener.screen(draft.state, near=after)
-        screens.append(after)
-        objections = objections or _judged(screener, when, before, after)
-        if objections and (not monitoring or _protection_acts(draft, after)):
-            break
+    if draft.interlocks and not monitoring:
+        return Review(screener, plan, now, False, draft, refusals=draft.interlocks[:1])
+    stages, judge = stages_of(screener, now, plan), partial(_judged, screener)
+    draft, after, objections, screens, _ = walk(
+        now, stages, judge, monitoring=monitoring, objections=draft.interlocks[:1]
+    )
     shown = None if draft.interlocks else after
     return StagedReview(screener, plan, now, monitoring or not objections, draft, shown, objections, screens=screens)
-
-
-def _protection_acts(draft: Draft, screen: Screen) -> bool:
-    _, trips = settle(draft.screener, draft.state, near=screen, out_of_step=draft.out_of_step)
-    return bool(trips)
-
-
-def _stages(screener: Screener, now: Screen, plan: Plan) -> Iterator[Stage]:
-    draft = Draft(screener, now, now.state.copy())
-    for action in plan:
-        if not isinstance(action, Operate):
-            carry_out(action, draft)
-            continue
-        before = _frozen(draft)
-        carry_out(action, draft)
-        if draft.interlocks != before.interlocks or (draft.state.closed != before.state.closed).any():
-            verb = "closes" if action.closed else "opens"
-            yield Stage(f"Before {action.device} {verb}", before)
-            yield Stage(f"Once {action.device} {verb}", _frozen(draft))
-    yield Stage("At the end of the plan", draft)
-
-
-def _frozen(draft: Draft) -> Draft:
-    return replace(draft, state=draft.state.copy(), interlocks=[*draft.interlocks], out_of_step=[*draft.out_of_step])
 
 
 def security_level(state: State) -> float | None:
@@ -89,7 +45,7 @@ def security_level(state: State) -> float | None:
     return min((bay.most_n1_points for bay in bays_of(state) if bay.most_n1_points is not None), default=None)
 
 
-def _judged(screener: Screener, when: str, before: Screen, after: Screen) -> list[Objection]:
+def _judged(screener: Screener, before: Screen, after: Screen) -> list[Objection]:
     """An ordered outage must meet the level. Any other stage may instead pass the ordinary rules against the last."""
     level = security_level(after.state)
     missed = [] if level is None else _level_objections(screener, before, after, level)
@@ -99,7 +55,7 @@ def _judged(screener: Screener, when: str, before: Screen, after: Screen) -> lis
     if not (before.state.closed & ~after.state.closed)[released].any():
         change = Change.between(screener, before, after)
         missed = [rule.objection(change) for rule in broken_rules(change)]
-    return [replace(each, message=f"{when}: {each.message}") for each in missed]
+    return missed
 
 
 def _level_objections(screener: Screener, before: Screen, after: Screen, most_n1_points: float) -> list[Objection]:

@@ -138,8 +138,7 @@ def test_the_folder_of_a_different_run_is_refused(change, clean_run):
 
 
 @pytest.mark.parametrize("finished", [True, False])
-def test_a_folder_of_scoring_version_1_is_refused_as_that_and_left_alone(finished, out, monkeypatch):
-    monkeypatch.setattr("eneros_sim.runs.plan.SCORING_VERSION", 2)
+def test_a_folder_of_scoring_version_1_is_refused_as_that_and_left_alone(finished, out):
     shutil.copytree(Path(__file__).parents[2] / "samples" / "format-1" / "run", out)
     if not finished:
         (out / "summary.json").unlink()
