@@ -78,7 +78,7 @@ def verdict_text(verdict: Verdict) -> str:
     return (
         f"{verdict} Afterwards: severity {effect.severity_points:.2f} points, N-1 risk {effect.n1_points:.1f} points, "
         f"{effect.unserved_mw:.4g} MW unserved. Violations: {'; '.join(map(str, effect.violations)) or 'none'}. "
-        f"N-1: {'; '.join(map(str, effect.n1_findings)) or 'secure'}."
+        f"N-1: {'; '.join(map(str, effect.n1_findings)) or 'no risk in the outages that are screened'}."
     )
 
 
@@ -102,5 +102,7 @@ def look_up(situation: Situation, name: str) -> str:
 
 def n1_findings(situation: Situation) -> str:
     if not situation.n1_findings:
-        return "N-1 secure: no single outage breaks an emergency limit."
-    return "\n".join([f"{situation.n1_points:.1f} points of N-1 risk. The worst:", *map(str, situation.n1_findings)])
+        found = f"None of the {situation.n1_outages} outages that are screened breaks an emergency limit or loses load."
+        return found + situation.n1_caveat
+    heading = f"{situation.n1_points:.1f} points of N-1 risk.{situation.n1_caveat} The worst:"
+    return "\n".join([heading, *map(str, situation.n1_findings)])

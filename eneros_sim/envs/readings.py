@@ -6,10 +6,11 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from eneros_sim.arrays import Bools, Floats
+from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.episode.situation import Situation
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import POINT_HZ
+from eneros_sim.physics.protection import STEPS_TO_TRIP, running_timers
 from eneros_sim.physics.screen import Screen
 
 Observation = NDArray[np.float32]
@@ -26,6 +27,7 @@ class Readings(NamedTuple):
     faulted_bus: Bools
     loading_percent: Floats  # [branch]
     branch_mw: Floats
+    overloaded_steps: Ints  # [branch]: how long it has been above its emergency rating, if it still is
     vm_pu: Floats  # [bus], 0 where dead
     setpoint_mw: Floats  # [unit]
     frequency_hz: Floats  # [unit]: of its island; nominal where it is not connected
@@ -47,6 +49,7 @@ def from_screen(grid: Grid, screen: Screen) -> Readings:
         state.faulted_bus,
         100 * flows.branch_mva[present] / grid.branches.rating_mva,
         flows.branch_mw[present],
+        running_timers(grid, screen)[1],
         np.abs(flows.voltage_pu[present]),
         state.setpoint_mw,
         grid.frequency.nominal_hz + deviation_hz,
@@ -72,6 +75,7 @@ def from_situation(grid: Grid, situation: Situation) -> Readings:
         np.array([bus.name in faulted for bus in situation.buses]),
         np.array([branch.loading_percent for branch in branches]),
         np.array([branch.p_mw for branch in branches]),
+        np.array([STEPS_TO_TRIP - (branch.steps_to_trip or STEPS_TO_TRIP) for branch in branches]),
         np.array([bus.vm_pu or 0.0 for bus in situation.buses]),
         np.array([unit.setpoint_mw for unit in units]),
         np.array([frequency_hz.get(unit.name, situation.nominal_hz) for unit in units]),
@@ -115,6 +119,8 @@ class Encoder:
         }
         ends = np.cumsum([length for length, _, _ in parts.values()]).tolist()
         self.parts = {name: slice(end - parts[name][0], end) for name, end in zip(parts, ends, strict=True)}
+        # A branch that is in service has no use for its entry in "unavailable", so its trip timer counts down there.
+        self._timers = slice(len(grid.switches), len(grid.switches) + len(branches))
         self._zero = np.concatenate([np.broadcast_to(zero, length) for length, zero, _ in parts.values()])
         self._one = np.concatenate([np.broadcast_to(one, length) for length, _, one in parts.values()])
 
@@ -139,5 +145,6 @@ class Encoder:
                 np.log1p((readings.severity_points, readings.n1_points)),
             ]
         )
+        values[self._timers] -= readings.overloaded_steps
         scaled = ((values - self._zero) / self._one).astype(np.float32)
         return np.minimum(np.maximum(scaled, -_BOUND), _BOUND)  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ from eneros_sim.grid.model import Grid
 from eneros_sim.physics.faults import switches_at
 from eneros_sim.physics.findings import n1_findings
 from eneros_sim.physics.islands import find_islands
+from eneros_sim.physics.protection import STEPS_TO_TRIP, running_timers
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.sensitivity import shortfalls_mw
 from eneros_sim.physics.state import State
@@ -22,12 +23,17 @@ _MOST_N1_FINDINGS = 50
 def grid_view(screener: Screener, screen: Screen, *, with_switching: bool) -> dict[str, Any]:
     grid = screener.grid
     vm_pu = np.abs(screen.flows().voltage_pu).tolist()
+    in_service = screen.state.closed[: grid.generator_switches.stop].copy()
+    in_service[grid.branch_switches] &= ~screen.state.faulted_branch
+    screened = int(in_service[screen.outages[1:]].sum())
     return {
         "nominal_hz": grid.frequency.nominal_hz,
         "unit_mw": screener.unit_mw,
         "radial": grid.radial,
         "severity_points": screen.severity_points,
         "n1_points": screen.n1_points,
+        "n1_outages": screened,
+        "n1_excluded": int(in_service.sum()) - screened,
         "violations": violations(screener, screen, with_switching=with_switching),
         "n1_findings": n1_findings(screener, screen, _MOST_N1_FINDINGS),
         "faults": _faults(grid, screen.state),
@@ -124,6 +130,7 @@ def _loads(grid: Grid, screen: Screen) -> list[LoadView]:
 def _branches(grid: Grid, screen: Screen) -> list[BranchView]:
     branches, state, flows = grid.branches, screen.state, screen.flows()
     closed = state.closed[grid.branch_switches]
+    overloaded, overloaded_steps = running_timers(grid, screen)
     status = np.select(
         [state.faulted_branch, closed, state.locked_out[grid.branch_switches], branches.closed],
         ["faulted", "closed", "out", "open"],
@@ -138,7 +145,9 @@ def _branches(grid: Grid, screen: Screen) -> list[BranchView]:
             status=status[at],
             loading_percent=100 * flows.branch_mva[at] / branches.rating_mva[at],
             p_mw=flows.branch_mw[at],
-            rating_mva=_finite(branches.rating_mva[at]),
+            rating_mva=(rating_mva := _finite(branches.rating_mva[at])),
+            emergency_percent=rating_mva and _finite(100 * branches.emergency_rating_mva[at] / rating_mva),
+            steps_to_trip=STEPS_TO_TRIP - int(overloaded_steps[at]) if overloaded[at] else None,
         )
         for at, name in enumerate(branches.names)
     ]

@@ -91,6 +91,7 @@ class Session:
             rejections=self._rejections,
             seed=self.seed,
             allowed_actions=[kind.__name__ for kind in episode.gateway.allowed],
+            gateway=episode.gateway.mode,
             events=[
                 Notice(step=event.step, type=event.type, element=event.element, text=event.notice())
                 for event in episode.happened

@@ -74,6 +74,8 @@ class BranchView(_View):
     loading_percent: float = 0.0
     p_mw: float = 0.0  # from `from_bus` towards `to_bus`
     rating_mva: float | None = None
+    emergency_percent: float | None = None
+    steps_to_trip: int | None = None  # above `emergency_percent`: at 1 it trips unless this step's plan relieves it
 
 
 class BusView(_View):
@@ -116,6 +118,7 @@ class Situation(_View):
     rejections: int = 0  # in this step so far
     seed: int = 0
     allowed_actions: list[str] = []
+    gateway: str = "enforce"  # its mode
     nominal_hz: float = 50.0
     unit_mw: float = 1.0  # what counts as 1 MW in points and costs; smaller on a distribution feeder
     radial: bool = False
@@ -124,6 +127,8 @@ class Situation(_View):
     last_verdict: Verdict | None = None
     severity_points: float = 0.0
     n1_points: float = 0.0
+    n1_outages: int = 0  # of branches and units in service: how many `n1_points` covers
+    n1_excluded: int = 0  # and how many it leaves out, which may be those that no dispatch can secure
     violations: list[Violation] = []
     n1_findings: list[Finding] = []
     faults: list[FaultView] = []
@@ -137,6 +142,14 @@ class Situation(_View):
 
     _simulate: Callable[[Actions], Verdict] | None = PrivateAttr(default=None)
     _template: Path | None = PrivateAttr(default=None)
+
+    @property
+    def n1_caveat(self) -> str:
+        """The sentence that must follow any word on N-1, if there is one."""
+        if not self.n1_excluded:
+            return ""
+        outages = f"{self.n1_excluded} of the {self.n1_outages + self.n1_excluded} single outages"
+        return f" The screen excludes {outages}, and those may lose load or collapse the grid."
 
     def attach(self, simulate: Callable[[Actions], Verdict] | None, template: Path | None = None) -> "Situation":
         """A copy whose previews go to `simulate`; with None, one that can be pickled."""

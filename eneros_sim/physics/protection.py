@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eneros_sim.arrays import Bools
+from eneros_sim.arrays import Bools, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.engine import DEAD
 from eneros_sim.physics.faults import fault_zone, switches_at
@@ -54,6 +54,12 @@ def settle(
         trips.append(trip)
         screen = screener.screen(trip.after, near=screen, outages=PRESENT_ONLY)
     return (screen if screen.state is state else screener.screen(screen.state, near=screen)), trips
+
+
+def running_timers(grid: Grid, screen: Screen) -> tuple[Bools, Ints]:
+    """Which branches are above their emergency rating, and for how many whole steps each has been."""
+    overloaded = screen.batch.branch_mva[screen.row, 0] > grid.branches.emergency_rating_mva
+    return overloaded, screen.state.overloaded_steps * overloaded
 
 
 def timers_advanced(grid: Grid, screen: Screen) -> State:
