@@ -14,6 +14,7 @@ def replay(folder: Annotated[Path, typer.Argument(help="A run folder, or a copy 
     from eneros_sim.llm.recording import ReplayMismatch
     from eneros_sim.report.text import printable
     from eneros_sim.runs.replay import replay as replayed
+    from eneros_sim.scoring.score import version_difference
 
     try:
         with progress_display() as progress:
@@ -24,3 +25,5 @@ def replay(folder: Annotated[Path, typer.Argument(help="A run folder, or a copy 
     source = "replies" if summary.harness else "decisions"
     lost = f" {summary.errors} were lost in the run itself, and have no score." if summary.errors else ""
     typer.echo(f"The recorded {source} give the recorded scores in {summary.episodes - summary.errors} episodes.{lost}")
+    if difference := version_difference(summary.scoring_version):
+        typer.echo(f"They do so although {difference}.")

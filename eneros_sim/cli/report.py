@@ -1,5 +1,6 @@
 """`eneros-sim report`."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Annotated
@@ -48,7 +49,7 @@ def report(
 
 
 def _page(folder: Path, out: Path | None, only: tuple[str, ...]) -> Path:
-    """The folder's own page if this one is the same, and else a new file. A report that has gone is put back."""
+    """The folder's own page if this is the same, and else a new file. One that has gone is put back as sealed."""
     import eneros_sim.roles.builtin  # noqa: F401 (roles bring events of their own)
     from eneros_sim.report.writer import PAGE, reports
     from eneros_sim.runs.audit_chain import LOG_NAME, sealed_files
@@ -56,11 +57,11 @@ def _page(folder: Path, out: Path | None, only: tuple[str, ...]) -> Path:
     from eneros_sim.scenario.suites import load_suite
 
     suite = load_suite(folder / SUITE).select(ids=only)
-    built = reports(read_summary(folder), lambda: read_episodes(folder), read_transcripts(folder), suite)
+    built = reports(read_summary(folder), lambda: read_episodes(folder), read_transcripts(folder), suite, folder / PAGE)
     if not out and not only:
         sealed = sealed_files(folder) if (folder / LOG_NAME).is_file() else None
         for name, content in built.items():
-            if name in (sealed or ()) and not os.path.lexists(folder / name):
+            if (sealed or {}).get(name) == hashlib.sha256(content).hexdigest() and not os.path.lexists(folder / name):
                 write_output("DIR", folder / name, content)
         if (folder / PAGE).is_file() and (folder / PAGE).read_bytes() == built[PAGE]:
             return folder / PAGE

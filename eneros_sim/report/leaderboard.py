@@ -4,20 +4,21 @@ from collections.abc import Mapping
 
 from eneros_sim.report.charts import interval_chart
 from eneros_sim.report.page import render_page
-from eneros_sim.report.tables import Table, estimate_text
-from eneros_sim.scoring.compare import Entrant, Pair, mismatches, pairs
+from eneros_sim.report.tables import SECURED, WHAT_SECURED_MEANS, Table, estimate_text
+from eneros_sim.scoring.compare import Entrant, Pair, mismatches, pairs, why_unranked
 
 METHOD = (
     "A difference is the first run less the second, over the scenarios that both played, with repeats averaged. "
     "Scenarios of one event kind on one element count as one cluster. With more than two runs the p-values, "
-    "but not the intervals, are adjusted by Holm's method."
+    "but not the intervals, are adjusted by Holm's method. " + WHAT_SECURED_MEANS
 )
 
 
 def comparison_tables(entrants: Mapping[str, Entrant]) -> list[Table]:
+    unranked = why_unranked(entrants)
     standings = [
         [
-            str(rank),
+            f"none: {unranked[name]}" if name in unranked else str(rank),
             name,
             each.suite,
             str(each.episodes),
@@ -27,7 +28,7 @@ def comparison_tables(entrants: Mapping[str, Entrant]) -> list[Table]:
         ]
         for rank, (name, each) in enumerate(((name, each.summary) for name, each in entrants.items()), start=1)
     ]
-    header = ["rank", "run", "suite", "episodes", "score (95 %)", "resolved", "secured", "passed", "gates missed"]
+    header = ["rank", "run", "suite", "episodes", "score (95 %)", "resolved", SECURED, "passed", "gates missed"]
     return [
         Table("Leaderboard", header, standings),
         Table(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, repeat
 from math import isclose
 from typing import NamedTuple, cast
 
@@ -12,11 +13,13 @@ from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety.actions import AnyAction
-from eneros_sim.safety.gateway import Mode, Plan
+from eneros_sim.safety.gateway import Mode, Review
+from eneros_sim.safety.verdict import Verdict
 from eneros_sim.scenario.suites import Entry
 from eneros_sim.scoring.records import Transcript
 
 _PLAN = TypeAdapter(list[AnyAction])
+_HOLD = Verdict(approved=True, applied=True)
 
 
 class Moment(NamedTuple):
@@ -54,18 +57,27 @@ def _screener(grid_source: str) -> Screener:
 
 def replay_agent(entry: Entry, transcript: Transcript, gateway: str) -> Replay:
     """A step ends on its last answer, whatever the verdict."""
-    plans = {turn.step: turn.decision.actions if turn.decision else [] for turn in transcript.turns}
-    return _played(entry, [plans.get(step, []) for step in range(len(transcript.steps))], cast(Mode, gateway))
+    verdicts = {turn.step: turn.verdict for turn in transcript.turns}
+    return _played(entry, [verdicts.get(step, _HOLD) for step in range(len(transcript.steps))], cast(Mode, gateway))
 
 
 def replay_reference(entry: Entry, transcript: Transcript) -> Replay:
-    """The transcript ends at the agent's blackout, and the reference's plans may not."""
-    plans = entry.scenario.witness or [_PLAN.validate_python(step.reference_plan) for step in transcript.steps]
-    return _played(entry, plans, "enforce")
+    """The transcript ends at the agent's blackout, and the witness may not. But the run may have set that aside."""
+    plans = [_PLAN.validate_python(step.reference_plan) for step in transcript.steps]
+    witness = [list(plan) for plan in entry.scenario.witness or ()]
+    if witness[: len(plans)] == plans:
+        plans = witness
+    return _played(entry, [Verdict(approved=True, applied=True, actions=plan) for plan in plans], "enforce")
 
 
-def _played(entry: Entry, plans: Sequence[Plan], mode: Mode) -> Replay:
+def _played(entry: Entry, verdicts: Sequence[Verdict], mode: Mode) -> Replay:
     episode, steps = Episode(_screener(entry.grid_source), entry.scenario, mode), []
-    while not episode.done:
-        steps.append(episode.step(plans[episode.step_index] if episode.step_index < len(plans) else ()))
+    for verdict in chain(verdicts, repeat(_HOLD)):
+        if episode.done:
+            break
+        review = episode.review(verdict.actions if verdict.applied else ())
+        if verdict.approved and not review.approved and review.change:  # the rules of its day are the ones that count
+            draft = episode.gateway.draft(episode.now, review.plan)
+            review = Review(episode.screener, review.plan, episode.now, True, draft, review.change.after)
+        steps.append(episode.conclude(review))
     return Replay(episode.screener, steps)

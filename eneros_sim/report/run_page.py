@@ -6,6 +6,10 @@ import json
 import sys
 import zlib
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
 
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.loading import load_grid
@@ -31,16 +35,45 @@ from eneros_sim.scoring.summary import Summary
 
 MOST_REPLAYS = 300
 MOST_REPLAY_BYTES = 4_000_000
+_DATA_TAG = b'<script id="data" type="application/json">'
 
 
-def run_page(summary: Summary, episodes: EpisodeReader, transcripts: Iterable[Transcript], suite: Suite) -> str:
-    """Every episode is listed. Of those in `suite`, as many as fit have a replay, failures first."""
-    replays, grids = _replays(episodes(), transcripts, suite, summary.gateway)
+class _Replay(BaseModel):
+    story: str
+    layout: int
+
+
+class Drawings(BaseModel):
+    """A page's packed replays, by their episodes' places in the list, and the layouts that they are drawn on."""
+
+    replays: dict[int, _Replay] = {}
+    layouts: list[str] = []
+
+    @classmethod
+    def of_page(cls, page: Path) -> Self:
+        """Those that a page holds; none if it is gone or damaged."""
+        try:
+            return cls.model_validate_json(page.read_bytes().partition(_DATA_TAG)[2].partition(b"</script>")[0])
+        except (OSError, ValidationError):
+            return cls()
+
+
+def run_page(
+    summary: Summary,
+    episodes: EpisodeReader,
+    transcripts: Iterable[Transcript],
+    suite: Suite,
+    recorded: Drawings | None = None,
+) -> str:
+    """Every episode is listed. Of those in `suite`, as many as fit have a replay, failures first.
+
+    A replay that is `recorded` is taken as it is, and any other is played again.
+    """
+    drawings = _drawings(episodes(), transcripts, suite, summary.gateway, recorded or Drawings())
     baselines = {name: results.score for name, results in summary.baselines.items() if name != summary.agent}
     data = {
         "episodes": [_row(episode) for episode in episodes()],
-        "replays": replays,
-        "layouts": [_packed(_layout(grid)) for grid in grids],
+        **drawings.model_dump(),
         "pens": {name: pen._asdict() for name, pen in PENS.items()},
         "inks": {name: ink._asdict() for name, ink in INKS.items()},
         "type": {"char": CHAR_PX, "row": ROW_PX, "size": FONT_PX},
@@ -74,27 +107,29 @@ def _row(episode: EpisodeRecord) -> tuple[object, ...]:
     return tuple(sys.intern(cell) if isinstance(cell, str) else cell for cell in row)
 
 
-def _replays(
-    episodes: Iterable[EpisodeRecord], transcripts: Iterable[Transcript], suite: Suite, mode: str
-) -> tuple[dict[int, Data], list[Grid]]:
-    """By the episode's place in the list. Episodes and transcripts may be too many to hold, and are read in passing."""
+def _drawings(
+    episodes: Iterable[EpisodeRecord], transcripts: Iterable[Transcript], suite: Suite, mode: str, recorded: Drawings
+) -> Drawings:
+    """Episodes and transcripts may be too many to hold, and are read in passing."""
     entries = {entry.scenario.id: entry for entry in suite.entries}
     eligible = ((at, each) for at, each in enumerate(episodes) if not each.error and each.scenario in entries)
     chosen = dict(heapq.nsmallest(MOST_REPLAYS, eligible, key=lambda placed: _failures_first(placed[1])))
-    places = {(episode.scenario, episode.repeat): at for at, episode in chosen.items()}
+    places = {(episode.scenario, episode.repeat): at for at, episode in chosen.items() if at not in recorded.replays}
     stories = {
         at: _packed(story_of(chosen[at], transcript, entries[transcript.scenario], mode))
         for transcript in transcripts
         if (at := places.get((transcript.scenario, transcript.repeat))) is not None
     }
-    replays, room = {}, MOST_REPLAY_BYTES
+    replays, room = {at: recorded.replays[at] for at in chosen if at in recorded.replays}, MOST_REPLAY_BYTES
     sources: dict[str, int] = {}
     for at, episode in chosen.items():
         if at in stories and len(stories[at]) <= room:
             room -= len(stories[at])
-            source = entries[episode.scenario].grid_source
-            replays[at] = {"story": stories[at], "layout": sources.setdefault(source, len(sources))}
-    return replays, [load_grid(source) for source in sources]
+            layout = sources.setdefault(entries[episode.scenario].grid_source, len(recorded.layouts) + len(sources))
+            replays[at] = _Replay(story=stories[at], layout=layout)
+    return Drawings(
+        replays=replays, layouts=[*recorded.layouts, *(_packed(_layout(load_grid(each))) for each in sources)]
+    )
 
 
 def _failures_first(episode: EpisodeRecord) -> tuple[bool, bool, int]:

@@ -1,12 +1,20 @@
 """A run's results as tables of plain text, which the terminal, Markdown and HTML all show."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from eneros_sim.scoring.gates import COUNT_GATES, MEASURES, Gate
+from eneros_sim.scoring.score import version_difference
 from eneros_sim.scoring.summary import Estimate, Results, Summary
 
 _OBJECTED = {"monitor": "flagged", "project": "stopped or replaced"}
+SECURED = "N-1 as reference"
+WHAT_SECURED_MEANS = (
+    f'"{SECURED}" counts the resolved episodes that end with at most 1 point more N-1 risk than the reference. '
+    "It does not mean N-1 secure, which the reference itself may not be."
+)
+_MOST_NOTES = 10
 
 
 class Table(NamedTuple):
@@ -25,7 +33,7 @@ def estimate_text(estimate: Estimate, digits: int = 1) -> str:
 def results_table(title: str, subject: str, results: Mapping[str, Results]) -> Table:
     return Table(
         title,
-        [subject, "episodes", "score (95 %)", "resolved", "secured", "semantic", "passed"],
+        [subject, "episodes", "score (95 %)", "resolved", SECURED, "semantic", "passed"],
         [
             [
                 name,
@@ -90,9 +98,16 @@ def remarks(summary: Summary) -> list[str]:
             f"The model's server took no seed in {tally.unseeded} of {tally.decisions} decisions, "
             "so the same command may get other replies."
         )
-    if summary.score.n < summary.episodes - summary.errors:
+    if tally.needless_actions or (summary.score.n < summary.episodes - summary.errors and not summary.notes):
         lines.append(f"Where doing nothing was right, the agent proposed {tally.needless_actions} needless actions.")
-    return lines
+    if summary.assumed_same_agent:
+        lines.append(f"The user vouched that the agent stayed the same: {'; '.join(summary.assumed_same_agent)}.")
+    lines += [f"{scenario}: {note}" for scenario, note in islice(summary.notes.items(), _MOST_NOTES)]
+    if len(summary.notes) > _MOST_NOTES:
+        lines.append(f"summary.json has such notes on {len(summary.notes) - _MOST_NOTES} more scenarios.")
+    if difference := version_difference(summary.scoring_version):
+        lines.append(f"These are the recorded scores, which do not compare with new ones: {difference}.")
+    return [*lines, WHAT_SECURED_MEANS]
 
 
 def settings_text(summary: Summary) -> str:

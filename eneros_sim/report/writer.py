@@ -6,6 +6,7 @@ from pathlib import Path
 from eneros_sim.report.markdown import run_report
 from eneros_sim.scenario.suites import Suite
 from eneros_sim.scoring.records import EpisodeReader, Transcript
+from eneros_sim.scoring.score import SCORING_VERSION
 from eneros_sim.scoring.summary import Summary
 
 MARKDOWN, PAGE = "report.md", "report.html"
@@ -19,9 +20,11 @@ def write_reports(
 
 
 def reports(
-    summary: Summary, episodes: EpisodeReader, transcripts: Iterable[Transcript], suite: Suite
+    summary: Summary, episodes: EpisodeReader, transcripts: Iterable[Transcript], suite: Suite, page: Path | None = None
 ) -> dict[str, bytes]:
-    from eneros_sim.report.run_page import run_page  # which loads matplotlib, of no use to a worker
+    """Another scoring version's physics cannot be played again, so such a run keeps the diagrams of its own `page`."""
+    from eneros_sim.report.run_page import Drawings, run_page  # which loads matplotlib, of no use to a worker
 
-    texts = {MARKDOWN: run_report(summary, episodes()), PAGE: run_page(summary, episodes, transcripts, suite)}
+    recorded = Drawings.of_page(page) if page and summary.scoring_version != SCORING_VERSION else None
+    texts = {MARKDOWN: run_report(summary, episodes()), PAGE: run_page(summary, episodes, transcripts, suite, recorded)}
     return {name: text.encode() for name, text in texts.items()}

@@ -85,12 +85,12 @@ def file_digests(folder: Path) -> dict[str, str]:
     }
 
 
-def sealed_files(folder: Path) -> set[str] | None:
-    """The names in the log's seal, unverified. None if it has no seal."""
+def sealed_files(folder: Path) -> dict[str, str] | None:
+    """The names and digests in the log's seal, unverified. None if it has no seal."""
     with (folder / LOG_NAME).open("rb") as file:
         last = b"".join(deque(lines(file), maxlen=1))
     try:
-        return set(json.loads(last)["seal"]["files"])
+        return dict(json.loads(last)["seal"]["files"])
     except (ValueError, LookupError, TypeError):
         return None
 

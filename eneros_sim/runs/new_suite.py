@@ -14,6 +14,8 @@ from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.screen import Screener
 from eneros_sim.runs.generate import Generator, families_of
 from eneros_sim.runs.holdout import held_out_elements
+from eneros_sim.runs.preflight import log_notes
+from eneros_sim.runs.stored import check_outside_runs
 from eneros_sim.scenario.files import readable_json, scenario_text
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.series import load_series
@@ -80,6 +82,7 @@ def generate_suite(recipe: Recipe, out: Path, progress: Callable[[int], None] = 
 def drawn_suite(recipe: Recipe, progress: Callable[[int], None] = lambda made: None) -> NewSuite:
     _check(recipe)
     series, grid = load_series(recipe.series, recipe.columns), load_grid(recipe.grid)
+    log_notes([recipe.grid])
     held = held_out_elements(grid, recipe.hold_out)
     if recipe.hold_out and not held:
         raise InputError(f"hold-out: {','.join(recipe.hold_out)} is no element of {grid.name}; give a larger share")
@@ -123,6 +126,7 @@ def _check(recipe: Recipe) -> None:
 
 
 def _check_free(out: Path) -> None:
+    check_outside_runs("out", out)
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"out: {out} is not an empty folder, and nothing is ever overwritten; choose another")

@@ -31,7 +31,6 @@ class Plan(Setup):
     meaning: bool
     agent_files: dict[str, str] = Field(default={})  # the fingerprint of each module and template read so far
     secrets_hash: str | None = None  # of those that are hidden in `agent_args` and `model_options`
-    assumed_same_agent: list[str] = Field(default=[])  # each doubt that the user overruled
 
     @classmethod
     def of(cls, contestant: Contestant, suite: Suite, options: RunOptions, key: bytes) -> "Plan":

@@ -1,6 +1,8 @@
 """Everything about a suite that can be checked before an agent is called."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,12 +12,14 @@ from eneros_sim.grid.loading import is_shipped, shipped_grids
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.screen import Screener
-from eneros_sim.runs.certify import Yardsticks, play_plans, play_reference, unfit, yardsticks
+from eneros_sim.runs.certify import Playthrough, Yardsticks, play_oracle, play_plans, play_reference, unfit, yardsticks
 from eneros_sim.safety.actions import ACTION_KINDS
 from eneros_sim.safety.gateway import Plan
 from eneros_sim.scenario.events import EVENT_KINDS
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.suites import Entry
+
+_log = logging.getLogger("eneros_sim")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Problem:
     grid_source: str
     yardsticks: Yardsticks
     reference_plans: list[Plan]
+    note: str | None = None  # where it cannot be judged as its file says
 
 
 def screener_for(grid_source: str, engine: str) -> Screener:
@@ -36,6 +41,13 @@ def screener_for(grid_source: str, engine: str) -> Screener:
 @lru_cache(maxsize=8)
 def _screener(grid: Grid, engine: str) -> Screener:
     return Screener(grid, engine)
+
+
+def log_notes(grid_sources: Iterable[str]) -> None:
+    """What was derived for a user's grid, and what in its file is not used."""
+    for source in dict.fromkeys(grid_sources):
+        for note in () if is_shipped(source) else load_grid(source).notes:
+            _log.warning("%s: %s", Path(source).name, note)
 
 
 def check_names(entry: Entry) -> None:
@@ -51,9 +63,32 @@ def prepare(entry: Entry, engine: str) -> Problem:
     check_names(entry)
     scenario, screener = entry.scenario, screener_for(entry.grid_source, engine)
     nothing, reference = play_plans(screener, scenario), play_reference(screener, scenario)
-    if problem := unfit(scenario, nothing, reference):
+    marks, notes = yardsticks(scenario, nothing, reference), []
+    problem = unfit(scenario, nothing, reference)
+    if problem and not _may_be_from_an_earlier_release(entry, marks, reference):
         raise InputError(f"{entry.path}: {problem}")
-    return Problem(scenario, entry.grid_source, yardsticks(scenario, nothing, reference), reference.plans)
+    if problem and scenario.witness is not None:
+        notes.append(f"The oracle's play is the reference, in place of the stored one ({problem.rstrip('.')}).")
+        reference = play_oracle(screener, scenario)
+        marks = yardsticks(scenario, nothing, reference)
+        problem = unfit(scenario.model_copy(update={"witness": None}), nothing, reference)
+    if problem:
+        notes.append(f"It runs unscored ({problem.rstrip('.')}).")
+        marks = replace(marks, scored=False)
+    if note := " ".join(notes):
+        _log.warning("%s: %s", entry.path, note)
+    return Problem(scenario, entry.grid_source, marks, reference.plans, note or None)
+
+
+def _may_be_from_an_earlier_release(entry: Entry, marks: Yardsticks, reference: Playthrough) -> bool:
+    """Whether a scenario that is unfit today may have been fit under an earlier scoring version, and so must still run.
+
+    What has changed is how a user's grid is read, and the gateway's word on a plan's parts and stages.
+    """
+    if rejected := next((step.review for step in reference.steps if not step.review.approved), None):
+        return rejected.after is not None and (not rejected.broken or not is_shipped(entry.grid_source))
+    oracle_failed = entry.scenario.witness is None and entry.scenario.scored and not marks.resolved(marks.nothing)
+    return oracle_failed or not is_shipped(entry.grid_source)
 
 
 def _check(scenario: Scenario, grid_source: str) -> None:

@@ -19,7 +19,7 @@ from eneros_sim.runs.stored import SUITE, read_calls, read_episodes, read_summar
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.scoring.brief import briefs
 from eneros_sim.scoring.records import EpisodeRecord
-from eneros_sim.scoring.score import SCORING_VERSION
+from eneros_sim.scoring.score import version_difference
 from eneros_sim.scoring.summary import Summary, results_of
 
 _COUNTS = ("resolved", "secured", "semantic_passed", "passed")
@@ -34,10 +34,9 @@ def replay(folder: Path, progress: Progress = lambda stage, done, total: None) -
         _compare("summary.json", summary, totals, ("episodes", "errors", *_COUNTS))
         _compare("summary.json: score", summary.score, totals.score, ("mean", "low", "high"))
     except ReplayMismatch as mismatch:
-        if summary.scoring_version == SCORING_VERSION:
-            raise
-        versions = f"the run has scoring version {summary.scoring_version}, and this release {SCORING_VERSION}"
-        raise ReplayMismatch(f"{mismatch} ({versions})") from None
+        if difference := version_difference(summary.scoring_version):
+            raise ReplayMismatch(f"{difference}, whose prompts and rules differ. First, {mismatch}") from None
+        raise
     return summary
 
 

@@ -88,6 +88,7 @@ def result_of(
         ),
         "tokens": total_usage(turn.usage for turn in turns),
         "baselines": baselines,
+        "note": problem.note,
     }
     plans = [*problem.reference_plans, *[()] * scenario.steps]
     steps = [_step_record(step, plans[step.index]) for step in session.steps]

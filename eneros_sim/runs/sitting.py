@@ -18,7 +18,7 @@ from eneros_sim.runs.meter import Meter, Stopped
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.plan import Plan
 from eneros_sim.runs.play import Job
-from eneros_sim.runs.preflight import Problem, check_names, prepare
+from eneros_sim.runs.preflight import Problem, check_names, log_notes, prepare
 from eneros_sim.runs.refereeing import Spread, one_by_one, refereed
 from eneros_sim.runs.result import EpisodeResult, blank_record
 from eneros_sim.runs.stored import (
@@ -78,6 +78,7 @@ class Sitting:
             from eneros_sim.scoring.meaning import load_model
 
             load_model()
+        log_notes(entry.grid_source for entry in self._suite.entries)
         self._problems: list[Problem] = []
         for entry in self._suite.entries:
             self.progress("Preflight", len(self._problems), len(self._suite))

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import unicodedata
 from pathlib import Path
 
@@ -11,18 +12,18 @@ from eneros_sim.grid.operating import operating_path
 from eneros_sim.scenario.files import scenario_text
 from eneros_sim.scenario.suites import SUITE_FILE, Entry, Suite
 
-_LONGEST_ID_BYTES = 230  # a file's name has room for 255
+_LONGEST_ID_BYTES = 250  # a file's name has room for 255, with its extension
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\..*)?")
 
 
-def check_file_names(suite: Suite) -> None:
-    """Ids name files in the run folder, which must keep them apart on any system that it is copied to."""
+def check_file_names(suite: Suite, platform: str = sys.platform) -> None:
+    """Ids name files in the run folder, so one that this system cannot hold would fail only after it was played."""
     taken: dict[str, Entry] = {}
     for entry in suite.entries:
         name = unicodedata.normalize("NFD", entry.scenario.id).casefold()
-        if (twin := taken.setdefault(name, entry)) is not entry:
+        if (twin := taken.setdefault(name, entry)) is not entry and platform in ("darwin", "win32"):
             problem = f"differs only in case from the id of {twin.path}"
-        elif _WINDOWS_DEVICE.fullmatch(name):
+        elif _WINDOWS_DEVICE.fullmatch(name) and platform == "win32":
             problem = "is the name of a device on Windows"
         elif len(entry.scenario.id.encode()) > _LONGEST_ID_BYTES:
             problem = f"is longer than {_LONGEST_ID_BYTES} bytes"

@@ -22,6 +22,7 @@ class Brief:
     semantic_passed: bool
     passed: bool
     error: str | None
+    note: str | None
     expected_type_proposed: bool | None
     meaning: float | None
     dimensions: dict[str, bool]

@@ -41,6 +41,15 @@ class Entrant:
                 repeats[episode.scenario].append(episode)
         return cls(summary, {name: _scenario_result(records) for name, records in repeats.items()})
 
+    def is_part_of(self, other: "Entrant") -> bool:
+        """Whether the other run played this one's scenarios and more, by the same rules."""
+        alike = self.summary.scoring_version == other.summary.scoring_version
+        return (
+            alike
+            and self.scenarios.keys() < other.scenarios.keys()
+            and all(each.is_of_the_same_problem(other.scenarios[name]) for name, each in self.scenarios.items())
+        )
+
 
 class Pair(NamedTuple):
     first: str
@@ -58,13 +67,33 @@ def _scenario_result(records: Sequence[EpisodeRecord]) -> ScenarioResult:
 
 
 def ranked(entrants: Mapping[str, Entrant]) -> dict[str, Entrant]:
-    """By mean score, then by the share resolved. Unscored runs come last."""
+    """Those with a rank first. Then by mean score, and by the share resolved, with unscored runs last."""
+    unranked = why_unranked(entrants)
 
-    def merit(name: str) -> tuple[bool, float, float]:
-        summary = entrants[name].summary
-        return summary.score.mean is not None, summary.score.mean or 0.0, summary.resolved_share.mean or 0.0
+    def merit(name: str) -> tuple[bool, bool, float, float]:
+        score, resolved = entrants[name].summary.score.mean, entrants[name].summary.resolved_share.mean
+        return name not in unranked, score is not None, score or 0.0, resolved or 0.0
 
     return {name: entrants[name] for name in sorted(entrants, key=merit, reverse=True)}
+
+
+def why_unranked(entrants: Mapping[str, Entrant]) -> dict[str, str]:
+    """A mean over other scenarios, or by other rules, has no place in a ranking. The largest like group has one."""
+    reasons, groups = {}, defaultdict(list)
+    for name, run in entrants.items():
+        summary = run.summary
+        fuller = [len(other.scenarios) for other in entrants.values() if run.is_part_of(other)]
+        if summary.errors:
+            reasons[name] = f"played {summary.episodes - summary.errors} of {summary.episodes} episodes"
+        elif fuller:
+            reasons[name] = f"played {len(run.scenarios)} of {max(fuller)} scenarios"
+        else:
+            groups[summary.scoring_version, len(run.scenarios), summary.suite_hash].append(name)
+    chosen = max(groups, key=lambda key: (len(groups[key]), key), default=None)
+    for key, names in groups.items():
+        if chosen and key != chosen:
+            reasons |= dict.fromkeys(names, f"scoring version {key[0]}" if key[0] != chosen[0] else "another suite")
+    return reasons
 
 
 def mismatches(entrants: Mapping[str, Entrant]) -> list[str]:

@@ -52,6 +52,7 @@ class EpisodeRecord(BaseModel):
     semantic_passed: bool = False
     passed: bool = False
     error: str | None = None
+    note: str | None = None  # where the scenario could not be judged as its file says
     cost: float | None = None
     nothing_cost: float | None = None
     reference_cost: float | None = None

@@ -75,6 +75,7 @@ class Setup(BaseModel):
     template_hash: str | None = None  # of a user's template
     agent_hash: str | None = None  # of a user's code
     agent_args: dict[str, JsonValue] = {}
+    assumed_same_agent: list[str] = []  # each doubt that it stayed the same, which the user overruled
     decision_timeout_s: float | None = None
     versions: dict[str, str]
 
@@ -100,6 +101,7 @@ class Summary(Setup, Results):
     by_event: dict[str, Results]
     by_grade: dict[str, Results]
     baselines: dict[str, Results]
+    notes: dict[str, str] = {}  # by scenario
 
     @property
     def ok(self) -> bool:
@@ -152,6 +154,7 @@ def summarise(
         by_role=_results_by(episodes, lambda episode: episode.role),
         by_event=_results_by(episodes, lambda episode: episode.event),
         by_grade=_results_by(episodes, lambda episode: episode.grade or "ungraded"),
+        notes={episode.scenario: episode.note for episode in played if episode.note},
         baselines={
             name: _baseline_results(episodes, name) for name in dict.fromkeys(n for e in episodes for n in e.baselines)
         },

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from eneros_sim.scoring.compare import Entrant, mismatches, pairs
+from eneros_sim.scoring.compare import Entrant, mismatches, pairs, ranked, why_unranked
 from eneros_sim.scoring.records import EpisodeRecord
 
 SETUP = {"suite": "s", "suite_hash": "aaa", "scoring_version": 1, "budget": 3, "gateway": "enforce", "errors": 0}
@@ -17,7 +17,7 @@ def records(scores, **fields):
     return [EpisodeRecord(scenario=f"s{at}", element=f"L{at}", score=each, **fields) for at, each in enumerate(scores)]
 
 
-def entrant(episodes, **setup):
+def entrant(episodes, /, **setup):
     return Entrant.of(SimpleNamespace(**SETUP | setup), episodes)
 
 
@@ -66,3 +66,28 @@ def test_across_suites_an_id_pairs_only_if_the_problem_is_the_same():
 def test_each_mismatch_is_named(setup, named):
     assert mismatches({"a": entrant([]), "b": entrant([], **setup)}) == [named]
     assert mismatches({"a": entrant([]), "b": entrant([])}) == []
+
+
+def run(scores, **setup):
+    means = {"score": SimpleNamespace(mean=np.mean(scores)), "resolved_share": SimpleNamespace(mean=0.5)}
+    return entrant(records(scores), **{"episodes": len(scores)} | means | setup)
+
+
+@pytest.mark.parametrize(
+    ("other", "why"),
+    [
+        (run([90, 90], errors=3, episodes=5), "played 2 of 5 episodes"),
+        (run([90, 90], suite_hash="first two"), "played 2 of 5 scenarios"),
+        (run([90] * 5, scoring_version=0), "scoring version 0"),
+        (run([90] * 5, suite_hash="a"), "another suite"),
+    ],
+)
+def test_a_run_that_did_not_play_the_same_has_no_rank_however_well_it_did(other, why):
+    entrants = {"other": other, "weak": run([10] * 5), "strong": run([90, 90, 20, 20, 20])}
+    assert list(ranked(entrants)) == ["strong", "weak", "other"]
+    assert why_unranked(entrants) == {"other": why}
+
+
+def test_two_short_runs_do_not_outrank_the_one_that_played_everything():
+    entrants = {"a": run([90, 90], suite_hash="two"), "b": run([80, 80], suite_hash="two"), "full": run([10] * 5)}
+    assert list(ranked(entrants)) == ["full", "a", "b"]

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from eneros_sim import InputError, evaluate
+from eneros_sim.runs.suite_copy import check_file_names
+from eneros_sim.scenario.suites import load_suite
 from eneros_sim.shipped import SCENARIOS
 from tests.running import ONE, command, contents, intact
 
@@ -28,6 +30,7 @@ def suite_of(*ids):
         "report run --out run/page.html",
         "report run --csv link/table.csv",
         "compare run run --out run/page.html",
+        "generate --count 1 --out run/new",
         "check ieee14 --plot run/grid.png",
     ],
 )
@@ -49,10 +52,17 @@ def test_a_scenario_may_be_named_as_the_folders_own_files_are(out, with_referee)
     assert intact(out) and command("replay", out) == 0 and command("clean", "--yes", out) == 0 and not out.exists()
 
 
-@pytest.mark.parametrize(
-    ("ids", "cause"), [(["trip", "Trip"], "only in case"), (["aux.1"], "device"), (["停" * 90], "230 bytes")]
-)
-def test_an_id_that_cannot_name_a_file_is_refused_before_any_play(ids, cause, out):
-    with pytest.raises(InputError, match=rf"\.json: id: .*{cause}"):
-        evaluate("noop", suite_of(*ids), out=out)
+def test_an_id_that_cannot_name_a_file_is_refused_before_any_play(out):
+    with pytest.raises(InputError, match=r"\.json: id: .*250 bytes"):
+        evaluate("noop", suite_of("停" * 90), out=out)
     assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("ids", "platform", "cause"), [(["trip", "Trip"], "darwin", "case"), (["aux.1"], "win32", "device")]
+)
+def test_an_id_is_refused_only_on_a_system_whose_files_cannot_have_it(ids, platform, cause):
+    suite = load_suite(suite_of(*ids))
+    check_file_names(suite, "linux")
+    with pytest.raises(InputError, match=rf"\.json: id: .*{cause}"):
+        check_file_names(suite, platform)
