@@ -17,7 +17,7 @@ from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.physics.state import cases_of
 from eneros_sim.safety.gateway import Gateway, Mode, Review
 from eneros_sim.scenario.model import Scenario
-from eneros_sim.scenario.series import load_series
+from eneros_sim.scenario.series import Series, load_series
 
 Obs = TypeVar("Obs")
 Act = TypeVar("Act")
@@ -40,7 +40,7 @@ class GridEnv(gymnasium.Env[Obs, Act]):
         gateway: Mode = "enforce",
         split: str | None = None,
         day: bool = False,
-        series: str | Path | None = None,
+        series: str | Path | Series | None = None,
         render_mode: str | None = None,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):

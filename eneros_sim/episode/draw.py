@@ -8,6 +8,7 @@ import numpy as np
 
 from eneros_sim.arrays import Floats, Ints
 from eneros_sim.episode.family import Draw, Family, NoDraw
+from eneros_sim.errors import InputError
 from eneros_sim.physics.engine import DEAD, NO_OUTAGE
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener, losses_mw
@@ -119,7 +120,9 @@ def _base_and_hours(screener: Screener, series: Series) -> tuple[Screen, float, 
     """The base case, its losses, the busy hours, and [hour, load shape] as shares of the base case, a shape's peak."""
     base = screener.screen(State.initial(screener.grid))
     shapes = np.transpose(series.load_shapes or [np.ones(series.hours)])
-    shares = np.minimum(shapes / np.percentile(shapes, _PEAK_PERCENTILE, axis=0), 1.0)
+    if not (peaks := np.percentile(shapes, _PEAK_PERCENTILE, axis=0)).all():
+        raise InputError("series: a load is 0 in nearly all hours of this split; fill in its gaps, or leave it out")
+    shares = np.minimum(shapes / peaks, 1.0)
     weights = np.bincount(
         np.arange(len(screener.grid.loads)) % shares.shape[1], screener.grid.loads.p_mw, shares.shape[1]
     )

@@ -169,7 +169,8 @@ def _ends_in_json(text: str) -> bool:
 
 def _message(message: Message) -> ChatMessage:
     if message.role == "assistant":
-        return ChatMessageAssistant.model_validate(message.carry)
+        # A reply that was too long to keep whole has lost its original.
+        return ChatMessageAssistant.model_validate(message.carry or {"content": message.content})
     if message.role == "tool":
         return ChatMessageTool(content=message.content, tool_call_id=message.tool_call_id)
     return ChatMessageUser(content=message.content)

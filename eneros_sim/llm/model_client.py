@@ -18,7 +18,7 @@ from eneros_sim.llm.server import Patience, Server
 from eneros_sim.thinking import split_thinking
 
 _RESERVED = ("model", "messages", "input", "system", "tools", "stream")
-_CREDENTIAL = re.compile(
+_MISPLACED_KEY = re.compile(
     r"(?:.*[_-])?(?:api[_-]?key|authorization|password|secret|headers)|key|(?:auth_|api_)?token", re.I
 )
 # The providers' own packages take these, and a compatible server would ignore them in silence.
@@ -167,7 +167,7 @@ class ModelClient(ABC):
 
     def _validated(self, options: Mapping[str, object]) -> Options:
         for name in options:
-            if _CREDENTIAL.fullmatch(name):
+            if _MISPLACED_KEY.fullmatch(name):
                 raise InputError(f"option {name}: options are recorded, so put a key in {self.site.key_variable}")
             if name in _OTHER_NAMES:
                 raise InputError(f"option {name}: write it as {_OTHER_NAMES[name]}")

@@ -353,3 +353,11 @@ def test_mangled_files_give_a_sound_series_or_one_clear_line(tmp_path):
             assert all(((shape >= 0) & (shape <= 1)).all() for shape in series.load_shapes)
             assert series.hours in (24, 48)
     assert 100 < refused < 600
+
+
+def test_a_load_that_is_zero_throughout_one_split_is_named_as_the_cause(tmp_path):
+    hours = [datetime(2023, 6, 1) + timedelta(hours=hour) for hour in range(20 * 24)]
+    rows = [f"{at:%Y-%m-%d %H:%M},{(70 + at.hour) * (at.day <= 15)}" for at in hours]
+    (tmp_path / "gap.csv").write_text("\n".join(["time,load", *rows]))
+    with pytest.raises(InputError, match="a load is 0 in nearly all hours of this split"):
+        gymnasium.make("EnerOS/Dispatch-v0", series=tmp_path / "gap.csv", split="test").reset(seed=0)
