@@ -5,7 +5,6 @@ It knows grids with at most one unit on a bus and no infeed, and plans that pass
 
 import copy
 from functools import cache, cached_property
-from itertools import accumulate
 
 import networkx as nx
 import numpy as np
@@ -17,8 +16,10 @@ SLACK_POINTS = 1e-3  # this loop's own error
 class Case:
     """One state of the grid, or that state under a plan."""
 
-    def __init__(self, grid, state, plan=()):
+    def __init__(self, grid, state, plan=(), near=None):
+        """Each search for a balance starts where that of `near` ended for the same outage, which saves most of it."""
         self.grid, units = grid, grid.generators
+        self.rested, self.hints = {}, near.rested if near else {}
         self.closed = dict(zip(grid.switches.names, state.closed, strict=True))
         self.faulted = {name for name, bad in zip(grid.branches.names, state.faulted_branch, strict=True) if bad}
         self.set_mw, self.set_pu, self.shed = (
@@ -63,7 +64,7 @@ class Case:
             net[table].at[index, "in_service"] = name in on
         served, running = np.isin(self.load_bus, live), np.isin(units.names, list(on)) & np.isin(units.bus, live)
         net.load["bus"], net.load["in_service"], net.load["q_mvar"] = self.load_bus.clip(0), served, self.load_mvar
-        hz = self.balance(net, islands, running) if islands else np.zeros(len(grid.buses))
+        hz = self.balance(net, islands, running, outage) if islands else np.zeros(len(grid.buses))
         if hz is None:
             return None
         readings = {("voltage", bus): net.res_bus.vm_pu[bus] for bus in live}
@@ -74,10 +75,12 @@ class Case:
                 readings["thermal", at] = max(np.hypot(row[f"p_{end}_mw"], row[f"q_{end}_mvar"]) for end in ends)
         return readings, self.load_mw * served
 
-    def balance(self, net, islands, running):
+    def balance(self, net, islands, running, outage):
         """Find each island's frequency from its losses, and hold units to their reactive limits, until both rest."""
         units, hz = self.grid.generators, np.zeros(len(self.grid.buses))
         limit, losses_mw = np.zeros(len(units)), [0.02 * self.drawn_mw(0, buses) for buses in islands]
+        if hint := self.hints.get(key := (outage, str(islands))):
+            limit, losses_mw = hint[0].copy(), hint[1]
         for _ in range(40):
             holds, slack = running & (limit == 0), np.zeros(len(units), bool)
             for buses, loss_mw in zip(islands, losses_mw, strict=True):
@@ -94,7 +97,7 @@ class Case:
             net.sgen["p_mw"], net.sgen["in_service"] = p_mw, running & ~holds
             net.sgen["q_mvar"] = np.where(limit > 0, units.max_mvar, units.min_mvar)
             try:
-                pp.runpp(net, init="flat", numba=False, lightsim2grid=False, check_connectivity=False, max_iteration=15)
+                pp.runpp(net, init="flat", numba=True, lightsim2grid=False, check_connectivity=False, max_iteration=15)
             except pp.LoadflowNotConverged:
                 return None
             missing_mw = np.where(slack, net.res_gen.p_mw - p_mw, 0)
@@ -107,6 +110,7 @@ class Case:
             elif beyond_mvar[worst]:  # one at a time: units that fight each other look as if all were at a limit
                 limit[worst] = np.sign(beyond_mvar[worst])
             elif abs(missing_mw).max() < 1e-3:
+                self.rested[key] = limit, losses_mw
                 return hz if abs(hz).max() < 10 else None
         return None
 
@@ -179,12 +183,19 @@ def present_rules_broken(nothing, plan, by=SLACK_POINTS):
     return {rule for rule, amount in excess.items() if amount > by}
 
 
-def breaks_n1(nothing, plan):
-    """It stops at the outage that takes the sum past what the rules allow."""
+def n1_excess_points(nothing, plan):
+    """How far N is past what the two N-1 rules allow; negative where it is within."""
     restored = _restored_points(nothing, plan)
     gain = nothing.violations.sum() - plan.violations.sum() + restored + nothing.drift - plan.drift
-    most = 0.1 if nothing.n1 <= 0.1 and not restored else max(0.1, nothing.n1 + 10 * gain)
-    return any(total > most + 10 * SLACK_POINTS for total in accumulate(plan.outage_points()))
+    most = max(0.1, nothing.n1 + 10 * gain)
+    return plan.n1 - (min(most, 0.1 + 10 * restored) if nothing.n1 <= 0.1 else most)
+
+
+def added_risk_points(rest, plan):
+    """The risk that a plan has over the same plan without one part, less the load that this part restores."""
+    gained_mw = plan.present[1].sum() - rest.present[1].sum()
+    risks = [case.n1 + 10 * (case.violations.sum() + case.drift) for case in (rest, plan)]
+    return risks[1] - risks[0] - 10 * gained_mw / (5 if gained_mw > 0 else 25)
 
 
 def _restored_points(nothing, plan):
