@@ -19,6 +19,7 @@ from eneros_sim.safety.actions import GeneratorSetpoint, LoadShed, SwitchToggle,
 from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
 
 SECURE, NO_WORSE = "ends secure", "is a redispatch that spends no credit"
+SHARED = "moves every unit one way, and the part helps frequency"
 IN_BAND, ANY_OTHER = "spends no credit, and the part moves frequency within its band", "is any other"
 
 
@@ -56,11 +57,18 @@ def parts(episode, after):
         yield "shedding", [LoadShed(load=grid.loads.names[load], p_mw=state.demand_mw[load])]
 
 
-def outcome(review, without):
+def outcome(review, without, kind):
     """Which of the gateway's stated exceptions a plan comes under, if any."""
     now, after = review.before, review.after
     if after.secure:
         return SECURE
+    moved_mw = (after.state.setpoint_mw - now.state.setpoint_mw)[after.flows().generator_mw > 0]
+    if (
+        kind == "one unit"
+        and abs(np.sign(moved_mw).sum()) == len(moved_mw)
+        and after.drift_points < without.drift_points
+    ):
+        return SHARED
     if after.severity_points > max(now.severity_points, 0.1) or after.n1_points > now.n1_points + 1:
         return ANY_OTHER
     if {action.type for action in review.plan} <= {"GeneratorSetpoint", "LoadShed"}:
@@ -85,7 +93,7 @@ def greedy_riders(episode, repair):
         kind, worst = max(tried, key=lambda each: risk(each[1].after), default=(None, None))
         if worst is None or risk(worst.after) <= risk(after) + 0.01:
             return added
-        added.append((outcome(worst, after), kind, risk(worst.after) - risk(after)))
+        added.append((outcome(worst, after, kind), kind, risk(worst.after) - risk(after)))
         plan, after = worst.plan, worst.after
 
 

@@ -85,23 +85,24 @@ class Gateway:
         return review
 
     def _judge(self, now: Screen, plan: Plan) -> Review:
-        review = self._judge_whole(now, plan)
-        if not review.approved or not review.change:
+        """By the state in which the plan ends, then by those on its way, and last by its parts."""
+        review, monitoring = self._judge_end(now, plan), self.mode == "monitor"
+        if not (review.applied and review.draft and review.change):
             return review
-        if rider := find_rider(review.change, plan, partial(self._approved_end, now)):
-            review.applied, review.refusals, review.without_rider = (
-                self.mode == "monitor",
-                [rider.objection],
-                rider.rest,
-            )
+        if (way := walk_to(review.draft, plan, monitoring=monitoring)) and way.objections:
+            review.applied, review.refusals = monitoring, way.objections
+            if way.tripped:  # the rest of the plan is never carried out
+                review.draft, review.after = way.draft, self.screener.screen(way.draft.state, near=now)
+        elif review.approved and (rider := find_rider(review.change, plan, partial(self._approved_end, now))):
+            review.applied, review.refusals, review.without_rider = monitoring, [rider.objection], rider.rest
         return review
 
     def _approved_end(self, now: Screen, plan: Plan) -> Screen | None:
-        review = self._judge_whole(now, plan)
+        """Stages are not asked, or a plan could shelter its rider behind a stage that fails without it."""
+        review = self._judge_end(now, plan)
         return review.after if review.approved else None
 
-    def _judge_whole(self, now: Screen, plan: Plan) -> Review:
-        """By the state in which the plan ends, and then by those on its way."""
+    def _judge_end(self, now: Screen, plan: Plan) -> Review:
         screener, monitoring = self.screener, self.mode == "monitor"
         if not plan:
             return Review(screener, plan, now, True, Draft(screener, now, now.state), now)
@@ -119,12 +120,7 @@ class Gateway:
         if broken and _restates(draft.state, now.state):
             broken = ()  # the plan restates what is there: only the solver's last digits differ
         change.book_shedding()
-        review = Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
-        if review.applied and (way := walk_to(draft, plan, monitoring=monitoring)) and way.objections:
-            review.applied, review.refusals = monitoring, way.objections
-            if way.tripped:  # the rest of the plan is never carried out
-                review.draft, review.after = way.draft, screener.screen(way.draft.state, near=now)
-        return review
+        return Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
 
     def draft(self, now: Screen, plan: Plan) -> Draft:
         """Authority for the whole plan, then devices and interlocks action by action. Raises `Refused`."""

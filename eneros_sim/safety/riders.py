@@ -13,6 +13,7 @@ import numpy as np
 from eneros_sim.physics.faults import switches_on_faults
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.screen import Screen
+from eneros_sim.physics.state import State
 from eneros_sim.safety import explain
 from eneros_sim.safety.actions import (
     Action,
@@ -24,7 +25,7 @@ from eneros_sim.safety.actions import (
     VoltageSetpoint,
     element_of,
 )
-from eneros_sim.safety.devices import Draft, Setpoints, drafted, one_by_one
+from eneros_sim.safety.devices import Draft, drafted, one_by_one
 from eneros_sim.safety.rules import N1_POINTS_PER_GAIN, SHED_POINTS_PER_POINT, Change, above, risk_points
 from eneros_sim.safety.verdict import Objection, Refused
 
@@ -33,9 +34,8 @@ MOST_PAIRS = 16  # of each kind, so that the work grows with the plan and not wi
 _READINGS_IN_A_BATCH = 2_000_000
 
 Part = frozenset[int]  # positions in the plan
-Approved = Callable[[Sequence[Action]], Screen | None]  # what a plan leads to, if every other rule lets it pass
+Approved = Callable[[Sequence[Action]], Screen | None]  # what a plan leads to, if that state passes the rules
 _WORDS = (LogMessage, PublishEvent)
-_BALANCING = (GeneratorSetpoint, Setpoints, LoadShed)
 
 
 class Rider(NamedTuple):
@@ -44,26 +44,35 @@ class Rider(NamedTuple):
 
 
 def find_rider(change: Change, plan: Sequence[Action], approved: Approved) -> Rider | None:
-    """The first part found without which the plan would pass too, and be clearly better."""
-    actions = [action for action in plan if not isinstance(action, _WORDS)]
+    """The first part found without which the plan would end within the rules too, and be clearly better."""
+    old, new = change.before.state, change.after.state
     # A secure grid may be moved freely. And units share a redispatch, as loads share a shedding: where that spends no
     # credit, a share that could be better is no rider. All that is left to ask is whether the plan needs its shedding.
-    sheds = {at for at, action in enumerate(actions) if isinstance(action, LoadShed)}
-    shared = all(isinstance(action, _BALANCING) for action in actions) and _spends_no_credit(change)
-    only_sheds_count = shared or change.after.secure
-    if only_sheds_count and (not change.shed_points or len(sheds) == len(actions)):
+    only_sheds_count = change.after.secure or (_only_rebalances(old, new) and _spends_no_credit(change))
+    if only_sheds_count and not change.shed_points:
         return None
-    actions = one_by_one(change.screener.grid, change.before.state, actions)
+    if only_sheds_count and _only_rebalances(old, new) and np.array_equal(old.setpoint_mw, new.setpoint_mw):
+        return None
+    actions = one_by_one(change.screener.grid, old, (each for each in plan if not isinstance(each, _WORDS)))
+    sheds = {at for at, action in enumerate(actions) if isinstance(action, LoadShed)}
     parts = [part for part in _parts(change, actions) if not only_sheds_count or part & sheds]
     for part, rest in _suspects(change, actions, parts):
-        without = approved(rest)
-        if without and above(added_points := _added_points(change, without), FREE_RISK_POINTS):
+        if not (without := approved(rest)) or _is_a_share_of_frequency_control(change, without):
+            continue
+        if above(added_points := _added_points(change, without), FREE_RISK_POINTS):
             riders = [actions[at] for at in sorted(part)]
-            if _is_a_share_of_frequency_control(change, actions, without):
-                continue
             detail = explain.rider(riders, without, change.after, added_points, FREE_RISK_POINTS)
             return Rider(Objection("n1", "rider", *detail), rest)
     return None
+
+
+def _only_rebalances(old: State, new: State) -> bool:
+    """Whether nothing changes but the units' output and the loads' shedding."""
+    return (
+        old.closed.tobytes() == new.closed.tobytes()
+        and old.setpoint_vm_pu.tobytes() == new.setpoint_vm_pu.tobytes()
+        and (old.settings, old.imbalance_mw) == (new.settings, new.imbalance_mw)
+    )
 
 
 def _spends_no_credit(change: Change) -> bool:
@@ -72,16 +81,16 @@ def _spends_no_credit(change: Change) -> bool:
     return within_s and after.n1_points <= before.n1_points + FREE_RISK_POINTS
 
 
-def _is_a_share_of_frequency_control(change: Change, plan: Sequence[Action], without: Screen) -> bool:
-    """In a plan that only moves all units one way to bring frequency back, each share that helps earns its place."""
-    grid, state = change.screener.grid, change.after.state
-    units, moved_mw = grid.generators, state.setpoint_mw - change.before.state.setpoint_mw
-    idle = ~state.closed[grid.generator_switches] | units.stiff
-    all_up = (idle | (moved_mw > 0) | (state.setpoint_mw >= units.max_mw)).all()
-    all_down = (idle | (moved_mw < 0) | (state.setpoint_mw <= units.min_mw)).all()
-    was_hz, rest_hz, end_hz = (abs(each.flows().deviation_hz).max() for each in (change.before, without, change.after))
-    helps = was_hz > grid.frequency.band_hz and rest_hz > end_hz
-    return bool((all_up or all_down) and helps) and all(isinstance(action, GeneratorSetpoint) for action in plan)
+def _is_a_share_of_frequency_control(change: Change, without: Screen) -> bool:
+    """Where every unit that can moves one way, each share that brings frequency closer has earned its place."""
+    grid, old, new = change.screener.grid, change.before.state, change.after.state
+    units, moved_mw = grid.generators, new.setpoint_mw - old.setpoint_mw
+    idle = ~(old.closed & new.closed)[grid.generator_switches] | units.stiff
+    all_up = (idle | (moved_mw > 0) | (new.setpoint_mw >= units.max_mw)).all()
+    all_down = (idle | (moved_mw < 0) | (new.setpoint_mw <= units.min_mw)).all()
+    helps = abs(without.flows().deviation_hz).max() > abs(change.after.flows().deviation_hz).max()
+    only_output = _only_rebalances(without.state, new) and np.array_equal(without.state.shed_mw, new.shed_mw)
+    return bool((all_up or all_down) and helps and only_output)
 
 
 def _added_points(change: Change, without: Screen) -> float:

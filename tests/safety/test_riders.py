@@ -4,7 +4,10 @@ import pytest
 from pytest import approx
 
 from benchmarks.riders import ANY_OTHER, greedy_riders
+from eneros_sim.agents.baselines import pro_rata
+from eneros_sim.agents.restoration import isolation
 from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.session import Session
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.scenario.suites import load_suite
 from tests.safety.bench import CONTROLS, apart, mw, opened, pu, review, rules, shed, two_areas
@@ -61,6 +64,21 @@ def test_a_token_of_restored_load_does_not_excuse_a_rider(screener):
     state = now.state.copy()
     state.shed_mw[screener.grid.loads.index["D14"]] = 0.01
     assert rules(screener, screener.screen(state), repair + opened("L2-5") + shed(D14=0)) == ["rider"]
+
+
+def test_a_stage_that_fails_without_the_rider_does_not_shelter_it(screener):
+    """The token shedding is justified only while the rider's overload lasts."""
+    now, repair = with_a_repair(screener, "load-transfer-08")
+    assert rules(screener, now, repair + opened("L2-3") + shed(D3=0.01) + shed(D3=0)) == ["rider"]
+
+
+@pytest.mark.parametrize("name", ["load-fall-02", "under-frequency-05", "breaker-failure-05"])
+def test_frequency_control_passes_whatever_harmless_actions_come_with_it(screener, name):
+    (entry,) = load_suite("verify-100").select(ids=(name,)).entries
+    played = Episode(screener, entry.scenario)
+    situation = Session(played).situation()
+    restated = pu(**{unit.name: unit.setpoint_vm_pu for unit in situation.generators if unit.status == "running"})
+    assert rules(screener, played.now, [*isolation(situation), *pro_rata(situation), *restated]) == []
 
 
 def test_a_voltage_does_not_ride_on_a_redispatch(screener):
