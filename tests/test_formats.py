@@ -132,7 +132,8 @@ def test_a_grids_operating_data(copy):
 
 def test_the_json_of_check():
     text = (SAMPLES / "check.json").read_text()
-    assert json.loads(CheckResult.model_validate_json(text).model_dump_json(exclude_unset=True)) == json.loads(text)
+    added_since = {"branches": {"__all__": {"max_loading_percent"}}}
+    assert json.loads(CheckResult.model_validate_json(text).model_dump_json(exclude=added_since)) == json.loads(text)
     assert check("ieee14", classic=True, contingencies=False).format == json.loads(text)["format"]
 
 
