@@ -1,0 +1,35 @@
+import pytest
+
+from tests.golden.traces import PLAN, environment_played, played, shipped_entries, stored
+
+
+def assert_same(found, expected, where):
+    assert len(found) == len(expected), where
+    for index, (now, then) in enumerate(zip(found, expected, strict=True)):
+        if isinstance(then, dict):
+            then = then | {"cost": pytest.approx(then["cost"], rel=1e-6, abs=1e-4)}
+        else:
+            then = pytest.approx(then, rel=1e-6, abs=1e-4)
+        assert now == then, f"{where}, step {index}"
+
+
+def test_every_shipped_witness_plays_as_recorded():
+    entries, traces = shipped_entries(), stored("witnesses")
+    assert [trace["scenario"] for trace in traces] == [
+        name for name, entry in entries.items() if entry.scenario.witness is not None
+    ]
+    for trace in traces:
+        entry = entries[trace["scenario"]]
+        assert_same(played(entry, "enforce", entry.scenario.witness), trace["steps"], trace["scenario"])
+
+
+def test_seeded_plans_play_as_recorded():
+    entries = shipped_entries()
+    for number, trace in enumerate(stored("plans"), 1):
+        steps = played(entries[trace["scenario"]], trace["mode"], map(PLAN.validate_python, trace["plans"]))
+        assert_same(steps, trace["steps"], f"line {number}, {trace['scenario']}")
+
+
+@pytest.mark.parametrize("trace", stored("environments"), ids=lambda trace: str(trace["play"]))
+def test_seeded_environments_play_as_recorded(trace):
+    assert_same(environment_played(*trace["play"]), trace["steps"], trace["play"])
