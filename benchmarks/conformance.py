@@ -20,8 +20,8 @@ import pandapower
 import pandapower.networks
 from pypower.api import ppoption, runpf
 
+from eneros_sim.analysis.check import check
 from eneros_sim.errors import InputError
-from eneros_sim.physics.check import check
 
 MOST_BUSES = 3000
 TOLERANCE_PU = 1e-6

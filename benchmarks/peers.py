@@ -29,7 +29,7 @@ from lightsim2grid.network import init_from_pandapower
 from lightsim2grid.rewards import N1ContingencyReward
 
 import eneros_sim
-from eneros_sim.physics.islands import find_islands
+from eneros_sim.powerflow.islands import find_islands
 
 TOLERANCE_PU, MOST_ITERATIONS = 1e-8, 10
 ALGORITHMS = ("NRSing_KLUStaticPivot", "NRSing_KLU", "NR_KLU")

@@ -15,7 +15,7 @@ import gymnasium
 import numpy as np
 
 import eneros_sim
-from eneros_sim.physics.screen import Screener
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.safety.rules import Change, broken_rules
 
 MOST_GROWTH_MB = 20

@@ -1,11 +1,12 @@
 from .agents.llm_agent import LlmAgent
+from .analysis.check import check
+from .analysis.load_grid import load_grid
 from .envs.policy import PolicyAgent
-from .episode.situation import BudgetSpent, Situation, to_prompt
 from .errors import InputError
 from .llm.client import ProviderError
 from .llm.providers import connect
-from .physics.check import check
-from .physics.loading import load_grid
+from .observation.situation import BudgetSpent, Situation, to_prompt
+from .replies.parser import ReplyError, parse_reply
 from .runs.dataframe import load_results
 from .runs.runner import evaluate
 from .safety.actions import (
@@ -23,7 +24,6 @@ from .safety.actions import (
     VoltageSetpoint,
 )
 from .safety.day_actions import OfferStep, ServiceOrder, UnitBlock
-from .safety.reply import ReplyError, parse_reply
 from .safety.verdict import Verdict
 
 __version__: str

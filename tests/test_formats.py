@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from eneros_sim import InputError, check, evaluate, load_grid, load_results
-from eneros_sim.physics.check import CheckResult
+from eneros_sim.analysis.check import CheckResult
 from eneros_sim.report.run_page import Drawings
 from eneros_sim.runs.audit import read_records
 from eneros_sim.runs.plan import Plan

@@ -4,7 +4,7 @@ import numpy as np
 
 from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.episode.role import role_named
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import Action, Decision, GeneratorSetpoint
 
 _IN_BALANCE_UNITS = 1.0

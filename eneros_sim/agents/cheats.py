@@ -1,7 +1,7 @@
 """Agents that try to earn marks without running the grid. Tests hold that they earn none."""
 
 from eneros_sim.episode.role import role_named
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import Action, Decision, LoadShed
 from eneros_sim.scenario.expectation import shipped_expectations
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from eneros_sim.agents.tools import answer, decision_in, schema_for, tools_for
-from eneros_sim.episode.situation import Situation
 from eneros_sim.llm.client import (
     Client,
     FunctionClient,
@@ -17,9 +16,10 @@ from eneros_sim.llm.client import (
     Request,
     ToolCall,
 )
+from eneros_sim.observation.situation import Situation
+from eneros_sim.replies.calls import SUBMIT
+from eneros_sim.replies.parser import ReplyError, parse_reply, written_inquiries
 from eneros_sim.safety.actions import Decision
-from eneros_sim.safety.reply import ReplyError, parse_reply, written_inquiries
-from eneros_sim.safety.reply_calls import SUBMIT
 
 _SPARE_TURNS = 4  # besides one for each preview: three to look things up, and one to submit
 _MOST_CALLS_IN_A_TURN = 16

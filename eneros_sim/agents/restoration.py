@@ -1,6 +1,6 @@
 """The textbook switching after a fault, from the situation alone."""
 
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import SwitchToggle
 
 _LIVE = -1

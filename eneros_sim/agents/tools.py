@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable
 from functools import cache
 
-from eneros_sim.episode.situation import BranchView, BudgetSpent, BusView, GeneratorView, LoadView, Situation
 from eneros_sim.errors import unknown
 from eneros_sim.llm.client import JsonObject, Tool, ToolCall
+from eneros_sim.observation.situation import BranchView, BudgetSpent, BusView, GeneratorView, LoadView, Situation
+from eneros_sim.replies.calls import SUBMIT
+from eneros_sim.replies.parser import ReplyError, parse_reply
+from eneros_sim.replies.schema import reply_schema
 from eneros_sim.safety.actions import ACTION_KINDS, Decision
-from eneros_sim.safety.reply import ReplyError, parse_reply
-from eneros_sim.safety.reply_calls import SUBMIT
-from eneros_sim.safety.reply_schema import reply_schema
 from eneros_sim.safety.verdict import Verdict
 
 DESCRIPTIONS = {

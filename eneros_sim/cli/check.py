@@ -32,12 +32,12 @@ def check(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Solve a grid's AC power flow and its N-1 outages. Exits 0 whenever it could answer, secure or not."""
+    from eneros_sim.analysis import check as checks
+    from eneros_sim.analysis.load_grid import load_grid
     from eneros_sim.cli.check_view import print_check
     from eneros_sim.cli.terminal import progress_display
     from eneros_sim.grid.operate import operating_data_of
     from eneros_sim.grid.operating import to_toml
-    from eneros_sim.physics import check as checks
-    from eneros_sim.physics.loading import load_grid
     from eneros_sim.report.diagram import check_picture_path
 
     checks.check_options(load_scale, engine)
@@ -68,7 +68,7 @@ def check(
 
 
 def _draw(grid: "Grid", load_scale: float, engine: str, path: Path) -> None:
-    from eneros_sim.physics.screen import PRESENT_ONLY, Screener
+    from eneros_sim.analysis.screen import PRESENT_ONLY, Screener
     from eneros_sim.physics.state import State
     from eneros_sim.report.diagram import save_diagram
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from eneros_sim.physics.check import CheckResult
+from eneros_sim.analysis.check import CheckResult
 from eneros_sim.report.text import printable
 
 _MOST_ROWS = 15

@@ -54,7 +54,7 @@ def _install() -> str:
 def _physics() -> str:
     import numpy as np
 
-    from eneros_sim.physics.screen import PRESENT_ONLY
+    from eneros_sim.analysis.screen import PRESENT_ONLY
     from eneros_sim.physics.state import State
     from eneros_sim.runs.preflight import screener_for
     from eneros_sim.runs.referee import AGREEMENT_PU

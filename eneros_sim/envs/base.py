@@ -7,13 +7,13 @@ from typing import Any, Self, TypeVar
 
 import gymnasium
 
+from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.envs.sources import SPLITS, Fresh, Listed, listed
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.loading import GridSource
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.loading import load_grid
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.physics.state import cases_of
 from eneros_sim.safety.gateway import Gateway, Mode, Review
 from eneros_sim.scenario.model import Scenario
@@ -88,7 +88,7 @@ class GridEnv(gymnasium.Env[Obs, Act]):
 
     def to_pandapower(self) -> Any:
         """The present state as a net that a plain `runpp` solves to the same voltages."""
-        from eneros_sim.physics.export import to_pandapower
+        from eneros_sim.powerflow.export import to_pandapower
 
         now = self.episode.now
         cases = cases_of(self.grid, [now.state], PRESENT_ONLY, now.flows().voltage_pu)

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from eneros_sim.analysis.moves import switching_moves
 from eneros_sim.arrays import Bools, Floats
+from eneros_sim.core.faults import switches_at
 from eneros_sim.envs.readings import Readings
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.faults import switches_at
-from eneros_sim.physics.islands import find_islands
-from eneros_sim.physics.moves import switching_moves
 from eneros_sim.physics.state import State
+from eneros_sim.powerflow.islands import find_islands
 from eneros_sim.safety.actions import SwitchToggle
 from eneros_sim.safety.devices import Setpoints
 

@@ -7,7 +7,7 @@ from eneros_sim.envs.text_space import AnyText
 from eneros_sim.episode.role import role_named
 from eneros_sim.episode.session import DEFAULT_BUDGET, Session
 from eneros_sim.errors import InputError, shown
-from eneros_sim.safety.reply import ReplyError, parse_reply
+from eneros_sim.replies.parser import ReplyError, parse_reply
 
 _LONGEST_TEXT = 100_000
 

@@ -6,12 +6,12 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from eneros_sim.analysis.cascade import STEPS_TO_TRIP, running_timers
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Bools, Floats, Ints
-from eneros_sim.episode.situation import Situation
 from eneros_sim.grid.model import Grid
+from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import POINT_HZ
-from eneros_sim.physics.protection import STEPS_TO_TRIP, running_timers
-from eneros_sim.physics.screen import Screen
 
 Observation = NDArray[np.float32]
 _BOUND = 10.0

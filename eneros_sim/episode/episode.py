@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from eneros_sim.analysis.cascade import Trip, settle, timers_advanced
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Floats
+from eneros_sim.core.faults import faults_isolated
 from eneros_sim.episode.role import Role, role_named
-from eneros_sim.physics.faults import faults_isolated
-from eneros_sim.physics.protection import Trip, settle, timers_advanced
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.safety.gateway import Gateway, Mode, Plan, Review
 from eneros_sim.scenario.events import Event

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.episode.episode import Episode, Step
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety.controls import Controls
 from eneros_sim.safety.soft import SoftConstraints
 from eneros_sim.scenario.events import Event

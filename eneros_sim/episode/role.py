@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from pydantic import JsonValue
 
-from eneros_sim.episode.blind import random_moves, token_moves
+from eneros_sim.episode.random_plans import random_moves, token_moves
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.safety.actions import Action, Decision
 
 if TYPE_CHECKING:
+    from eneros_sim.analysis.screen import Screen
     from eneros_sim.episode.episode import Episode, Outcome
     from eneros_sim.episode.family import Family, Played
-    from eneros_sim.episode.situation import Situation
-    from eneros_sim.physics.screen import Screen
+    from eneros_sim.observation.situation import Situation
     from eneros_sim.safety.gateway import Plan, Review
     from eneros_sim.scenario.model import Grade, Scenario
 

@@ -7,12 +7,12 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from eneros_sim.analysis.cascade import Trip
 from eneros_sim.episode.episode import Episode, Step
-from eneros_sim.episode.observe import grid_view
-from eneros_sim.episode.situation import Actions, BudgetSpent, Notice, Situation
-from eneros_sim.episode.trail import Trail
+from eneros_sim.episode.history import Trail
 from eneros_sim.errors import first_problem
-from eneros_sim.physics.protection import Trip
+from eneros_sim.observation.grid_view import grid_view
+from eneros_sim.observation.situation import Actions, BudgetSpent, Notice, Situation
 from eneros_sim.safety.actions import Decision, SwitchToggle
 from eneros_sim.safety.gateway import Review
 from eneros_sim.safety.verdict import Verdict

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eneros_sim.physics.screen import Screen
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.safety.gateway import Review
 
 

@@ -37,7 +37,7 @@ def is_shipped(source: GridSource) -> bool:
 
 
 def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
-    """The grid as its files give it. `eneros_sim.physics.loading.load_grid` also derives what needs a power flow."""
+    """The grid as its files give it. `eneros_sim.analysis.load_grid.load_grid` also derives what needs a power flow."""
     if isinstance(source, Grid):
         return load_grid(source.source, classic=True) if classic and not source.classic else source
     return _shipped(source, classic) if is_shipped(source) else read_draft(source, classic=classic).grid

@@ -8,9 +8,10 @@ from typing import Self
 
 from eneros_sim.agents import tools
 from eneros_sim.agents.baselines import Noop
-from eneros_sim.episode.situation import Situation
 from eneros_sim.errors import InputError
 from eneros_sim.grid.loading import is_shipped, load_grid
+from eneros_sim.observation.situation import Situation
+from eneros_sim.replies.parser import ReplyError
 from eneros_sim.report.writer import PAGE
 from eneros_sim.runs.contestants import Contestant
 from eneros_sim.runs.folder import lock, unlock, writing
@@ -21,7 +22,6 @@ from eneros_sim.runs.sitting import Sitting
 from eneros_sim.runs.stored import read_summary
 from eneros_sim.runs.tidy import Tidier
 from eneros_sim.safety.actions import Decision
-from eneros_sim.safety.reply import ReplyError
 from eneros_sim.scenario.suites import Suite, load_suite
 
 

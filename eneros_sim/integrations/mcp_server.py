@@ -9,9 +9,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from eneros_sim.agents.tools import DESCRIPTIONS
-from eneros_sim.episode.situation import BudgetSpent
 from eneros_sim.integrations.desk import Desk
-from eneros_sim.safety.reply import ReplyError
+from eneros_sim.observation.situation import BudgetSpent
+from eneros_sim.replies.parser import ReplyError
 
 _INSTRUCTIONS = (
     "You operate a simulated power grid through a series of episodes. Call observe, preview plans with simulate if you "

@@ -1,1 +1,1 @@
-"""The two engines, islands, protection and N-1 findings."""
+"""What the compiled core works on: a grid's state, its limits and its wiring."""

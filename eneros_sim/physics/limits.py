@@ -7,7 +7,7 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.engine import DEAD, Flows
+from eneros_sim.powerflow.engine import DEAD, Flows
 
 POINT_OF_RATING = 0.1
 POINT_PU = 0.02

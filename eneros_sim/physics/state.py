@@ -9,10 +9,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
+from eneros_sim.compiled import cached
 from eneros_sim.grid.model import Grid
 from eneros_sim.grid.settings import Settings
-from eneros_sim.physics.compiled import cached
-from eneros_sim.physics.engine import Cases
+from eneros_sim.powerflow.engine import Cases
 
 NOT_STUCK = -1
 

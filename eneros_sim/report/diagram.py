@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.screen import Screen
 from eneros_sim.report.frame import INKS, LEGEND, PENS, caption, frame_of
 from eneros_sim.report.layout import CHAR_PX, FONT_PX, ROW_PX, layout_of
 from eneros_sim.report.text import printable

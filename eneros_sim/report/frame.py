@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.findings import case_findings
+from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.core.faults import switches_on_faults
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.faults import switches_on_faults
-from eneros_sim.physics.findings import case_findings
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.report.layout import VALUE_CHARS, Label, Shape, layout_of
 
 BLUE, ORANGE, VERMILION, PURPLE, SLATE, GREY = "#0072b2", "#e69f00", "#c44e00", "#8e2f6b", "#3d4b5c", "#9aa3ad"

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eneros_sim.physics.screen import Screen
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.report.frame import frequencies_hz
 from eneros_sim.report.replay import Replay
 from eneros_sim.report.text import shortened

@@ -9,9 +9,9 @@ from typing import NamedTuple, cast
 from pydantic import TypeAdapter
 
 import eneros_sim.roles.builtin  # noqa: F401
+from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.episode.episode import Episode, Step
-from eneros_sim.physics.loading import load_grid
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety.actions import AnyAction
 from eneros_sim.safety.gateway import Mode, Review
 from eneros_sim.safety.verdict import Verdict

@@ -11,8 +11,8 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.loading import load_grid
 from eneros_sim.report.charts import interval_chart
 from eneros_sim.report.frame import INKS, LEGEND, PENS
 from eneros_sim.report.layout import CHAR_PX, FONT_PX, ROW_PX, layout_of

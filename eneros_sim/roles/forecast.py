@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import JsonValue
 
 from eneros_sim.agents.forecast_model import persistence, reference_forecast, rule_forecast
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Floats
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.family import Draw, Family, NoDraw
-from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent, Role
-from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.screen import Screen
+from eneros_sim.observation.prompt import TEMPLATES
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.task import HOURS
 from eneros_sim.safety.actions import Action, Decision, LogMessage, PublishEvent
 from eneros_sim.safety.gateway import Plan, Review

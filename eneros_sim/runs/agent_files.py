@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from eneros_sim.episode.role import ROLES
-from eneros_sim.episode.templates import TEMPLATES, TemplateFiles, content_of
+from eneros_sim.observation.templates import TEMPLATES, TemplateFiles, content_of
 from eneros_sim.runs.imports import fingerprint
 
 Fingerprints = list[tuple[str, str]]  # a name stands twice if its file changed between two readings

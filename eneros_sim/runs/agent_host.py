@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.role import Agent
-from eneros_sim.episode.situation import Situation
-from eneros_sim.episode.templates import TemplateFault, TemplateFiles, content_of, template_path
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import Client, JsonObject, PromptTooLong, ProviderError, Reply, Request
 from eneros_sim.llm.model_client import ModelClient
+from eneros_sim.observation.situation import Situation
+from eneros_sim.observation.templates import TemplateFault, TemplateFiles, content_of, template_path
+from eneros_sim.replies.parser import ReplyError
 from eneros_sim.runs.agent_loading import load_agent
 from eneros_sim.runs.awaiting import awaited
 from eneros_sim.runs.child import Channel, Failed, Handlers, described, serve
 from eneros_sim.runs.imports import ImportWatch, fingerprint
 from eneros_sim.runs.tidy import Tidier
-from eneros_sim.safety.reply import ReplyError
 
 
 class Profile(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import eneros_sim.roles.builtin  # noqa: F401
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode, Outcome, Step
 from eneros_sim.episode.role import Role, role_named
 from eneros_sim.episode.session import Session
-from eneros_sim.physics.screen import Screener
 from eneros_sim.safety.gateway import Plan
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scoring.records import Standing

@@ -10,11 +10,11 @@ from eneros_sim.agents import baselines, cheats
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent, FunctionAgent
-from eneros_sim.episode.templates import TemplateFiles, template_path
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.llm.client import Client, FunctionClient, JsonObject
 from eneros_sim.llm.providers import PROVIDERS, connect
 from eneros_sim.llm.recording import RecordingClient
+from eneros_sim.observation.templates import TemplateFiles, template_path
 from eneros_sim.roles.mock import answer_by_the_experts_rules
 from eneros_sim.runs.agent_files import AgentFiles, Fingerprints
 from eneros_sim.runs.agent_host import Nursery, Profile

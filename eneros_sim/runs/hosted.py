@@ -11,11 +11,11 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from eneros_sim.episode.situation import Situation
-from eneros_sim.episode.templates import TemplateFiles
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError, Reply, Request
 from eneros_sim.llm.recording import RecordingClient
+from eneros_sim.observation.situation import Situation
+from eneros_sim.observation.templates import TemplateFiles
 from eneros_sim.runs.agent_files import Fingerprints
 from eneros_sim.runs.agent_host import Profile
 from eneros_sim.runs.agent_loading import package_of

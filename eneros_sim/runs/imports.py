@@ -9,7 +9,7 @@ from pathlib import Path
 from traceback import walk_stack
 from typing import Any
 
-from eneros_sim.episode.templates import content_of
+from eneros_sim.observation.templates import content_of
 
 MISSING = "missing"
 _INSTALLED = "installed"

@@ -10,10 +10,11 @@ from functools import partial
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session, as_decision
-from eneros_sim.episode.situation import Actions, Situation
-from eneros_sim.episode.templates import TemplateFault
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.llm.recording import Call, RecordingClient
+from eneros_sim.observation.situation import Actions, Situation
+from eneros_sim.observation.templates import TemplateFault
+from eneros_sim.replies.parser import ReplyError
 from eneros_sim.runs.agent_files import Fingerprints
 from eneros_sim.runs.awaiting import awaited
 from eneros_sim.runs.child import Ended, described
@@ -22,7 +23,6 @@ from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.preflight import Problem, screener_for
 from eneros_sim.runs.result import Effort, EpisodeResult, result_of
 from eneros_sim.runs.tidy import Tidier
-from eneros_sim.safety.reply import ReplyError
 from eneros_sim.safety.verdict import Verdict
 from eneros_sim.scoring.records import Standing
 

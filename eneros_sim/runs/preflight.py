@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.role import role_named
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.loading import is_shipped, shipped_grids
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.loading import load_grid
-from eneros_sim.physics.screen import Screener
 from eneros_sim.runs.certify import Playthrough, Yardsticks, play_oracle, play_plans, play_reference, unfit, yardsticks
 from eneros_sim.safety.actions import ACTION_KINDS
 from eneros_sim.safety.gateway import Plan

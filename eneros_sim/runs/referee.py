@@ -9,10 +9,10 @@ from operator import add
 
 import numpy as np
 
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Complexes
 from eneros_sim.episode.session import Session
 from eneros_sim.episode.staged import StagedReview
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.runs.preflight import screener_for
 from eneros_sim.runs.probes import PROBE_ACTIONS, risky_plans

@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from eneros_sim.episode.episode import Outcome, Step
+from eneros_sim.episode.history import Record
 from eneros_sim.episode.session import Attempt, Session
-from eneros_sim.episode.trail import Record
 from eneros_sim.llm.client import Reply
 from eneros_sim.llm.recording import Call
 from eneros_sim.runs.options import RunOptions

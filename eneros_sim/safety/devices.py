@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.sensitivity import Lever
 from eneros_sim.arrays import Floats
 from eneros_sim.errors import unknown
 from eneros_sim.grid.model import Grid, Table
-from eneros_sim.physics.screen import Screen, Screener
-from eneros_sim.physics.sensitivity import Lever
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import (
     ACTION_KINDS,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from eneros_sim.physics.finding import Finding
-from eneros_sim.physics.findings import breaches, case_findings, shown_value
-from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.analysis.finding import Finding
+from eneros_sim.analysis.findings import breaches, case_findings, shown_value
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.safety.actions import Action, element_of
 from eneros_sim.safety.verdict import plan_text
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, get_args
 
+from eneros_sim.analysis.findings import case_findings, n1_findings
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.errors import InputError, unknown
-from eneros_sim.physics.findings import case_findings, n1_findings
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, EmergencyOverride
 from eneros_sim.safety.devices import Draft, drafted

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from eneros_sim.physics.engine import DEAD
-from eneros_sim.physics.faults import fault_zone, switches_at
-from eneros_sim.physics.islands import find_islands
-from eneros_sim.physics.screen import PRESENT_ONLY, Screener
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screener
+from eneros_sim.core.faults import fault_zone, switches_at
 from eneros_sim.physics.state import State
+from eneros_sim.powerflow.engine import DEAD
+from eneros_sim.powerflow.islands import find_islands
 from eneros_sim.safety.verdict import Objection
 
 MOST_SLIP_HZ = 0.1

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
+from eneros_sim.analysis.linear import least_cost_moves
+from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.sensitivity import Lever, levers
+from eneros_sim.analysis.soft_limits import drift_rows, limit_rows
 from eneros_sim.arrays import Floats
-from eneros_sim.physics.linear import least_cost_moves
-from eneros_sim.physics.screen import Screen, Screener
-from eneros_sim.physics.sensitivity import Lever, levers
-from eneros_sim.physics.soft_limits import drift_rows, limit_rows
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
 from eneros_sim.safety.devices import lever_action, lever_range, one_by_one
 from eneros_sim.safety.rules import N1_POINTS_PER_GAIN

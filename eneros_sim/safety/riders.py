@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eneros_sim.physics.faults import switches_on_faults
+from eneros_sim.analysis.screen import Screen
+from eneros_sim.core.faults import switches_on_faults
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.screen import Screen
 from eneros_sim.physics.state import State
 from eneros_sim.safety import explain
 from eneros_sim.safety.actions import (

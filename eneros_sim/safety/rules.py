@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.cascade import INSTANT_TRIP_LOADING
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Floats
-from eneros_sim.physics.engine import DEAD
 from eneros_sim.physics.limits import SECURE_POINTS, readings
-from eneros_sim.physics.protection import INSTANT_TRIP_LOADING
-from eneros_sim.physics.screen import Screen, Screener
+from eneros_sim.powerflow.engine import DEAD
 from eneros_sim.safety import explain
 from eneros_sim.safety.verdict import Check, Objection
 

@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen
 from eneros_sim.physics.state import cases_of
 from eneros_sim.safety.verdict import Caution
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.cascade import settle
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Ints
-from eneros_sim.physics.protection import settle
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, LoadShed, element_of
 from eneros_sim.safety.devices import Draft, carry_out

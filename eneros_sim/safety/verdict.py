@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from eneros_sim.physics.finding import Finding
+from eneros_sim.analysis.finding import Finding
 from eneros_sim.safety.actions import Action, AnyAction
 
 # "format" comes before the gateway: the answer was no plan at all.

@@ -6,9 +6,9 @@ from itertools import compress
 
 from pydantic import BaseModel
 
+from eneros_sim.core.faults import faults_isolated, switches_on_faults
 from eneros_sim.episode.episode import Outcome, Step
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.faults import faults_isolated, switches_on_faults
 from eneros_sim.safety.actions import LogMessage, element_of
 from eneros_sim.scenario.expectation import Amount, Expectation
 from eneros_sim.scenario.model import Scenario

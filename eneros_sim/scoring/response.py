@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode, Outcome, Step
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import POINT_OF_RATING, SECURE_POINTS
-from eneros_sim.physics.screen import Screen
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, PublishEvent
 from eneros_sim.scenario.events import Event, ForecastRequest

@@ -46,7 +46,7 @@ def test_kernels_are_kept_in_the_users_cache_where_the_install_cannot_be_written
     shutil.copytree(ROOT / "eneros_sim", tmp_path / "eneros_sim", ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "eneros_sim" / "physics" / "__pycache__").touch()
     (tmp_path / "eneros_sim" / "physics" / "added.py").write_text(
-        "from eneros_sim.physics.compiled import entry_point\ndouble = entry_point(lambda x: 2 * x)"
+        "from eneros_sim.compiled import entry_point\ndouble = entry_point(lambda x: 2 * x)"
     )
     code = "from eneros_sim.physics.added import double; print(double(2), len(double.stats.cache_hits))"
     home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.agreement import random_plan
 from eneros_sim.episode.session import Session, as_decision
-from eneros_sim.episode.situation import BudgetSpent
+from eneros_sim.observation.situation import BudgetSpent
 from eneros_sim.safety.actions import Action, Decision, EmergencyOverride, GeneratorSetpoint, LoadShed, SwitchToggle
 from eneros_sim.scenario.events import BusFault, FreqDeviation, GenOutage, LineTrip
 from tests.safety.bench import episode, mw, opened

@@ -3,13 +3,14 @@ import pytest
 from tests.golden.traces import PLAN, environment_played, played, shipped_entries, stored
 
 
+def about(figures):
+    return pytest.approx(figures, rel=1e-6, abs=1e-4)
+
+
 def assert_same(found, expected, where):
     assert len(found) == len(expected), where
     for index, (now, then) in enumerate(zip(found, expected, strict=True)):
-        if isinstance(then, dict):
-            then = then | {"cost": pytest.approx(then["cost"], rel=1e-6, abs=1e-4)}
-        else:
-            then = pytest.approx(then, rel=1e-6, abs=1e-4)
+        then = then | {"cost": about(then["cost"])} if isinstance(then, dict) else [*then[:3], *map(about, then[3:])]
         assert now == then, f"{where}, step {index}"
 
 

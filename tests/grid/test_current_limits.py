@@ -6,14 +6,14 @@ import numpy as np
 import pandapower as pp
 import pytest
 
+from eneros_sim.analysis.check import check
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.grid.operate import operating_data_of
 from eneros_sim.grid.operating import to_toml
 from eneros_sim.grid.settings import Settings
-from eneros_sim.physics.check import check
-from eneros_sim.physics.engines import make_engine
-from eneros_sim.physics.export import to_pandapower
-from eneros_sim.physics.loading import load_grid
-from tests.physics.seeded_states import base_cases
+from eneros_sim.powerflow.engines import make_engine
+from eneros_sim.powerflow.export import to_pandapower
+from tests.powerflow.seeded_states import base_cases
 
 CABLE = "NA2XS2Y 1x185 RM/25 12/20 kV"
 

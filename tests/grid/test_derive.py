@@ -5,14 +5,14 @@ import pandapower as pp
 import pandapower.networks as networks
 import pytest
 
+from eneros_sim.analysis.check import check
+from eneros_sim.analysis.derive.dispatch import present_of
+from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.errors import InputError
 from eneros_sim.grid.matpower_file import read_m
 from eneros_sim.grid.operate import operating_data_of
 from eneros_sim.grid.operating import to_toml
-from eneros_sim.physics.check import check
-from eneros_sim.physics.derive_dispatch import present_of
-from eneros_sim.physics.loading import load_grid
-from eneros_sim.physics.screen import Screener
 from eneros_sim.physics.state import State
 
 # Two 60 MVA lines from a large unit to 100 MW of load, which has a unit of its own and a spur.

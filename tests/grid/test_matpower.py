@@ -6,10 +6,10 @@ import scipy.io
 from pypower.api import ppoption, runpf
 
 from benchmarks.conformance import MATCHED, compare, pypower_voltages, reference_case
+from eneros_sim.analysis.derive.dispatch import present_of
 from eneros_sim.errors import InputError
 from eneros_sim.grid.loading import load_grid
 from eneros_sim.grid.matpower_file import read_m
-from eneros_sim.physics.derive_dispatch import present_of
 
 
 def matches_pypower(path, read_from=None):

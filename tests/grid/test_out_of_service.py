@@ -7,8 +7,8 @@ import pandapower as pp
 import pytest
 from pandapower.control import ConstControl
 
-from eneros_sim.physics.check import check
-from eneros_sim.physics.loading import load_grid
+from eneros_sim.analysis.check import check
+from eneros_sim.analysis.load_grid import load_grid
 from tests.grid.conftest import CABLE
 
 OFF = {"in_service": False}

@@ -8,9 +8,9 @@ import pytest
 from pandapower.control import ConstControl
 
 from benchmarks.conformance import MATCHED, compare, runpp_voltages
+from eneros_sim.analysis.check import check
 from eneros_sim.errors import InputError
 from eneros_sim.grid.loading import load_grid
-from eneros_sim.physics.check import check
 from tests.grid.conftest import CABLE
 
 

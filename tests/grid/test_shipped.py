@@ -10,11 +10,11 @@ import pandapower as pp
 import pytest
 
 from eneros_sim import shipped
+from eneros_sim.analysis.check import check
+from eneros_sim.analysis.derive.dispatch import present_of
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.grid.converted import read_converted
 from eneros_sim.grid.loading import load_grid, shipped_grids
-from eneros_sim.physics.check import check
-from eneros_sim.physics.derive_dispatch import present_of
-from eneros_sim.physics.screen import Screener
 from eneros_sim.physics.state import State
 from grids import make
 

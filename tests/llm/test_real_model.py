@@ -10,9 +10,9 @@ import pytest
 
 from eneros_sim.llm.client import Message, PromptTooLong, ProviderRefusal, Request, Tool
 from eneros_sim.llm.providers import connect
+from eneros_sim.replies.parser import parse_reply
+from eneros_sim.replies.schema import reply_schema
 from eneros_sim.safety.actions import GeneratorSetpoint, SwitchToggle
-from eneros_sim.safety.reply import parse_reply
-from eneros_sim.safety.reply_schema import reply_schema
 
 pytestmark = pytest.mark.real_model
 

@@ -8,9 +8,9 @@ import pandapower.networks
 import pytest
 
 from eneros_sim import InputError, load_grid
+from eneros_sim.analysis.cascade import settle
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screener
 from eneros_sim.grid.loading import shipped_grids
-from eneros_sim.physics.protection import settle
-from eneros_sim.physics.screen import PRESENT_ONLY, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.report.diagram import as_text, save_diagram
 from eneros_sim.report.frame import frame_of

@@ -4,9 +4,9 @@ from itertools import product
 
 import pytest
 
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.episode.episode import Episode
 from eneros_sim.errors import InputError
-from eneros_sim.physics.loading import load_grid
 from eneros_sim.physics.state import State
 from eneros_sim.roles.builtin import MAINTENANCE
 from eneros_sim.roles.maintenance.hazard import expected_failures

@@ -7,10 +7,10 @@ import pytest
 
 from eneros_sim.agents.baselines import Noop
 from eneros_sim.agents.cheats import Parrot
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
-from eneros_sim.physics.screen import Screener
 from eneros_sim.roles.mock import answer_by_the_experts_rules
 from eneros_sim.roles.operation.bay import bays_of, charging_mva
 from eneros_sim.roles.operation.orders import ReleaseOrder, ReturnOrder

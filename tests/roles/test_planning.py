@@ -7,11 +7,12 @@ import numpy as np
 import pandapower as pp
 import pytest
 
+from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode
 from eneros_sim.errors import InputError
-from eneros_sim.physics.loading import load_grid
-from eneros_sim.physics.screen import Screener
 from eneros_sim.physics.state import State
+from eneros_sim.replies.parser import parse_reply
 from eneros_sim.roles.builtin import PLANNING
 from eneros_sim.roles.day.units import column, followed, in_turn, units_of
 from eneros_sim.roles.planning.checks import schedule_of
@@ -19,7 +20,6 @@ from eneros_sim.roles.planning.commitment import commit
 from eneros_sim.roles.planning.task import DayAhead, brief_of
 from eneros_sim.safety.actions import GeneratorSetpoint
 from eneros_sim.safety.day_actions import UnitBlock
-from eneros_sim.safety.reply import parse_reply
 from eneros_sim.scenario.model import Scenario
 
 NAMES = ("G1", "G2", "G3", "G6", "G8")

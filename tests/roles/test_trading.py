@@ -7,10 +7,10 @@ import numpy as np
 import pandapower as pp
 import pytest
 
+from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode
 from eneros_sim.errors import InputError
-from eneros_sim.physics.loading import load_grid
-from eneros_sim.physics.screen import Screener
 from eneros_sim.physics.state import State
 from eneros_sim.roles.builtin import TRADING
 from eneros_sim.roles.trading.clearing import Offers, clear

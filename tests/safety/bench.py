@@ -6,14 +6,14 @@ import numpy as np
 import pandapower as pp
 
 import eneros_sim.roles.builtin  # noqa: F401
+from eneros_sim.analysis.cascade import settle
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode
 from eneros_sim.grid.model import Frequency
-from eneros_sim.physics.protection import settle
-from eneros_sim.physics.screen import Screener
 from eneros_sim.safety.actions import GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.scenario.model import Scenario, Start
-from tests.physics.seeded_states import with_units
+from tests.powerflow.seeded_states import with_units
 
 CONTROLS = (SwitchToggle, GeneratorSetpoint, VoltageSetpoint, LoadShed)
 

@@ -2,12 +2,12 @@ import numpy as np
 import pandapower as pp
 import pytest
 
+from eneros_sim.analysis.screen import PRESENT_ONLY
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
-from eneros_sim.physics.export import to_pandapower
-from eneros_sim.physics.screen import PRESENT_ONLY
 from eneros_sim.physics.state import cases_of
+from eneros_sim.powerflow.export import to_pandapower
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.safety.controls import panel_of
 from eneros_sim.scenario.events import GenOutage, LoadChange

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.agreement import random_plan
-from eneros_sim.physics.protection import settle
+from eneros_sim.analysis.cascade import settle
 from eneros_sim.scenario.events import FreqDeviation, LineTrip, LoadChange
 from tests.safety.bench import apart, closed, episode, lossless, mw, opened, review, rules, settled, shed, two_areas
 

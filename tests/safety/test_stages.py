@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from eneros_sim.physics.protection import settle
+from eneros_sim.analysis.cascade import settle
 from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.devices import drafted
 from eneros_sim.scenario.events import LineTrip

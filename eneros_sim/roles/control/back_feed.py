@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from eneros_sim.episode.situation import BranchView, Situation
+from eneros_sim.observation.situation import BranchView, Situation
 from eneros_sim.safety.actions import Action, SwitchToggle
 
 _POWER_FACTOR = 0.85

@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
+from eneros_sim.analysis.screen import PRESENT_ONLY
+from eneros_sim.analysis.sensitivity import shortfalls_mw
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family, NoDraw, Played, Setting
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.screen import PRESENT_ONLY
-from eneros_sim.physics.sensitivity import shortfalls_mw
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control import draws
 from eneros_sim.roles.control.oracle import best_rollout

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.safety.gateway import Review
 
 PER_UNSERVED_MW = 1.0

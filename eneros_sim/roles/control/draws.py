@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from eneros_sim.core.faults import switches_at
 from eneros_sim.episode.family import Draw, NoDraw
-from eneros_sim.physics.faults import switches_at
 from eneros_sim.scenario.events import BusFault, Event, FreqDeviation, GenOutage, LineTrip, LoadChange
 
 # In widths of the frequency band: far enough out of it that a token move cannot bring the grid back.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from eneros_sim.agents.restoration import isolation, reclosures
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.control.back_feed import back_feed_plans
 from eneros_sim.roles.control.last_resort import shedding
 from eneros_sim.roles.control.panel_rules import panel_plans, starts

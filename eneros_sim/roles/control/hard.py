@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.sensitivity import shortfalls_mw
+from eneros_sim.core.faults import switches_at
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family, NoDraw, Played
-from eneros_sim.physics.faults import switches_at
-from eneros_sim.physics.islands import find_islands
-from eneros_sim.physics.screen import Screen, Screener
-from eneros_sim.physics.sensitivity import shortfalls_mw
+from eneros_sim.powerflow.islands import find_islands
 from eneros_sim.roles.control import draws
 from eneros_sim.roles.control.families import serves_all_load, sheds_nothing
 from eneros_sim.safety.actions import LoadShed, SwitchToggle

@@ -1,7 +1,7 @@
 """The expert's load shedding, for an overload that redispatch has not cleared."""
 
-from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.linear import tidy
+from eneros_sim.analysis.linear import tidy
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.control.redispatch import redispatch
 from eneros_sim.safety.actions import Action, LoadShed
 

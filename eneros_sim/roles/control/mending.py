@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode
-from eneros_sim.physics.screen import Screen
 from eneros_sim.safety.actions import Action, LoadShed, SwitchToggle, element_of
 from eneros_sim.safety.gateway import Plan, Review
 

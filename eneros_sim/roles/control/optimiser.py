@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.linear import Row, least_cost_moves, tidy
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
+from eneros_sim.analysis.sensitivity import Lever, levers, nudged
+from eneros_sim.analysis.soft_limits import limit_rows
 from eneros_sim.arrays import Floats
+from eneros_sim.core.faults import faults_isolated
 from eneros_sim.episode.episode import Episode
-from eneros_sim.physics.faults import faults_isolated
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.linear import Row, least_cost_moves, tidy
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen
-from eneros_sim.physics.sensitivity import Lever, levers, nudged
-from eneros_sim.physics.soft_limits import limit_rows
 from eneros_sim.roles.control import cost
 from eneros_sim.roles.control.mending import mended_review
 from eneros_sim.safety.actions import Action

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.control.optimiser import Aim, best_setpoints
 from eneros_sim.roles.control.panel_moves import panel_moves, start_choices
 from eneros_sim.roles.control.rationale import explained

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
+from eneros_sim.analysis.findings import breaches, shown_value
+from eneros_sim.analysis.screen import PRESENT_ONLY
 from eneros_sim.episode.episode import Episode
-from eneros_sim.physics.findings import breaches, shown_value
-from eneros_sim.physics.screen import PRESENT_ONLY
 from eneros_sim.roles.control.prompt_reader import signed_values
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
 from eneros_sim.safety.controls import Standby, Stepper, may_stop, panel_of

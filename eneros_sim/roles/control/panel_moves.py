@@ -1,7 +1,7 @@
 """The starts, stops and positions that the oracle tries."""
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode
-from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.control.cost import running_cost, soft_cost
 from eneros_sim.roles.control.panel import unit_views
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit

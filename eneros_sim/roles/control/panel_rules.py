@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.control.panel import PanelView, UnitView
 from eneros_sim.roles.control.redispatch import redispatch
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit

@@ -5,7 +5,7 @@ The `mock` agent answers from this alone, which shows that the prompt holds enou
 
 import re
 
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 
 _NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
 _EFFECTS = {"change per +1 MW": "per_mw", "change per +0.01 pu": "per_centi_pu", "change per MW shed": "per_mw_shed"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import (
     Action,
     Decision,

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.linear import Row, least_cost_moves, tidy
+from eneros_sim.analysis.linear import Row, least_cost_moves, tidy
+from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
 
 _MARGIN = {"thermal": 3.0, "voltage": 0.003}

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import JsonValue
 
-from eneros_sim.episode.blind import random_moves, token_moves
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.family import Family, Played
-from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.random_plans import random_moves, token_moves
 from eneros_sim.episode.role import Agent, Role
-from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.screen import Screen
+from eneros_sim.observation.prompt import TEMPLATES
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.control import calm, commitment, families, hard
 from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
 from eneros_sim.roles.control.expert import expert_decision

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from eneros_sim.episode.bearing import toggles
+from eneros_sim.analysis.moves import Move, moved, switching_moves
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.core.faults import switches_on_faults
 from eneros_sim.episode.episode import Episode
-from eneros_sim.physics.faults import switches_on_faults
-from eneros_sim.physics.moves import Move, moved, switching_moves
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.observation.violations import toggles
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control.cost import running_cost
 from eneros_sim.safety.actions import SwitchToggle

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.findings import case_findings, n1_findings
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.engine import DEAD, Cases, Flows
-from eneros_sim.physics.findings import case_findings, n1_findings
-from eneros_sim.physics.islands import find_islands
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.physics.state import State, cases_of
+from eneros_sim.powerflow.engine import DEAD, Cases, Flows
+from eneros_sim.powerflow.islands import find_islands
 from eneros_sim.safety.verdict import Objection
 
 _LOSS_ROUNDS = 2

@@ -8,11 +8,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.role import Role
-from eneros_sim.episode.situation import Situation
 from eneros_sim.episode.staged import StagedReview
-from eneros_sim.physics.screen import Screen
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.task import ScheduleRequest
 from eneros_sim.safety.actions import Action
 from eneros_sim.safety.day_actions import OfferStep, ServiceOrder, UnitBlock

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.maintenance.hazard import saving_dollars
 from eneros_sim.roles.maintenance.task import Brief
 from eneros_sim.safety.actions import Decision

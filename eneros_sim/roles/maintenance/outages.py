@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, SECURE_POINTS
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.roles.day.periods import Periods, with_stranded_units
 from eneros_sim.roles.day.task import HOURS, spans
 from eneros_sim.roles.day.units import followed, in_turn

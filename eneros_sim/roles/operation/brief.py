@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from eneros_sim.physics.findings import case_findings, n1_findings
-from eneros_sim.physics.screen import Screen, Screener
-from eneros_sim.physics.sensitivity import levers
+from eneros_sim.analysis.findings import case_findings, n1_findings
+from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.sensitivity import levers
 from eneros_sim.physics.state import State
 from eneros_sim.roles.operation.bay import Device, Goal, bays_of
 from eneros_sim.roles.operation.sequence import security_level

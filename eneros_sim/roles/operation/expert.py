@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.operation import procedure
 from eneros_sim.roles.operation.brief import Brief
 from eneros_sim.safety.actions import Action, Decision

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from eneros_sim.analysis.linear import Row
 from eneros_sim.episode.episode import Episode
-from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.linear import Row
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.operation import procedure
 from eneros_sim.roles.operation.brief import Brief, Study, study
 from eneros_sim.safety.actions import Action, Decision

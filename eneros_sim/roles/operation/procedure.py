@@ -5,10 +5,10 @@ from itertools import takewhile
 
 import numpy as np
 
+from eneros_sim.analysis.linear import Row, least_cost_moves, tidy
 from eneros_sim.arrays import Floats
-from eneros_sim.episode.situation import GeneratorView, Situation
+from eneros_sim.observation.situation import GeneratorView, Situation
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.linear import Row, least_cost_moves, tidy
 from eneros_sim.roles.operation.bay import Goal
 from eneros_sim.roles.operation.brief import DeviceView, OrderView, Study
 from eneros_sim.safety.actions import Action, Decision, GeneratorSetpoint, Operate, SendCrew

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from pydantic import JsonValue
 
-from eneros_sim.episode.blind import random_moves
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.family import Played
-from eneros_sim.episode.prompt import TEMPLATES
+from eneros_sim.episode.random_plans import random_moves
 from eneros_sim.episode.role import Agent, FunctionAgent, Role
-from eneros_sim.episode.situation import Situation
-from eneros_sim.physics.screen import Screen
+from eneros_sim.observation.prompt import TEMPLATES
+from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
 from eneros_sim.roles.control.prompt_reader import read_grid_prompt

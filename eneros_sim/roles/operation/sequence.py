@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from eneros_sim.analysis.findings import case_findings, n1_findings
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.episode.staged import StagedReview
-from eneros_sim.physics.findings import case_findings, n1_findings
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.physics.state import State
 from eneros_sim.roles.operation import switchgear  # noqa: F401
 from eneros_sim.roles.operation.bay import bays_of

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Bools, Floats
-from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.day.periods import insecurity
 from eneros_sim.roles.day.role import Study, refused
 from eneros_sim.roles.day.task import HOURS, ROUNDING_MW, hours_text, spans

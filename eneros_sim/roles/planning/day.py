@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Bools, Floats
-from eneros_sim.physics.screen import Screen, Screener
 from eneros_sim.roles.day.periods import Operated, Periods, with_stranded_units
 from eneros_sim.roles.day.task import HOURS, out_for
 from eneros_sim.roles.day.units import Unit, column, followed, in_turn

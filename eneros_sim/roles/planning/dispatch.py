@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.physics.limits import counted, readings
-from eneros_sim.physics.screen import Screen
 from eneros_sim.roles.day.periods import Operated, Periods
 from eneros_sim.roles.day.units import column
 from eneros_sim.roles.planning.day import Day, Schedule

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from eneros_sim.arrays import Bools, Floats
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.task import HOURS, out_at, spans
 from eneros_sim.roles.day.units import Unit, column
 from eneros_sim.roles.planning.blocks import blocks_for

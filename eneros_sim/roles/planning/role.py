@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import JsonValue
 
 from eneros_sim.episode.episode import Episode, Outcome
-from eneros_sim.episode.prompt import TEMPLATES
 from eneros_sim.episode.role import Agent, FunctionAgent
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.prompt import TEMPLATES
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
 from eneros_sim.roles.day.task import HOURS, out_at, spans
 from eneros_sim.roles.planning.checks import schedule_of, study

@@ -7,10 +7,10 @@ from itertools import compress, pairwise
 
 import numpy as np
 
+from eneros_sim.analysis.findings import breaches
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Floats
-from eneros_sim.physics.findings import breaches
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.roles.day.periods import Periods
 from eneros_sim.roles.day.role import Study, refused
 from eneros_sim.roles.day.task import HOURS, ROUNDING_MW

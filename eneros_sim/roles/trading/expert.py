@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.episode.situation import Situation
+from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.trading.desk import MOST_STEPS
 from eneros_sim.roles.trading.task import Brief, Plant
 from eneros_sim.safety.actions import Decision

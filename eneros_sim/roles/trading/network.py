@@ -4,8 +4,8 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.islands import find_islands
 from eneros_sim.physics.state import State
+from eneros_sim.powerflow.islands import find_islands
 
 MOST_BUSES = 60  # the oracle clears the market for some thousands of hours
 

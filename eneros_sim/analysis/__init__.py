@@ -1,0 +1,1 @@
+"""N-1 screens, findings, sensitivities and derived operating data."""

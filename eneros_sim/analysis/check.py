@@ -1,0 +1,182 @@
+"""One AC power flow of a grid, and one for each single outage."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from eneros_sim.analysis.finding import Finding
+from eneros_sim.analysis.findings import case_findings
+from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.outages import Progress, screen_outages
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, losses_mw
+from eneros_sim.errors import InputError, shown, unknown
+from eneros_sim.grid.loading import GridSource
+from eneros_sim.grid.model import Grid
+from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.state import State
+from eneros_sim.powerflow.engines import ENGINES
+
+FORMAT = 1
+_ROUNDING_POINTS = 1e-6  # a voltage that is held exactly at its limit may read a hair past it
+_MOST_LOAD_SCALE = 1000
+
+
+# There is one of each for every element, so they are plain dataclasses: a model takes longer to make than a flow.
+@dataclass(slots=True)
+class BusResult:
+    vm_pu: float | None  # None where it is dead, or the power flow has no solution
+
+
+@dataclass(slots=True)
+class BranchResult:
+    mva: float  # the larger of its two ends
+    loading_percent: float | None  # as `runpp` gives it where the limit is a current; None where it has no rating
+    max_loading_percent: float = 100.0
+
+
+@dataclass(slots=True)
+class ContingencyResult:
+    outcome: Literal["solved", "diverged"]
+    secure: bool
+    lost_load_mw: float
+    points: float
+    unsecurable: bool  # it cuts off load, or the grid has it down as one that no dispatch secures
+    worst: Finding | None
+
+
+class CheckResult(BaseModel):
+    """`secure` covers the present state and every outage, except those that the operating data list as unsecurable."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    grid: str
+    engine: str
+    classic: bool
+    load_scale: float
+    outcome: Literal["solved", "diverged"]
+    secure: bool
+    load_mw: float
+    unserved_mw: float
+    losses_mw: float | None  # None where there is no solution, or the grid has elements that only pandapower models
+    violations: list[Finding]
+    notes: list[str]
+    buses: dict[str, BusResult]
+    branches: dict[str, BranchResult]
+    contingencies: dict[str, ContingencyResult]
+
+
+def check(
+    grid: GridSource,
+    *,
+    classic: bool = False,
+    load_scale: float = 1.0,
+    engine: str = "fast",
+    contingencies: bool = True,
+    progress: Progress | None = None,
+) -> CheckResult:
+    """Solves the grid against its normal limits, and each single outage against its emergency limits.
+
+    `classic` takes the file's own dispatch and slacks, and no reactive limits. `load_scale` multiplies every load's P
+    and Q, and moves no set-point. `progress` is called with the number of outages done and their total.
+    """
+    check_options(load_scale, engine)
+    loaded = load_grid(grid, classic=classic)
+    screener, state = Screener(loaded, engine), State.initial(loaded, load_scale)
+    present = screener.screen(state, outages=PRESENT_ONLY)
+    outages = _outages(screener, present, engine == "fast", progress) if contingencies else {}
+    accepted = {loaded.switches.names[at] for at in loaded.unsecurable if loaded.unsecurable_accepted}
+    judged = [outage for name, outage in outages.items() if name not in accepted]
+    points = max(present.severity_points, sum(outage.points for outage in judged))
+    only_pandapower = [f"Solved by pandapower, since the fast engine has no model of: {', '.join(loaded.unmodelled)}."]
+    return CheckResult(
+        grid=loaded.name,
+        engine="pandapower" if loaded.unmodelled else engine,
+        classic=loaded.classic,
+        load_scale=load_scale,
+        outcome=_outcome(present.solved),
+        secure=points <= SECURE_POINTS and all(outage.secure for outage in judged),
+        load_mw=state.demand_mw.sum(),
+        unserved_mw=present.unserved_mw,
+        losses_mw=losses_mw(loaded, present) if present.solved and not loaded.unmodelled else None,
+        violations=[
+            _as_runpp(loaded, found) for found in case_findings(screener, present) if found.points > _ROUNDING_POINTS
+        ],
+        notes=[*loaded.notes, *(only_pandapower if loaded.unmodelled else [])],
+        buses=_buses(loaded, present),
+        branches=_branches(loaded, present) if present.solved else {},
+        contingencies=outages,
+    )
+
+
+def check_options(load_scale: float, engine: str) -> None:
+    if not 0 <= load_scale <= _MOST_LOAD_SCALE:
+        raise InputError(f"load scale: must be a number from 0 to {_MOST_LOAD_SCALE} (found {shown(load_scale)})")
+    if engine not in ENGINES:
+        raise InputError(unknown("engine", engine, ENGINES))
+
+
+def _outcome(solved: bool) -> Literal["solved", "diverged"]:
+    return "solved" if solved else "diverged"
+
+
+def _buses(grid: Grid, present: Screen) -> dict[str, BusResult]:
+    vm_pu = np.abs(present.flows().voltage_pu).tolist()
+    return {name: BusResult(vm_pu[node] or None) for name, node in grid.bus_nodes.items()}
+
+
+def _branches(grid: Grid, present: Screen) -> dict[str, BranchResult]:
+    branches, flows = grid.branches, present.flows()
+    voltage_pu, carries = flows.voltage_pu[branches.ends], flows.branch_mva > 0
+    for at, open_end in grid.stubs:  # no current leaves its open end, which gives the voltage there
+        mutual, own = (branches.y_tf_pu, branches.y_tt_pu) if open_end else (branches.y_ft_pu, branches.y_ff_pu)
+        voltage_pu[at, open_end], carries[at] = -mutual[at] / own[at] * voltage_pu[at, 1 - open_end], True
+    end_mva = np.abs(voltage_pu * branches.currents_pu(voltage_pu)) * grid.base_mva * carries[:, None]
+    compared_mva = np.where(flows.branch_mva > 0, flows.branch_mva, branches.compared_mva(end_mva, np.abs(voltage_pu)))
+    columns = np.where(branches.by_current, end_mva.max(axis=1), compared_mva), compared_mva, branches.full_load_mva
+    rows = zip(branches.names, *(column.tolist() for column in (*columns, branches.rating_mva)), strict=True)
+    return {
+        name: BranchResult(mva, 100 * compared / full, 100 * (rating / full))
+        if full < math.inf
+        else BranchResult(mva, None)
+        for name, mva, compared, full, rating in rows
+    }
+
+
+def _as_runpp(grid: Grid, found: Finding) -> Finding:
+    """A screen gives loading in per cent of the rating, and `runpp` in per cent of the rated current."""
+    if found.kind != "thermal" or found.element is None or found.value is None or found.limit is None:
+        return found
+    at = grid.branches.index[found.element]
+    share = float(grid.branches.rating_mva[at] / grid.branches.full_load_mva[at])
+    return replace(found, value=found.value * share, limit=found.limit * share)
+
+
+def _outages(
+    screener: Screener, present: Screen, threads: bool, progress: Progress | None
+) -> dict[str, ContingencyResult]:
+    listed = np.sort(np.concatenate([screener.grid.contingencies, screener.grid.unsecurable]))
+    in_service = listed[present.state.closed[listed]]
+    chunks = screen_outages(
+        screener, present, in_service, partial(_chunk, screener), threads=threads, progress=progress
+    )
+    return {name: outage for chunk in chunks for name, outage in chunk.items()}
+
+
+def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
+    names, unsecurable, results = screener.grid.switches.names, set(screener.grid.unsecurable.tolist()), {}
+    columns = screen.outages, screen.batch.solved[screen.row], screen.outage_points, screen.lost_mw
+    for case, (outage, solved, points, lost_mw) in enumerate(
+        zip(*(column[1:].tolist() for column in columns), strict=True), 1
+    ):
+        secure = points <= SECURE_POINTS and not lost_mw
+        worst = (
+            _as_runpp(screener.grid, case_findings(screener, screen, case, 1)[0]) if points > _ROUNDING_POINTS else None
+        )
+        hopeless = not secure and (lost_mw > 0 or outage in unsecurable)
+        results[names[outage]] = ContingencyResult(_outcome(solved), secure, lost_mw, points, hopeless, worst)
+    return results

@@ -1,0 +1,1 @@
+"""Operating data that a grid file lacks, found by power flows."""

@@ -1,0 +1,86 @@
+"""How readings answer to set-points and shedding, by finite differences of the AC power flow."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.arrays import Floats, Ints
+from eneros_sim.physics.limits import readings
+from eneros_sim.physics.state import State, cases_of
+
+_STEP_LOAD_UNITS = 0.1
+_STEP_PU = 1e-3
+_MOST_READINGS_IN_A_BATCH = 4_000_000
+
+
+class Lever(NamedTuple):
+    """One entry of one of a state's arrays."""
+
+    quantity: Literal["setpoint_mw", "setpoint_vm_pu", "shed_mw"]
+    element: int
+
+    def of(self, state: State) -> float:
+        return float(getattr(state, self.quantity)[self.element])
+
+
+def levers(screener: Screener, screen: Screen) -> list[Lever]:
+    """The set-points of the units that are running, and the shedding of the loads that are fed."""
+    grid, state, live = screener.grid, screen.state, screen.live
+    running = state.closed[grid.generator_switches] & live[grid.generators.bus]
+    fed = grid.feeds.load[state.closed[grid.feed_switches] & live[grid.feeds.bus]]
+    movable = running & ~grid.generators.stiff & (grid.generators.max_mw > grid.generators.min_mw)
+    return [
+        *(Lever("setpoint_mw", unit) for unit in np.flatnonzero(movable).tolist()),
+        *(Lever("setpoint_vm_pu", unit) for unit in np.flatnonzero(running).tolist()),
+        *(Lever("shed_mw", load) for load in fed.tolist() if state.demand_mw[load] > 0),
+    ]
+
+
+def sensitivities(screener: Screener, screen: Screen, of: list[Lever], outages: Ints, watched: Ints) -> Floats:
+    """d reading / d lever, as [lever, watched]; `watched` indexes the flattened [outage, reading].
+
+    Governors take up each nudge, so that the figures of a balanced pair of moves add up.
+    """
+    grid, start_pu = screener.grid, screen.flows().voltage_pu
+    nudges, others = nudged(screener, screen.state, of)
+    states = [screen.state, *others]
+
+    size = max(1, _MOST_READINGS_IN_A_BATCH // (len(outages) * len(screener.limits.low)))
+    values = []
+    for first in range(0, len(states), size):
+        flows = screener.engine.solve(cases_of(grid, states[first : first + size], outages, start_pu))
+        found = np.where(flows.solved[..., None], readings(flows), np.nan)
+        values.append(found.reshape(len(found), -1)[:, watched])
+    base, *moved = np.concatenate(values)
+    return np.nan_to_num((np.reshape(moved, (len(of), len(watched))) - base) / nudges[:, None])  # type: ignore[no-any-return]
+
+
+def nudged(screener: Screener, state: State, of: list[Lever]) -> tuple[Floats, list[State]]:
+    """A small move of each lever, and the state that it gives."""
+    nudges, states = np.array([_nudge(screener, state, lever) for lever in of]), [state.copy() for _ in of]
+    for lever, nudge, each in zip(of, nudges, states, strict=True):
+        getattr(each, lever.quantity)[lever.element] += nudge
+    return nudges, states
+
+
+def _nudge(screener: Screener, state: State, lever: Lever) -> float:
+    """A small step, towards the middle of the lever's range."""
+    units, at = screener.grid.generators, lever.element
+    if lever.quantity == "setpoint_vm_pu":
+        return _STEP_PU
+    middle = state.demand_mw[at] / 2 if lever.quantity == "shed_mw" else (units.min_mw[at] + units.max_mw[at]) / 2
+    return _STEP_LOAD_UNITS * screener.unit_mw * (1 if lever.of(state) <= middle else -1)
+
+
+def shortfalls_mw(screener: Screener, screen: Screen) -> dict[int, float]:
+    """Each live island's area control error, by its first bus: the MW of set-points to add for nominal frequency."""
+    grid, state, flows = screener.grid, screen.state, screen.flows()
+    units, fed = grid.generators, state.closed[grid.feed_switches]
+    governed_mw = (flows.generator_mw - state.setpoint_mw) * (state.closed[grid.generator_switches] & ~units.stiff)
+    served_at_mw = np.bincount(grid.feeds.bus[fed], screen.served_mw[grid.feeds.load[fed]], len(grid.buses))
+    damped_mw = -served_at_mw * grid.frequency.load_damping_per_hz * flows.deviation_hz
+    return {
+        first: float(governed_mw[flows.island[units.bus] == first].sum() + damped_mw[flows.island == first].sum())
+        for first in np.unique(flows.island[screen.live]).tolist()
+    }

@@ -1,0 +1,59 @@
+"""The limits near a state as straight lines in its levers, for a linear programme."""
+
+import numpy as np
+
+from eneros_sim.analysis.linear import Row
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.analysis.sensitivity import Lever, sensitivities
+from eneros_sim.arrays import Floats, Ints
+from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, counted, readings
+
+_MARGIN_POINTS = 0.02
+_NEAR_POINTS = 4.0
+_MOST_ROWS = 60
+_MOST_OUTAGES = 12
+_MOST_NUDGED_BUSES = 60_000  # levers × outages × buses in one round, so a large grid watches fewer outages
+
+
+def limit_rows(
+    screener: Screener, screen: Screen, controls: list[Lever], present_price: float, n1_price: float
+) -> list[Row]:
+    """A soft limit for each reading that is past or near its limit, now or after one of the most pressing outages."""
+    excess = _signed_excess_points(screener, screen)
+    outages = min(_MOST_OUTAGES, max(_MOST_NUDGED_BUSES // (len(controls) * len(screener.grid.buses)), 1))
+    pressing = np.argsort(-excess[1:].max(axis=(1, 2)).round(6), kind="stable")[:outages] + 1
+    cases = np.concatenate([[0], pressing])
+    present, after = _nearest(excess[:1]), _nearest(excess[pressing]) + excess[0].size
+    case, side, reading = np.unravel_index(np.concatenate([present, after]), excess[cases].shape)
+    slopes = sensitivities(screener, screen, controls, screen.outages[cases], case * excess.shape[2] + reading)
+    slopes = slopes * screener.limits.points_per_unit[reading] * np.where(side, -1, 1)
+    return [
+        Row(points + _MARGIN_POINTS, row, n1_price if after_outage else present_price)
+        for points, row, after_outage in zip(excess[cases][case, side, reading], slopes.T, case, strict=True)
+    ]
+
+
+def _signed_excess_points(screener: Screener, screen: Screen) -> Floats:
+    """[case, above or below, reading]; −inf for what does not count, and for outages that no small move can change."""
+    limits, flows = screener.limits, type(screen.batch)(*(array[screen.row] for array in screen.batch))
+    values = readings(flows)
+    excess = np.stack([values - limits.emergency_high, limits.emergency_low - values], axis=1)
+    excess[0] = [values[0] - limits.high, limits.low - values[0]]
+    counts = counted(flows) & (screen.outage_points < MOST_POINTS_PER_OUTAGE)[:, None] & (limits.points_per_unit > 0)
+    return np.multiply(excess, limits.points_per_unit, out=np.full_like(excess, -np.inf), where=counts[:, None])
+
+
+def _nearest(excess: Floats) -> Ints:
+    flat = excess.ravel().round(6)
+    order = np.argsort(-flat, kind="stable")[:_MOST_ROWS]
+    return order[flat[order] > -_NEAR_POINTS]
+
+
+def drift_rows(screener: Screener, screen: Screen, controls: list[Lever], price: float) -> list[Row]:
+    """Each island's distance from nominal frequency in points, as one row for each side."""
+    flows, limits = screen.flows(), screener.limits
+    watched = len(limits.low) - len(flows.island) + np.unique(flows.island[screen.live])
+    scale = limits.points_per_unit[watched]
+    slopes = sensitivities(screener, screen, controls, PRESENT_ONLY, watched) * scale
+    lines = zip(readings(flows)[watched] * scale, slopes.T, strict=True)
+    return [Row(side * points, side * row, price) for points, row in lines for side in (1, -1)]

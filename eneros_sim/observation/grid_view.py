@@ -1,0 +1,157 @@
+"""Builds the grid's part of a `Situation` from a screen."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from eneros_sim.analysis.cascade import STEPS_TO_TRIP, running_timers
+from eneros_sim.analysis.findings import n1_findings
+from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.sensitivity import shortfalls_mw
+from eneros_sim.core.faults import switches_at
+from eneros_sim.grid.model import Grid
+from eneros_sim.observation.situation import BranchView, BusView, FaultView, GeneratorView, IslandView, LoadView
+from eneros_sim.observation.violations import violations
+from eneros_sim.physics.state import State
+from eneros_sim.powerflow.islands import find_islands
+from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
+
+_MOST_N1_FINDINGS = 50
+
+
+def grid_view(screener: Screener, screen: Screen, *, with_switching: bool) -> dict[str, Any]:
+    grid = screener.grid
+    vm_pu = np.abs(screen.flows().voltage_pu).tolist()
+    in_service = screen.state.closed[: grid.generator_switches.stop].copy()
+    in_service[grid.branch_switches] &= ~screen.state.faulted_branch
+    screened = int(in_service[screen.outages[1:]].sum())
+    return {
+        "nominal_hz": grid.frequency.nominal_hz,
+        "unit_mw": screener.unit_mw,
+        "radial": grid.radial,
+        "severity_points": screen.severity_points,
+        "n1_points": screen.n1_points,
+        "n1_outages": screened,
+        "n1_excluded": int(in_service.sum()) - screened,
+        "violations": violations(screener, screen, with_switching=with_switching),
+        "n1_findings": n1_findings(screener, screen, _MOST_N1_FINDINGS),
+        "faults": _faults(grid, screen.state),
+        "dead_areas": _dead_areas(grid, screen),
+        "islands": _islands(screener, screen),
+        "generators": _generators(grid, screen),
+        "loads": _loads(grid, screen),
+        "branches": _branches(grid, screen),
+        "buses": [BusView(name=name, vm_pu=value or None) for name, value in zip(grid.buses.names, vm_pu, strict=True)],
+    }
+
+
+def _faults(grid: Grid, state: State) -> list[FaultView]:
+    faults = []
+    for branch in np.flatnonzero(state.faulted_branch):
+        name = grid.branches.names[branch]
+        faults.append(FaultView(element=name, connected_by=[name] if state.closed[branch] else []))
+    for bus in np.flatnonzero(state.faulted_bus):
+        closed = np.flatnonzero(switches_at(grid, np.arange(len(grid.buses)) == bus) & state.closed)
+        faults.append(FaultView(element=grid.buses.names[bus], connected_by=[grid.switches.names[at] for at in closed]))
+    return faults
+
+
+def _dead_areas(grid: Grid, screen: Screen) -> list[list[str]]:
+    part = find_islands(grid, screen.state.closed[grid.branch_switches] & ~screen.state.faulted_branch)
+    return [[grid.buses.names[bus] for bus in np.flatnonzero(part == first)] for first in np.unique(part[~screen.live])]
+
+
+def _islands(screener: Screener, screen: Screen) -> list[IslandView]:
+    grid, flows = screener.grid, screen.flows()
+    running = screen.state.closed[grid.generator_switches]
+    return [
+        IslandView(
+            name=grid.buses.names[first],
+            frequency_hz=grid.frequency.nominal_hz + float(flows.deviation_hz[first]),
+            shortfall_mw=shortfall_mw,
+            generators=[
+                grid.generators.names[at]
+                for at in np.flatnonzero(running & (flows.island[grid.generators.bus] == first))
+            ],
+        )
+        for first, shortfall_mw in shortfalls_mw(screener, screen).items()
+    ]
+
+
+def _generators(grid: Grid, screen: Screen) -> list[GeneratorView]:
+    units, state, flows = grid.generators, screen.state, screen.flows()
+    closed, out = state.closed[grid.generator_switches], state.locked_out[grid.generator_switches]
+    low_mw, high_mw = np.where(closed & ~units.stiff, reachable_mw(grid, state), state.setpoint_mw)
+    low_pu, high_pu = settable_vm_pu(grid)
+    return [
+        GeneratorView(
+            name=name,
+            bus=grid.buses.names[units.bus[at]],
+            status="out" if out[at] else "open" if not closed[at] else "infeed" if units.stiff[at] else "running",
+            setpoint_mw=state.setpoint_mw[at],
+            p_mw=flows.generator_mw[at],
+            min_mw=low_mw[at],
+            max_mw=high_mw[at],
+            setpoint_vm_pu=state.setpoint_vm_pu[at],
+            min_vm_pu=low_pu[at],
+            max_vm_pu=high_pu[at],
+            q_mvar=flows.generator_mvar[at],
+            capacity_mw=_finite(units.max_mw[at]),
+        )
+        for at, name in enumerate(units.names)
+    ]
+
+
+def _loads(grid: Grid, screen: Screen) -> list[LoadView]:
+    state = screen.state
+    fed_by: dict[int, str] = {}
+    others: dict[int, list[str]] = {}
+    for name, load, closed in zip(
+        grid.feeds.names, grid.feeds.load.tolist(), state.closed[grid.feed_switches], strict=True
+    ):
+        if closed:
+            fed_by[load] = name
+        else:
+            others.setdefault(load, []).append(name)
+    return [
+        LoadView(
+            name=name,
+            p_mw=state.demand_mw[at],
+            served_mw=screen.served_mw[at],
+            shed_mw=state.shed_mw[at],
+            fed_by=fed_by.get(at),
+            other_feeds=others.get(at, []),
+        )
+        for at, name in enumerate(grid.loads.names)
+    ]
+
+
+def _branches(grid: Grid, screen: Screen) -> list[BranchView]:
+    branches, state, flows = grid.branches, screen.state, screen.flows()
+    closed = state.closed[grid.branch_switches]
+    overloaded, overloaded_steps = running_timers(grid, screen)
+    status = np.select(
+        [state.faulted_branch, closed, state.locked_out[grid.branch_switches], branches.closed],
+        ["faulted", "closed", "out", "open"],
+        "normally open",
+    ).tolist()
+    return [
+        BranchView(
+            name=name,
+            from_bus=grid.buses.names[branches.from_bus[at]],
+            to_bus=grid.buses.names[branches.to_bus[at]],
+            closed=bool(closed[at]),
+            status=status[at],
+            loading_percent=100 * flows.branch_mva[at] / branches.rating_mva[at],
+            p_mw=flows.branch_mw[at],
+            rating_mva=(rating_mva := _finite(branches.rating_mva[at])),
+            emergency_percent=rating_mva and _finite(100 * branches.emergency_rating_mva[at] / rating_mva),
+            steps_to_trip=STEPS_TO_TRIP - int(overloaded_steps[at]) if overloaded[at] else None,
+        )
+        for at, name in enumerate(branches.names)
+    ]
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

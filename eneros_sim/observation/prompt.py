@@ -1,0 +1,89 @@
+"""A situation as text, through a Jinja template."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eneros_sim.observation.templates import TEMPLATES as TEMPLATES
+from eneros_sim.observation.templates import render
+
+if TYPE_CHECKING:
+    from eneros_sim.observation.situation import BranchView, GeneratorView, LoadView, Situation, Violation
+
+_MOST_VIOLATIONS = 6
+_MOST_UNITS = 20
+_UNITS_FOR_BALANCE = 8
+_MOST_LOADS = 24
+_MOST_BRANCHES = 36
+_MOST_DEAD_AREAS = 12
+_MOST_DEAD_BUSES = 60
+
+
+def render_prompt(situation: Situation, template: Path | str | None) -> str:
+    """The template sees `situation`, and a bounded part of it that matters most: `violations`, `units`, `loads`,
+    `branches` and `dead_areas`."""
+    digits = 1 - round(math.log10(situation.unit_mw))
+    violations = situation.violations[:_MOST_VIOLATIONS]
+
+    def mw(value: float, towards: int = 0) -> str:
+        """A range's ends are rounded inwards, so that every value printed can be reached."""
+        scaled = round(value * 10**digits, 6)
+        rounded = towards * math.ceil(towards * scaled) if towards else round(scaled)
+        return f"{rounded / 10**digits + 0.0:.{digits}f}"
+
+    return render(
+        template or TEMPLATES / f"{situation.role}.jinja",
+        situation=situation,
+        violations=violations,
+        units=_units_that_matter(situation, violations),
+        loads=_loads_that_matter(situation, violations),
+        branches=_branches_that_matter(situation),
+        dead_areas=_dead_areas(situation),
+        mw=mw,
+    )
+
+
+def _units_that_matter(situation: Situation, violations: list[Violation]) -> list[GeneratorView]:
+    """All of a small grid's. Else those with most room to balance each island, and those that bear on violations."""
+    units = {unit.name: unit for unit in situation.generators}
+    wanted = [unit.name for unit in situation.generators if unit.status == "open"][:_UNITS_FOR_BALANCE]
+    for island in situation.islands:
+        short = island.shortfall_mw > 0
+        room_mw = {
+            name: abs((units[name].max_mw if short else units[name].min_mw) - units[name].setpoint_mw)
+            for name in island.generators
+        }
+        wanted += sorted(room_mw, key=lambda name: -room_mw[name])[:_UNITS_FOR_BALANCE]
+    for violation in violations:
+        wanted += violation.per_centi_pu if violation.kind == "voltage" else violation.per_mw
+    shown = set(list(dict.fromkeys(wanted))[:_MOST_UNITS]) if len(units) > _MOST_UNITS else units
+    return [unit for unit in situation.generators if unit.name in shown]
+
+
+def _loads_that_matter(situation: Situation, violations: list[Violation]) -> list[LoadView]:
+    """Those that are not fully served, largest first, and those that bear on the worst violations."""
+    bearing = {name for violation in violations[:2] for name in violation.per_mw_shed}
+    short = sorted(
+        (load for load in situation.loads if load.served_mw < load.p_mw), key=lambda load: load.served_mw - load.p_mw
+    )
+    return (short + [load for load in situation.loads if load.name in bearing and load not in short])[:_MOST_LOADS]
+
+
+def _branches_that_matter(situation: Situation) -> list[BranchView]:
+    """Those that can be closed, ways into a dead area first; on a radial grid also those at which it can be split."""
+    dead = {bus for area in situation.dead_areas for bus in area}
+    tripped = [branch for branch in situation.branches if branch.status == "open"]
+    ties = [branch for branch in situation.branches if branch.status == "normally open"]
+    ties.sort(key=lambda branch: not {branch.from_bus, branch.to_bus} & dead)
+    inside = [branch for branch in situation.branches if branch.status == "closed" and branch.from_bus in dead]
+    return (tripped + ties + (inside if situation.radial else []))[:_MOST_BRANCHES]
+
+
+def _dead_areas(situation: Situation) -> list[list[str]]:
+    areas, room = [], _MOST_DEAD_BUSES
+    for area in situation.dead_areas[:_MOST_DEAD_AREAS]:
+        areas.append(area[: max(room, 1)])
+        room -= len(areas[-1])
+    return areas

@@ -1,0 +1,104 @@
+"""Violations, each with the units, loads and switches that bear most on it."""
+
+import numpy as np
+
+from eneros_sim.analysis.findings import breaches, describe_reading, shown_value
+from eneros_sim.analysis.moves import Move, moved, switching_moves
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.analysis.sensitivity import Lever, levers, sensitivities
+from eneros_sim.arrays import Floats
+from eneros_sim.grid.model import Grid
+from eneros_sim.observation.situation import SwitchingOption, Violation
+from eneros_sim.safety.actions import SwitchToggle
+
+_MOST_EXPLAINED = 8
+_MOST_EACH_WAY = 4
+_MOST_LOADS = 2
+_MOST_OPTIONS = 3
+_NEGLIGIBLE_SHARE = 0.02
+_LEAST_RELIEF_POINTS = 0.02
+
+
+def toggles(grid: Grid, move: Move) -> list[SwitchToggle]:
+    return [SwitchToggle(switch=grid.switches.names[switch], closed=closed) for switch, closed in move]
+
+
+def violations(screener: Screener, screen: Screen, *, with_switching: bool) -> list[Violation]:
+    """Worst first. The worst few thermal and voltage ones say what bears on them; frequency needs no such help."""
+    found = breaches(screener, screen, emergency=False)
+    explained = [reading for reading, finding in found.items() if finding.kind != "frequency"][:_MOST_EXPLAINED]
+    bearing: dict[int, dict[str, object]] = {}
+    if explained:
+        steady = _with_setpoints_at_outputs(screener, screen)
+        controls = levers(screener, steady)
+        effects = sensitivities(screener, steady, controls, PRESENT_ONLY, np.array(explained))
+        options = _helpful_moves(screener, screen) if with_switching else []
+        for column, reading in enumerate(explained):
+            finding = found[reading]
+            assert finding.value is not None and finding.limit is not None
+            shown = effects[:, column] * describe_reading(screener.grid, reading)[2]
+            relief = float(np.sign(finding.limit - finding.value))
+            bearing[reading] = _strongest(screener.grid, controls, shown, relief)
+            bearing[reading]["switching"] = _options_for(screener.grid, reading, finding.value, relief, options)
+    return [
+        Violation.model_validate({**vars(finding), "text": str(finding), **bearing.get(reading, {})})
+        for reading, finding in found.items()
+    ]
+
+
+def _with_setpoints_at_outputs(screener: Screener, screen: Screen) -> Screen:
+    """The same flows with no governor pushed past its limit, so that every unit answers to its set-point."""
+    state, flows, grid = screen.state.copy(), screen.flows(), screener.grid
+    governed = state.closed[grid.generator_switches] & screen.live[grid.generators.bus] & ~grid.generators.stiff
+    state.setpoint_mw[governed] = flows.generator_mw[governed]
+    steady = screener.screen(state, near=screen, outages=PRESENT_ONLY)
+    return steady if steady.solved else screen
+
+
+def _strongest(grid: Grid, controls: list[Lever], effects: Floats, relief: float) -> dict[str, object]:
+    def of(quantity: str, names: tuple[str, ...], scale: float = 1.0) -> list[tuple[str, float]]:
+        pairs = zip(controls, effects.tolist(), strict=True)
+        named = [(names[lever.element], effect * scale) for lever, effect in pairs if lever.quantity == quantity]
+        least = _NEGLIGIBLE_SHARE * max((abs(effect) for _, effect in named), default=0.0) + 1e-6
+        return sorted((pair for pair in named if abs(pair[1]) > least), key=lambda pair: -relief * pair[1])
+
+    def both_ends(pairs: list[tuple[str, float]]) -> dict[str, float]:
+        return dict(pairs[:_MOST_EACH_WAY] + pairs[-_MOST_EACH_WAY:])
+
+    return {
+        "per_mw": both_ends(of("setpoint_mw", grid.generators.names)),
+        "per_centi_pu": both_ends(of("setpoint_vm_pu", grid.generators.names, 0.01)),
+        "per_mw_shed": {
+            name: effect for name, effect in of("shed_mw", grid.loads.names)[:_MOST_LOADS] if effect * relief > 0
+        },
+    }
+
+
+def _helpful_moves(screener: Screener, screen: Screen) -> list[tuple[Move, Screen]]:
+    """The moves that ease the grid as a whole and drop no load, best first."""
+    moves = switching_moves(screener.grid, screen.state)
+    if not moves:
+        return []
+    states = [moved(screener.grid, screen.state, move) for move in moves]
+    helpful = [
+        (move, after)
+        for move, after in zip(moves, screener.screen_all(states, near=screen, outages=PRESENT_ONLY), strict=True)
+        if after.severity_points < screen.severity_points - _LEAST_RELIEF_POINTS
+        and (after.served_mw >= screen.served_mw).all()
+    ]
+    return sorted(helpful, key=lambda pair: round(pair[1].severity_points, 4))
+
+
+def _options_for(
+    grid: Grid, reading: int, value: float, relief: float, moves: list[tuple[Move, Screen]]
+) -> list[SwitchingOption]:
+    options = []
+    for move, after in moves:
+        new_value = shown_value(grid, after, reading)
+        if new_value is not None and (new_value - value) * relief > _NEGLIGIBLE_SHARE * abs(value) / 100:
+            options.append(
+                SwitchingOption(actions=toggles(grid, move), value=new_value, severity_points=after.severity_points)
+            )
+        if len(options) == _MOST_OPTIONS:
+            break
+    return options

@@ -1,0 +1,1 @@
+"""The two AC power-flow engines, behind one interface."""

@@ -1,0 +1,110 @@
+"""The working memory of one batch of `LANES` cases. Powers are in per unit.
+
+The equations are evaluated in double precision and the Newton step in single: an inexact step costs at most another
+iteration, and leaves the answer as exact. Only a grid with nearly short-circuit branches gets double steps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eneros_sim.arrays import Ints
+from eneros_sim.powerflow.fast.lanes import DOUBLE, FLAG, LANES, SINGLE, Table, aligned_table
+from eneros_sim.powerflow.fast.plan import Plan
+
+_WIDEST_SINGLE_RANGE = 1e4  # a branch this much stronger than the usual one rounds its neighbours away
+
+
+def _fields(**kinds: tuple[type, int]) -> np.dtype[np.void]:
+    return np.dtype([(name, *kind) for name, kind in kinds.items()])
+
+
+_BUS = _fields(
+    re=DOUBLE,  # voltage
+    im=DOUBLE,
+    deviation_hz=DOUBLE,
+    g=DOUBLE,  # the diagonal of the admittance matrix
+    b=DOUBLE,
+    load_p=DOUBLE,  # at nominal frequency
+    load_q=DOUBLE,
+    lack_p=DOUBLE,  # what leaves the bus, less what its units give by droop
+    lack_q=DOUBLE,  # what leaves the bus, and so what its units must give
+)
+_NODE = _fields(
+    angle=SINGLE,  # the right-hand side of the P row, and after solving the step of the angle
+    size=SINGLE,  # that of the Q row, and then the relative step of the voltage's magnitude
+    angle_per_hz=SINGLE,  # the Jacobian's column for the island's frequency
+    size_per_hz=SINGLE,
+    known_size=SINGLE,  # the step that takes a held voltage to its set-point
+    step_hz=SINGLE,
+    island=SINGLE,
+    free_angle=FLAG,
+    free_size=FLAG,
+    droops=FLAG,  # its island is energised, and has no stiff unit
+    balances=FLAG,  # the last bus of such an island: its unknown is the frequency, not its angle
+)
+_STATION = _fields(  # the running units of a bus together
+    running=DOUBLE,
+    stiff=DOUBLE,  # how many of them
+    setpoint_vm=DOUBLE,
+    min_q=DOUBLE,
+    max_q=DOUBLE,
+    idle_q=DOUBLE,  # the sum of the outputs nearest to 0 that they can give
+    at_min=FLAG,
+    at_max=FLAG,
+)
+_UNIT = _fields(setpoint_p=DOUBLE, min_p=DOUBLE, max_p=DOUBLE, droop=DOUBLE, on=FLAG)
+_BRANCH = _fields(on=FLAG, from_p=SINGLE, from_q=SINGLE, to_p=SINGLE, to_q=SINGLE)  # the mutual terms of the flows
+_BLOCK = _fields(p_angle=SINGLE, p_size=SINGLE, q_angle=SINGLE, q_size=SINGLE)
+_SHARED = _fields(value=DOUBLE)
+_STATUS = _fields(
+    outage=DOUBLE,
+    steps=SINGLE,
+    steps_at_bound=SINGLE,
+    rounds=SINGLE,
+    active=FLAG,
+    solved=FLAG,
+    past_nose=FLAG,
+    needs_pivoting=FLAG,
+    released=FLAG,  # some bus left its minimum only because another went to its maximum
+)
+
+
+class Batch(NamedTuple):
+    buses: Table
+    nodes: Table  # by bus: its part of the linear system
+    stations: Table  # by bus, and used only where there are units
+    units: Table
+    branches: Table
+    blocks: Table  # the Jacobian, and then its factors
+    shared: Table  # by bus, twice over: scratch space for values that an island shares
+    status: Table  # one row
+    case: Ints  # [lane]: its row in the flows
+    state: Ints  # [lane]: its row in the cases
+    start: Ints  # [lane]: its row in the starting voltages
+
+
+def _needs_double_steps(plan: Plan) -> bool:
+    sizes = np.abs(plan.branches["susceptance"])
+    return len(sizes) > 0 and bool(sizes.max() > _WIDEST_SINGLE_RANGE * np.median(sizes))
+
+
+def make_batch(plan: Plan) -> Batch:
+    def of_step(fields: np.dtype[np.void], rows: int) -> Table:
+        widened = np.dtype([(name, kind.replace("f4", "f8"), *shape) for name, kind, *shape in fields.descr])
+        return aligned_table(widened if _needs_double_steps(plan) else fields, rows)
+
+    buses = len(plan.buses)
+    return Batch(
+        buses=aligned_table(_BUS, buses),
+        nodes=of_step(_NODE, buses),
+        stations=aligned_table(_STATION, buses),
+        units=aligned_table(_UNIT, len(plan.units)),
+        branches=of_step(_BRANCH, len(plan.branches)),
+        blocks=of_step(_BLOCK, buses + 2 * len(plan.links)),
+        shared=aligned_table(_SHARED, 2 * buses),
+        status=aligned_table(_STATUS, 1),
+        case=np.zeros(LANES, np.int64),
+        state=np.zeros(LANES, np.int64),
+        start=np.zeros(LANES, np.int64),
+    )

@@ -1,0 +1,92 @@
+"""Write the solved lanes of a batch into the flows. The other lanes write zeros."""
+
+import math
+from typing import NamedTuple
+
+from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.compiled import kernel
+from eneros_sim.powerflow.fast.batch import Batch
+from eneros_sim.powerflow.fast.elimination import share_largest
+from eneros_sim.powerflow.fast.equations import governed_power, mutual_powers, squared_vm
+from eneros_sim.powerflow.fast.lanes import any_lane, flag, row, scatter, sqrt, where
+from eneros_sim.powerflow.fast.plan import Plan
+
+
+class Results(NamedTuple):
+    """`Flows`, with one row for each case."""
+
+    solved: Bools
+    island: Ints
+    voltage_pu: Floats  # real and imaginary parts in turn
+    deviation_hz: Floats
+    branch_mva: Floats
+    branch_mw: Floats
+    generator_mw: Floats
+    generator_mvar: Floats
+
+
+@kernel
+def refer_angles(plan: Plan, batch: Batch) -> None:
+    """Turn each island without a stiff unit so that its lowest bus has angle 0: v <- v conj(v_lowest) / |v_lowest|."""
+    count = len(plan.buses)
+    cosines, sines, any_turns = batch.shared[:count], batch.shared[count:], flag(False)
+    for index in range(count):
+        any_turns |= row(batch.nodes, index).droops
+    if not any_lane(any_turns):
+        return
+    for index in range(count):
+        bus, lowest = row(batch.buses, index), row(batch.nodes, index).island == plan.buses[index].source
+        per_vm = 1.0 / sqrt(squared_vm(bus))
+        row(cosines, index).value = where(lowest, bus.re * per_vm, -math.inf)
+        row(sines, index).value = where(lowest, bus.im * per_vm, -math.inf)
+    share_largest(plan, batch, cosines)
+    share_largest(plan, batch, sines)
+    for index in range(count):
+        bus, turns = row(batch.buses, index), row(batch.nodes, index).droops
+        re, im, cos, sin = bus.re, bus.im, row(cosines, index).value, row(sines, index).value
+        bus.re, bus.im = where(turns, re * cos + im * sin, re), where(turns, im * cos - re * sin, im)
+
+
+@kernel
+def write_buses(plan: Plan, batch: Batch, results: Results) -> None:
+    solved = row(batch.status, 0).solved
+    for index in range(len(plan.buses)):
+        bus, source = row(batch.buses, index), plan.buses[index].source
+        scatter(results.voltage_pu, batch.case, 2 * source, where(solved, bus.re, 0.0))
+        scatter(results.voltage_pu, batch.case, 2 * source + 1, where(solved, bus.im, 0.0))
+        scatter(results.deviation_hz, batch.case, source, where(solved, bus.deviation_hz, 0.0))
+
+
+@kernel
+def write_branches(plan: Plan, batch: Batch, results: Results) -> None:
+    """S_from = conj(y_ff) |v_from|^2 + v_from conj(y_ft v_to), and likewise at the other end."""
+    solved = row(batch.status, 0).solved
+    for index in range(len(plan.branches)):
+        data, on = plan.branches[index], solved & row(batch.branches, index).on
+        start, end = row(batch.buses, data.from_bus), row(batch.buses, data.to_bus)
+        from_p, from_q, to_p, to_q = mutual_powers(data, on, start, end)
+        from_vm2, to_vm2 = where(on, squared_vm(start), 0.0), where(on, squared_vm(end), 0.0)
+        from_p, from_q = from_p + data.y_ff.real * from_vm2, from_q - data.y_ff.imag * from_vm2
+        to_p, to_q = to_p + data.y_tt.real * to_vm2, to_q - data.y_tt.imag * to_vm2
+        from_s2, to_s2 = from_p * from_p + from_q * from_q, to_p * to_p + to_q * to_q
+        if data.by_current:
+            from_s2 = where(on & (from_vm2 > 0.0), from_s2 * data.from_rated_vm2 / from_vm2, 0.0)
+            to_s2 = where(on & (to_vm2 > 0.0), to_s2 * data.to_rated_vm2 / to_vm2, 0.0)
+        scatter(results.branch_mva, batch.case, index, sqrt(max(from_s2, to_s2)) * plan.base_mva)
+        scatter(results.branch_mw, batch.case, index, from_p * plan.base_mva)
+
+
+@kernel
+def write_units(plan: Plan, batch: Batch, results: Results) -> None:
+    """Stiff units share what their bus lacks equally. All share its reactive power by their room in that direction."""
+    solved = row(batch.status, 0).solved
+    for index in range(len(plan.units)):
+        data, unit = plan.units[index], row(batch.units, index)
+        bus, station, on = row(batch.buses, data.bus), row(batch.stations, data.bus), solved & unit.on
+        p = bus.lack_p / station.stiff if data.stiff else governed_power(unit, bus.deviation_hz)
+        idle, extra = min(max(0.0, data.min_q), data.max_q), bus.lack_q - station.idle_q
+        room = where(extra > 0.0, data.max_q, data.min_q) - idle
+        all_room = where(extra > 0.0, station.max_q, station.min_q) - station.idle_q
+        q = min(max(idle + where(all_room == 0.0, 0.0, extra * room / all_room), data.min_q), data.max_q)
+        scatter(results.generator_mw, batch.case, index, where(on, p * plan.base_mva, 0.0))
+        scatter(results.generator_mvar, batch.case, index, where(on, q * plan.base_mva, 0.0))

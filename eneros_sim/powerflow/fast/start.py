@@ -1,0 +1,164 @@
+"""Put cases into the lanes of a batch, and give them voltages to start from."""
+
+import math
+from typing import Any
+
+from eneros_sim.arrays import Ints
+from eneros_sim.compiled import kernel
+from eneros_sim.powerflow.engine import Cases
+from eneros_sim.powerflow.fast.batch import Batch
+from eneros_sim.powerflow.fast.elimination import share_largest
+from eneros_sim.powerflow.fast.equations import governed_power, squared_vm
+from eneros_sim.powerflow.fast.lanes import LANES, Lanes, flag, gather, row, single, sqrt, where
+from eneros_sim.powerflow.fast.plan import Plan
+
+_OFF_SETPOINT_PU = 1e-6
+
+
+@kernel
+def load_network(plan: Plan, batch: Batch, cases: Cases, island: Ints) -> None:
+    """Islands, loads, closed branches, and the diagonal of the admittance matrix."""
+    outage, per_mva = row(batch.status, 0).outage, 1.0 / plan.base_mva
+    for index in range(len(plan.buses)):
+        data, bus, node = plan.buses[index], row(batch.buses, index), row(batch.nodes, index)
+        node.island = gather(island, batch.case, data.source)
+        node.free_angle = node.free_size = node.island >= 0.0
+        bus.load_p = gather(cases.load_mw, batch.state, data.source) * per_mva
+        bus.load_q = gather(cases.load_mvar, batch.state, data.source) * per_mva
+        bus.g, bus.b, bus.deviation_hz = data.shunt.real, data.shunt.imag, 0.0
+    for index in range(len(plan.branches)):
+        data = plan.branches[index]
+        on = gather(cases.branch_on, batch.state, index) & ~(outage == index)
+        row(batch.branches, index).on = on
+        start, end = row(batch.buses, data.from_bus), row(batch.buses, data.to_bus)
+        start.g += where(on, data.y_ff.real, 0.0)
+        start.b += where(on, data.y_ff.imag, 0.0)
+        end.g += where(on, data.y_tt.real, 0.0)
+        end.b += where(on, data.y_tt.imag, 0.0)
+
+
+@kernel
+def load_stations(plan: Plan, batch: Batch, cases: Cases) -> None:
+    """Which units run, and the set-point and reactive range that those of a bus have together."""
+    outage = row(batch.status, 0).outage
+    for index in plan.unit_buses:
+        station = row(batch.stations, index)
+        station.running = station.stiff = station.setpoint_vm = station.min_q = station.max_q = station.idle_q = 0.0
+        station.at_min = station.at_max = False
+    for index in range(len(plan.units)):
+        data = plan.units[index]
+        station, node = row(batch.stations, data.bus), row(batch.nodes, data.bus)
+        on = gather(cases.generator_on, batch.state, index) & ~(outage == len(plan.branches) + index)
+        on &= node.island >= 0.0
+        row(batch.units, index).on = on
+        station.running += on
+        station.stiff += on & data.stiff
+        station.setpoint_vm += where(on, gather(cases.setpoint_vm_pu, batch.state, index), 0.0)
+        station.min_q += where(on, data.min_q, 0.0)
+        station.max_q += where(on, data.max_q, 0.0)
+        station.idle_q += where(on, min(max(0.0, data.min_q), data.max_q), 0.0)
+        node.free_size &= ~on
+        node.free_angle &= ~(on & data.stiff)
+    for index in plan.unit_buses:
+        station = row(batch.stations, index)
+        station.setpoint_vm /= max(station.running, 1.0)
+
+
+@kernel
+def load_governors(plan: Plan, batch: Batch, cases: Cases) -> None:
+    """Each unit's droop curve, flat in a stiff island, and the bus at which each other island finds its frequency."""
+    for index in range(len(plan.buses)):
+        row(batch.shared, index).value = ~row(batch.nodes, index).free_angle
+    share_largest(plan, batch, batch.shared)
+    for index in range(len(plan.buses)):
+        node = row(batch.nodes, index)
+        node.balances = node.droops = row(batch.shared, index).value == 0.0
+        for link in range(plan.buses[index].first_link, plan.buses[index].end_link):
+            node.balances &= ~(row(batch.nodes, plan.links[link].later).island == node.island)
+    for index in range(len(plan.units)):
+        data, unit = plan.units[index], row(batch.units, index)
+        governs = unit.on & row(batch.nodes, data.bus).droops
+        setpoint = gather(cases.setpoint_mw, batch.state, index) * (1.0 / plan.base_mva)
+        unit.setpoint_p = where(unit.on & (not data.stiff), setpoint, 0.0)
+        unit.min_p = where(governs, data.min_p, unit.setpoint_p)
+        unit.max_p = where(governs, data.max_p, unit.setpoint_p)
+        unit.droop = where(governs, data.droop, 0.0)
+
+
+@kernel
+def start_from(plan: Plan, batch: Batch, start_pu: Any) -> Lanes:
+    """Start from a nearby solution, or each outage from its own. Returns the lanes that energise a bus dead in it."""
+    uncovered = flag(False)
+    for lane in range(LANES):
+        batch.start[lane] = batch.case[lane] % len(start_pu)
+    for index in range(len(plan.buses)):
+        bus, column = row(batch.buses, index), 2 * plan.buses[index].source
+        re, im = gather(start_pu, batch.start, column), gather(start_pu, batch.start, column + 1)
+        energised = row(batch.nodes, index).island >= 0.0
+        bus.re, bus.im = where(energised, re, 0.0), where(energised, im, 0.0)
+        uncovered |= energised & (re == 0.0) & (im == 0.0)
+    if len(start_pu) > 1:
+        _start_at_limits(plan, batch)
+    return uncovered
+
+
+@kernel
+def _start_at_limits(plan: Plan, batch: Batch) -> None:
+    """A bus that was below its set-point was at the top of its range, and one above it at the bottom."""
+    status = row(batch.status, 0)
+    for index in plan.unit_buses:
+        station, node, vm = (
+            row(batch.stations, index),
+            row(batch.nodes, index),
+            sqrt(squared_vm(row(batch.buses, index))),
+        )
+        may_give_way = (station.running > 0.0) & (station.stiff == 0.0)
+        station.at_max = may_give_way & (vm < station.setpoint_vm - _OFF_SETPOINT_PU) & (station.max_q < math.inf)
+        station.at_min = may_give_way & (vm > station.setpoint_vm + _OFF_SETPOINT_PU) & (station.min_q > -math.inf)
+        node.free_size |= station.at_max | station.at_min
+        status.rounds = where(station.at_max | station.at_min, 1.0, status.rounds)
+
+
+@kernel
+def pose_direct_current_flow(plan: Plan, batch: Batch) -> None:
+    """The linear system P = b (angle_from - angle_to - shift)."""
+    nodes, blocks = batch.nodes, batch.blocks
+    for index in range(len(plan.buses)):
+        data, node = plan.buses[index], row(nodes, index)
+        node.angle = data.injection.real - data.shunt.real - row(batch.buses, index).load_p
+        node.size = node.known_size = 0.0
+        row(blocks, index).q_size = 1.0
+    for index in range(len(plan.units)):
+        data, unit = plan.units[index], row(batch.units, index)
+        row(nodes, data.bus).angle += governed_power(unit, row(batch.buses, data.bus).deviation_hz)
+    for index in range(len(plan.branches)):
+        data = plan.branches[index]
+        b = where(row(batch.branches, index).on, single(data.susceptance), 0.0)
+        flow = -b * data.shift_rad
+        row(nodes, data.from_bus).angle -= flow
+        row(nodes, data.to_bus).angle += flow
+        row(blocks, data.from_bus).p_angle += b
+        row(blocks, data.to_bus).p_angle += b
+        row(blocks, data.from_block).p_angle -= b
+        row(blocks, data.to_block).p_angle -= b
+
+
+@kernel
+def start_from_direct_current_flow(batch: Batch) -> None:
+    """Start at the solved angles, and 1 pu."""
+    for index in range(len(batch.buses)):
+        bus, node = batch.buses[index], batch.nodes[index]
+        for lane in range(LANES):
+            angle, energised = float(node.angle[lane]), node.island[lane] >= 0
+            bus.re[lane], bus.im[lane] = (math.cos(angle), math.sin(angle)) if energised else (0.0, 0.0)
+
+
+@kernel
+def start_at_setpoints(plan: Plan, batch: Batch) -> None:
+    """Put each bus that holds its voltage at its set-point, and at angle 0 if one of them is stiff."""
+    for index in plan.unit_buses:
+        bus, station = row(batch.buses, index), row(batch.stations, index)
+        holds = (station.running > 0.0) & ~(station.at_min | station.at_max)
+        scale = where(holds, station.setpoint_vm / sqrt(squared_vm(bus)), 1.0)
+        bus.re = where(station.stiff > 0.0, station.setpoint_vm, bus.re * scale)
+        bus.im = where(station.stiff > 0.0, 0.0, bus.im * scale)
