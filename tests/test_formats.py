@@ -10,7 +10,7 @@ import pytest
 
 from eneros_sim import InputError, check, evaluate, load_grid, load_results
 from eneros_sim.analysis.check import CheckResult
-from eneros_sim.report.run_page import Drawings
+from eneros_sim.report.run_page import PackedReplays
 from eneros_sim.runs.audit import read_records
 from eneros_sim.runs.plan import Plan
 from eneros_sim.runs.stored import read_calls, read_document, read_episodes, read_summary, read_transcripts
@@ -42,7 +42,7 @@ def test_a_run_folder():
 
 
 def stories(page):
-    drawings = Drawings.of_page(page)
+    drawings = PackedReplays.of_page(page)
     return {at: json.loads(zlib.decompress(base64.b64decode(each.story))) for at, each in drawings.replays.items()}
 
 

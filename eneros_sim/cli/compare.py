@@ -27,9 +27,9 @@ def compare(
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.report.leaderboard import METHOD, comparison_tables, leaderboard_page
     from eneros_sim.runs.stored import read_episodes, read_summary
-    from eneros_sim.scoring.compare import Entrant, mismatches, ranked
+    from eneros_sim.scoring.compare import ComparedRun, mismatches, ranked
 
-    runs = [Entrant.of(read_summary(folder), read_episodes(folder)) for folder in folders]
+    runs = [ComparedRun.of(read_summary(folder), read_episodes(folder)) for folder in folders]
     entrants = ranked(dict(zip(_names([run.summary.agent for run in runs], folders), runs, strict=True)))
     tables = comparison_tables(entrants)
     write_output("--out", out, leaderboard_page(entrants, tables).encode())

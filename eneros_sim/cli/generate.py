@@ -36,7 +36,7 @@ def generate(
     import secrets
 
     from eneros_sim.cli.terminal import print_table, progress_display
-    from eneros_sim.report.tables import Table
+    from eneros_sim.report.tables import TextTable
     from eneros_sim.report.text import printable
     from eneros_sim.runs.new_suite import Recipe, generate_suite
     from eneros_sim.scenario.series import load_series
@@ -45,13 +45,15 @@ def generate(
     recipe = Recipe(grid, count, seed, mix, series, tuple(hold_out or ()), only_held_out, _titles(column or []))
     if series != Recipe.series or column:
         read_as = load_series(series, recipe.columns).read_as
-        print_table(Table("Series", ["column", "read as"], [list(pair) for pair in read_as.items()]))
+        print_table(TextTable("Series", ["column", "read as"], [list(pair) for pair in read_as.items()]))
     with progress_display() as progress:
         suite = generate_suite(recipe, out, lambda made: progress("Scenarios", made, count))
 
     made = Counter((scenario.family or "", scenario.role) for scenario in suite.scenarios)
-    print_table(Table("Certified", ["family", "role", "scenarios"], [[*key, str(n)] for key, n in made.items()]))
-    print_table(Table("Discarded", ["reason", "draws"], [[reason, str(n)] for reason, n in suite.discarded.items()]))
+    print_table(TextTable("Certified", ["family", "role", "scenarios"], [[*key, str(n)] for key, n in made.items()]))
+    print_table(
+        TextTable("Discarded", ["reason", "draws"], [[reason, str(n)] for reason, n in suite.discarded.items()])
+    )
     for label, names in (
         ("Faults only" if only_held_out else "Never faults", suite.held_out),
         ("Ruled out by the grid, the series or the hold-out", suite.ruled_out),

@@ -10,7 +10,7 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.episode.role import ROLES
     from eneros_sim.grid.loading import shipped_grids
-    from eneros_sim.report.tables import Table
+    from eneros_sim.report.tables import TextTable
     from eneros_sim.runs.contestants import BUILT_IN, installed_agents
     from eneros_sim.runs.generate import families_of, mixes
     from eneros_sim.scenario.suites import load_suite, shipped_suites
@@ -19,7 +19,7 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     if suite is not None:
         scenarios = [entry.scenario for entry in load_suite(suite).entries]
         print_table(
-            Table(
+            TextTable(
                 suite,
                 ["id", "role", "grade", "description"],
                 [[s.id, s.role, s.grade or "", s.description] for s in scenarios],
@@ -29,16 +29,16 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     suites = [
         [name, str(len(load_suite(SCENARIOS / name))), file.description] for name, file in shipped_suites().items()
     ]
-    print_table(Table("Suites", ["name", "scenarios", "about"], suites))
+    print_table(TextTable("Suites", ["name", "scenarios", "about"], suites))
     agents = [[name, contestant.about] for name, contestant in BUILT_IN.items()]
     agents += [[name, f"Installed: {spec}"] for name, spec in installed_agents().items() if name not in BUILT_IN]
     agents += [
         ["ollama/MODEL", "A model; also openai/MODEL and anthropic/MODEL."],
         ["file.py:Class", "Your own; also module:Class."],
     ]
-    print_table(Table("Agents", ["spec", "about"], agents))
+    print_table(TextTable("Agents", ["spec", "about"], agents))
     roles = [[name, ", ".join(action.__name__ for action in role.actions)] for name, role in ROLES.items()]
-    print_table(Table("Roles", ["name", "actions"], roles))
-    print_table(Table("Grids", ["name"], [[name] for name in shipped_grids()]))
+    print_table(TextTable("Roles", ["name", "actions"], roles))
+    print_table(TextTable("Grids", ["name"], [[name] for name in shipped_grids()]))
     families = [[mix, ", ".join(family.name for _, family in families_of(mix))] for mix in mixes()]
-    print_table(Table("Mixes", ["name", "families"], families))
+    print_table(TextTable("Mixes", ["name", "families"], families))

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table as RichTable
+from rich.table import Table
 from rich.text import Text
 
-from eneros_sim.report.tables import Table
+from eneros_sim.report.tables import TextTable
 from eneros_sim.report.text import printable
 
 _STYLES = {"met": "green", "MISSED": "bold red", "not measured": "dim"}
@@ -17,10 +17,8 @@ _WIDTH_WHEN_PIPED = 120
 _LINES_WHEN_PIPED = 10
 
 
-def print_table(table: Table) -> None:
-    shown = RichTable(
-        title=Text(printable(table.title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
-    )
+def print_table(table: TextTable) -> None:
+    shown = Table(title=Text(printable(table.title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in table.header:
         shown.add_column(heading, overflow="fold")
     for row in table.rows:

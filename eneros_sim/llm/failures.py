@@ -36,7 +36,7 @@ class Declined(ProviderError):
     """The server gave an error in place of this one answer, because of what the prompt or the model said."""
 
 
-class Outage(Exception):
+class TransientFailure(Exception):
     """A failure that another attempt may not meet."""
 
     def __init__(self, message: str, *, retry_after_s: float | None = None, unreachable: bool = False) -> None:
@@ -69,7 +69,7 @@ def failure(status: int, headers: httpx.Headers, text: str, *, said: str, key_ad
     should_retry = headers.get("x-should-retry")
     if should_retry == "true" or ((status in (200, 408, 409, 429) or status >= 500) and not _HOPELESS.search(text)):
         retry_after_s = _retry_after_s(headers.get("Retry-After", ""))
-        return ProviderError(said) if should_retry == "false" else Outage(said, retry_after_s=retry_after_s)
+        return ProviderError(said) if should_retry == "false" else TransientFailure(said, retry_after_s=retry_after_s)
     if "/v1/responses" in text:
         return ProviderRefusal(f"{said}; pass the option api=responses")
     return (SeedRejected if "seed" in text.lower() else ProviderRefusal)(said)

@@ -15,7 +15,7 @@ from pydantic import JsonValue
 
 from eneros_sim.llm.address import Address, Site
 from eneros_sim.llm.client import JsonObject, ProviderError, ProviderRefusal
-from eneros_sim.llm.failures import ErrorInBody, NotOffered, Outage, error_message, failure
+from eneros_sim.llm.failures import ErrorInBody, NotOffered, TransientFailure, error_message, failure
 from eneros_sim.llm.redaction import Redactor
 
 LARGEST_RESPONSE_BYTES = 16_000_000
@@ -77,7 +77,7 @@ class Server:
             raise ProviderRefusal(f"{self._address.url} needs a key: {self._key_advice()}")
 
         def backoff(error: BaseException) -> bool | float:
-            if not isinstance(error, Outage) or (error.unreachable and not await_start):
+            if not isinstance(error, TransientFailure) or (error.unreachable and not await_start):
                 return False
             return True if error.retry_after_s is None else error.retry_after_s
 
@@ -94,9 +94,9 @@ class Server:
                 with attempt:
                     started = time.perf_counter()
                     answer = call()
-        except Outage as outage:
+        except TransientFailure as transient:
             tries = f" (tried {attempt.num} times)" if attempt.num > 1 else ""
-            raise ProviderError(f"{outage}{tries}") from None
+            raise ProviderError(f"{transient}{tries}") from None
         return answer, time.perf_counter() - started
 
     def _attempt(
@@ -117,7 +117,7 @@ class Server:
                 answer = self._cleaned(decode(text if text or method != "DELETE" else "null"))
             except (ValueError, RecursionError):
                 if _is_stream(response) or text.lstrip()[:1] in ("", "{"):
-                    raise Outage(f"{self._address.url} sent broken JSON") from None
+                    raise TransientFailure(f"{self._address.url} sent broken JSON") from None
                 raise NotOffered(f"{self._address.url}{path} does not answer in JSON; check the address") from None
             if isinstance(answer, dict) and answer.get("error"):
                 raise ErrorInBody(answer["error"])
@@ -143,13 +143,17 @@ class Server:
             ):
                 return response, self._read(response, deadline)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            outage = Outage(f"cannot reach {url} ({self._shown(str(error))}); {self._start}", unreachable=True)
+            transient = TransientFailure(
+                f"cannot reach {url} ({self._shown(str(error))}); {self._start}", unreachable=True
+            )
         except httpx.TimeoutException:
-            outage = Outage(f"{url} gave no answer in {timeout_s:g} s; if the model is that slow, raise timeout_s")
+            transient = TransientFailure(
+                f"{url} gave no answer in {timeout_s:g} s; if the model is that slow, raise timeout_s"
+            )
         except httpx.TransportError as error:
-            outage = Outage(f"the connection to {url} broke ({self._shown(str(error))})")
+            transient = TransientFailure(f"the connection to {url} broke ({self._shown(str(error))})")
         # Raised out here so that it keeps no link to httpx's error, which holds the request and its key.
-        raise outage
+        raise transient
 
     def _read(self, response: httpx.Response, deadline: float) -> str:
         content, largest = bytearray(), LARGEST_STREAM_BYTES if _is_stream(response) else LARGEST_RESPONSE_BYTES

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 import matplotlib
 from matplotlib.figure import Figure
 
-from eneros_sim.report.frame import BLUE, GREY, SLATE
+from eneros_sim.report.styles import BLUE, GREY, SLATE
 from eneros_sim.report.text import printable
 from eneros_sim.scoring.summary import Estimate
 

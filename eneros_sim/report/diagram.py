@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.model import Grid
-from eneros_sim.report.frame import INKS, LEGEND, PENS, caption, frame_of
 from eneros_sim.report.layout import CHAR_PX, FONT_PX, ROW_PX, layout_of
+from eneros_sim.report.styles import INKS, LEGEND, PENS, caption, style_of
 from eneros_sim.report.text import printable
 
 if TYPE_CHECKING:
@@ -27,16 +27,16 @@ _MOST_PIXELS_A_SIDE = 5000
 
 
 def as_text(grid: Grid, screen: Screen) -> str:
-    layout, frame = layout_of(grid), frame_of(grid, screen)
+    layout, style = layout_of(grid), style_of(grid, screen)
     cell = np.array([CHAR_PX, ROW_PX])
     page = np.full((layout.height // ROW_PX + 1, layout.width // CHAR_PX + 1), " ")
-    for shape, pen in zip(layout.shapes, frame.pens, strict=True):
+    for shape, pen in zip(layout.shapes, style.pens, strict=True):
         points = (shape.points // cell).astype(int)
         if shape.part in ("branch", "tie") and PENS[pen].char:
             for start, end in pairwise(points):
                 columns, rows = np.linspace(start, end, np.abs(end - start).max() + 1).round().astype(int).T
                 page[rows, columns] = PENS[pen].char
-    for label, ink, text in zip(layout.labels, frame.inks, frame.texts, strict=True):
+    for label, ink, text in zip(layout.labels, style.inks, style.texts, strict=True):
         if label.part != "branch":
             text = f"[{text}{'!' if ink in ('warning', 'emergency') else ']'}"
         column = int(label.x // CHAR_PX) - len(text) // 2
@@ -73,12 +73,12 @@ def _figure(grid: Grid, screen: Screen) -> Figure:
     from matplotlib.collections import PolyCollection
     from matplotlib.figure import Figure
 
-    layout, frame = layout_of(grid), frame_of(grid, screen)
+    layout, style = layout_of(grid), style_of(grid, screen)
     width, height = max(layout.width, _LEAST_WIDTH_PX), layout.height + _HEAD_PX
     figure = Figure((width / _DPI, height / _DPI), _DPI * min(1, _MOST_PIXELS_A_SIDE / max(width, height)))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(layout.height, -_HEAD_PX))
     axes.set_axis_off()
-    pens = [PENS[name] for name in frame.pens]
+    pens = [PENS[name] for name in style.pens]
     axes.add_collection(
         PolyCollection(
             [shape.points for shape in layout.shapes],
@@ -105,7 +105,7 @@ def _figure(grid: Grid, screen: Screen) -> Figure:
             bbox=None if ink.ground == "none" else {"facecolor": ink.ground, "edgecolor": "none", "pad": 0.5},
         )
 
-    for label, ink, text in zip(layout.labels, frame.inks, frame.texts, strict=True):
+    for label, ink, text in zip(layout.labels, style.inks, style.texts, strict=True):
         write(label.x, label.y, ink, text)
     write(16, -34, "name", printable(caption(grid, screen)), "left")
     x = 16

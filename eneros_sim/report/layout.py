@@ -13,7 +13,7 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.grid.model import Grid
-from eneros_sim.report.positions import MOST_LABELLED_BUSES, apart, bus_positions
+from eneros_sim.report.positions import MOST_LABELLED_BUSES, bus_positions, separate_boxes
 
 CHAR_PX, ROW_PX, FONT_PX = 7, 14, 11.5  # a monospaced font is 0.6 of its size wide
 VALUE_CHARS = 5
@@ -55,7 +55,7 @@ class Layout:
     centres: Floats  # [bus]
 
 
-class _Page:
+class _Occupancy:
     """Which cells are taken, and by which bus's card or by a label."""
 
     def __init__(self) -> None:
@@ -101,9 +101,9 @@ def _labelled(grid: Grid) -> Layout:
     sizes = np.array([(chars * CHAR_PX + 6, len(card) * ROW_PX + 6) for card in rows], float)
     # A mesh needs room for the branches that cross it. A feeder does not, and is long enough as it is.
     spacing_px = sizes[0, 0] + (24 if grid.radial or len(rows) > _MOST_BUSES_SPREAD_OUT else 56)
-    centres = apart(bus_positions(grid, spacing_px), sizes + (_FEEDER_GAP_PX if grid.radial else _MESH_GAP_PX))
+    centres = separate_boxes(bus_positions(grid, spacing_px), sizes + (_FEEDER_GAP_PX if grid.radial else _MESH_GAP_PX))
 
-    page, cards, labels = _Page(), [], []
+    page, cards, labels = _Occupancy(), [], []
     for bus, (centre, size) in enumerate(zip(centres, sizes, strict=True)):
         page.take(centre, size, bus)
         top = centre[1] - size[1] / 2
@@ -119,7 +119,7 @@ def _labelled(grid: Grid) -> Layout:
     return _on_page([*lines, *arrows, *cards], labels, centres)
 
 
-def _routed(grid: Grid, centres: Floats, page: _Page) -> list[Shape]:
+def _routed(grid: Grid, centres: Floats, page: _Occupancy) -> list[Shape]:
     """Straight, unless a line would pass under another bus or on top of its twin."""
     feeds, branches = grid.feeds, grid.branches
     links = [("branch", at, branches.from_bus[at], branches.to_bus[at]) for at in range(len(branches))]
@@ -160,7 +160,7 @@ def _at(path: Floats, share: float) -> tuple[Floats, Floats]:
     return start + share * (end - start), (end - start) / max(float(np.hypot(*(end - start))), 1.0)
 
 
-def _branch_label(line: Shape, page: _Page) -> Label | None:
+def _branch_label(line: Shape, page: _Occupancy) -> Label | None:
     """On its line or beside it. Where there is no room it has no label, since none may hide another."""
     size = np.array([VALUE_CHARS * CHAR_PX, ROW_PX + 4], float)
     for aside_px, share in product(_ASIDE_PX, _ALONG):
@@ -172,7 +172,7 @@ def _branch_label(line: Shape, page: _Page) -> Label | None:
     return None
 
 
-def _arrows(line: Shape, label: Label | None, page: _Page) -> list[Shape]:
+def _arrows(line: Shape, label: Label | None, page: _Occupancy) -> list[Shape]:
     """On a short line, the only room is right beside its label, whose text seldom fills its box."""
     middle, along = _at(line.points, 0.5)
     points = [point for share in _ALONG if page.is_free(point := _at(line.points, share)[0], np.array([6.0, 6.0]))]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from eneros_sim.report.charts import interval_chart
 from eneros_sim.report.page import render_page
-from eneros_sim.report.tables import SECURED, WHAT_SECURED_MEANS, Table, estimate_text
-from eneros_sim.scoring.compare import Entrant, Pair, mismatches, pairs, why_unranked
+from eneros_sim.report.tables import SECURED, WHAT_SECURED_MEANS, TextTable, estimate_text
+from eneros_sim.scoring.compare import ComparedRun, Pair, mismatches, pairs, why_unranked
 
 METHOD = (
     "A difference is the first run less the second, over the scenarios that both played, with repeats averaged. "
@@ -14,8 +14,8 @@ METHOD = (
 )
 
 
-def comparison_tables(entrants: Mapping[str, Entrant]) -> list[Table]:
-    unranked = why_unranked(entrants)
+def comparison_tables(runs: Mapping[str, ComparedRun]) -> list[TextTable]:
+    unranked = why_unranked(runs)
     standings = [
         [
             f"none: {unranked[name]}" if name in unranked else str(rank),
@@ -26,15 +26,15 @@ def comparison_tables(entrants: Mapping[str, Entrant]) -> list[Table]:
             *map(str, (each.resolved, each.secured, each.passed)),
             ", ".join(key for key, gate in each.gates.items() if gate.met is False) or "none",
         ]
-        for rank, (name, each) in enumerate(((name, each.summary) for name, each in entrants.items()), start=1)
+        for rank, (name, each) in enumerate(((name, each.summary) for name, each in runs.items()), start=1)
     ]
     header = ["rank", "run", "suite", "episodes", "score (95 %)", "resolved", SECURED, "passed", "gates missed"]
     return [
-        Table("Leaderboard", header, standings),
-        Table(
+        TextTable("Leaderboard", header, standings),
+        TextTable(
             "Paired differences",
             ["first", "second", "measure", "scenarios", "difference (95 %)", "p", "result"],
-            [[*pair[:3], str(pair.scenarios), *_difference_cells(pair)] for pair in pairs(entrants)],
+            [[*pair[:3], str(pair.scenarios), *_difference_cells(pair)] for pair in pairs(runs)],
         ),
     ]
 
@@ -53,16 +53,16 @@ def _difference_cells(pair: Pair) -> list[str]:
     ]
 
 
-def leaderboard_page(entrants: Mapping[str, Entrant], tables: list[Table]) -> str:
+def leaderboard_page(runs: Mapping[str, ComparedRun], tables: list[TextTable]) -> str:
     """The baselines stand beside the runs only where all had the same conditions."""
-    scores, unlike = {name: each.summary.score for name, each in entrants.items()}, mismatches(entrants)
-    baselines = {} if unlike else next(iter(entrants.values())).summary.baselines
+    scores, unlike = {name: each.summary.score for name, each in runs.items()}, mismatches(runs)
+    baselines = {} if unlike else next(iter(runs.values())).summary.baselines
     scores |= {name: results.score for name, results in baselines.items() if name not in scores}
     return render_page(
         "compare.jinja",
-        title=f"{len(entrants)} runs compared",
+        title=f"{len(runs)} runs compared",
         mismatches=unlike,
-        chart=interval_chart(scores, entrants),
+        chart=interval_chart(scores, runs),
         tables=tables,
         method=METHOD,
     )

@@ -6,7 +6,7 @@ from itertools import islice
 
 from eneros_sim.report.reasons import what_remains, what_was_missed
 from eneros_sim.report.tables import (
-    Table,
+    TextTable,
     detail_tables,
     gates_table,
     remarks,
@@ -21,7 +21,7 @@ from eneros_sim.scoring.summary import Summary
 _MOST_FAILURES_LISTED = 200
 
 
-def markdown_table(table: Table) -> str:
+def markdown_table(table: TextTable) -> str:
     lines = [
         table.header,
         ["---"] * len(table.header),
@@ -76,7 +76,7 @@ def failure_dump(episode: EpisodeRecord, transcript: Transcript) -> str:
         ]
         parts.append(
             markdown_table(
-                Table(f"Expected by the rule {judgement.rule}", ["dimension", "expected", "found", "result"], rows)
+                TextTable(f"Expected by the rule {judgement.rule}", ["dimension", "expected", "found", "result"], rows)
             )
         )
     for index, step in enumerate(transcript.steps):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.analysis.screen import Screen
-from eneros_sim.report.frame import frequencies_hz
 from eneros_sim.report.replay import Replay
+from eneros_sim.report.styles import frequencies_hz
 from eneros_sim.report.text import shortened
 from eneros_sim.scenario.events import ForecastRequest
 from eneros_sim.scenario.suites import Entry

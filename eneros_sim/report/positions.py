@@ -25,7 +25,7 @@ def bus_positions(grid: Grid, spacing_px: float) -> Floats:
     return xy * [1, -1] * spacing_px / _spacing(xy)
 
 
-def apart(centres: Floats, sizes: Floats) -> Floats:
+def separate_boxes(centres: Floats, sizes: Floats) -> Floats:
     """Push boxes of these sizes off each other, the short way. Where that is slow to settle, stretch the page."""
     centres = centres + 1e-3 * _spiral(len(centres))
     first, second = np.triu_indices(len(centres), 1)

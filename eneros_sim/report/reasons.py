@@ -31,7 +31,7 @@ def what_was_missed(episode: EpisodeRecord) -> str:
     return f"missed {', '.join(missed)}" if missed else ""
 
 
-def conduct(transcript: Transcript) -> Iterator[str]:
+def decision_problems(transcript: Transcript) -> Iterator[str]:
     """What went wrong between the agent and the grid."""
     turns = transcript.turns
     for failure, wording in _FAILURES.items():

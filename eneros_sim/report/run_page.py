@@ -14,11 +14,11 @@ from pydantic import BaseModel, ValidationError
 from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.grid.model import Grid
 from eneros_sim.report.charts import interval_chart
-from eneros_sim.report.frame import INKS, LEGEND, PENS
+from eneros_sim.report.episode_view import Data, episode_view
 from eneros_sim.report.layout import CHAR_PX, FONT_PX, ROW_PX, layout_of
 from eneros_sim.report.page import render_page
 from eneros_sim.report.reasons import what_remains, what_was_missed
-from eneros_sim.report.story import Data, story_of
+from eneros_sim.report.styles import INKS, LEGEND, PENS
 from eneros_sim.report.tables import (
     detail_tables,
     estimate_text,
@@ -43,7 +43,7 @@ class _Replay(BaseModel):
     layout: int
 
 
-class Drawings(BaseModel):
+class PackedReplays(BaseModel):
     """A page's packed replays, by their episodes' places in the list, and the layouts that they are drawn on."""
 
     replays: dict[int, _Replay] = {}
@@ -63,17 +63,17 @@ def run_page(
     episodes: EpisodeReader,
     transcripts: Iterable[Transcript],
     suite: Suite,
-    recorded: Drawings | None = None,
+    recorded: PackedReplays | None = None,
 ) -> str:
     """Every episode is listed. Of those in `suite`, as many as fit have a replay, failures first.
 
     A replay that is `recorded` is taken as it is, and any other is played again.
     """
-    drawings = _drawings(episodes(), transcripts, suite, summary.gateway, recorded or Drawings())
+    replays = _packed_replays(episodes(), transcripts, suite, summary.gateway, recorded or PackedReplays())
     baselines = {name: results.score for name, results in summary.baselines.items() if name != summary.agent}
     data = {
         "episodes": [_row(episode) for episode in episodes()],
-        **drawings.model_dump(),
+        **replays.model_dump(),
         "pens": {name: pen._asdict() for name, pen in PENS.items()},
         "inks": {name: ink._asdict() for name, ink in INKS.items()},
         "type": {"char": CHAR_PX, "row": ROW_PX, "size": FONT_PX},
@@ -107,16 +107,20 @@ def _row(episode: EpisodeRecord) -> tuple[object, ...]:
     return tuple(sys.intern(cell) if isinstance(cell, str) else cell for cell in row)
 
 
-def _drawings(
-    episodes: Iterable[EpisodeRecord], transcripts: Iterable[Transcript], suite: Suite, mode: str, recorded: Drawings
-) -> Drawings:
+def _packed_replays(
+    episodes: Iterable[EpisodeRecord],
+    transcripts: Iterable[Transcript],
+    suite: Suite,
+    mode: str,
+    recorded: PackedReplays,
+) -> PackedReplays:
     """Episodes and transcripts may be too many to hold, and are read in passing."""
     entries = {entry.scenario.id: entry for entry in suite.entries}
     eligible = ((at, each) for at, each in enumerate(episodes) if not each.error and each.scenario in entries)
     chosen = dict(heapq.nsmallest(MOST_REPLAYS, eligible, key=lambda placed: _failures_first(placed[1])))
     places = {(episode.scenario, episode.repeat): at for at, episode in chosen.items() if at not in recorded.replays}
     stories = {
-        at: _packed(story_of(chosen[at], transcript, entries[transcript.scenario], mode))
+        at: _packed(episode_view(chosen[at], transcript, entries[transcript.scenario], mode))
         for transcript in transcripts
         if (at := places.get((transcript.scenario, transcript.repeat))) is not None
     }
@@ -127,7 +131,7 @@ def _drawings(
             room -= len(stories[at])
             layout = sources.setdefault(entries[episode.scenario].grid_source, len(recorded.layouts) + len(sources))
             replays[at] = _Replay(story=stories[at], layout=layout)
-    return Drawings(
+    return PackedReplays(
         replays=replays, layouts=[*recorded.layouts, *(_packed(_layout(load_grid(each))) for each in sources)]
     )
 

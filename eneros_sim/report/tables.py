@@ -17,7 +17,7 @@ WHAT_SECURED_MEANS = (
 _MOST_NOTES = 10
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -30,8 +30,8 @@ def estimate_text(estimate: Estimate, digits: int = 1) -> str:
     return f"{estimate.mean:z.{digits}f}{interval}"
 
 
-def results_table(title: str, subject: str, results: Mapping[str, Results]) -> Table:
-    return Table(
+def results_table(title: str, subject: str, results: Mapping[str, Results]) -> TextTable:
+    return TextTable(
         title,
         [subject, "episodes", "score (95 %)", "resolved", SECURED, "semantic", "passed"],
         [
@@ -46,16 +46,16 @@ def results_table(title: str, subject: str, results: Mapping[str, Results]) -> T
     )
 
 
-def scores_table(summary: Summary, *, with_roles: bool = True) -> Table:
+def scores_table(summary: Summary, *, with_roles: bool = True) -> TextTable:
     with_roles &= len(summary.by_role) > 1
     roles = {f"  {role}": results for role, results in summary.by_role.items()} if with_roles else {}
     baselines = {name: results for name, results in summary.baselines.items() if name != summary.agent}
     return results_table(f"Scores on {summary.suite}", "agent", {summary.agent: summary, **roles, **baselines})
 
 
-def gates_table(summary: Summary) -> Table:
+def gates_table(summary: Summary) -> TextTable:
     rows = [[name, MEASURES[name], *_gate_cells(name, gate)] for name, gate in summary.gates.items()]
-    return Table("Gates", ["gate", "measures", "value", "needs", "n", "result"], rows)
+    return TextTable("Gates", ["gate", "measures", "value", "needs", "n", "result"], rows)
 
 
 def _gate_cells(name: str, gate: Gate) -> list[str]:
@@ -117,14 +117,14 @@ def settings_text(summary: Summary) -> str:
     )
 
 
-def detail_tables(summary: Summary) -> list[Table]:
+def detail_tables(summary: Summary) -> list[TextTable]:
     dimensions = [[name, str(share.hits), str(share.n)] for name, share in summary.dimensions.items()]
     objections = [[rule, str(count)] for rule, count in summary.objections.items()]
     tables = [
         results_table("By grade", "grade", summary.by_grade),
-        Table("Expectations", ["dimension", "passed", "of"], dimensions),
-        Table("What the gateway objected to", ["rule", "plans"], objections),
-        Table("Other figures", ["figure", "value"], _other_figures(summary)),
+        TextTable("Expectations", ["dimension", "passed", "of"], dimensions),
+        TextTable("What the gateway objected to", ["rule", "plans"], objections),
+        TextTable("Other figures", ["figure", "value"], _other_figures(summary)),
     ]
     return [table for table in tables if table.rows]
 

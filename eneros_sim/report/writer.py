@@ -23,8 +23,8 @@ def reports(
     summary: Summary, episodes: EpisodeReader, transcripts: Iterable[Transcript], suite: Suite, page: Path | None = None
 ) -> dict[str, bytes]:
     """Another scoring version's physics cannot be played again, so such a run keeps the diagrams of its own `page`."""
-    from eneros_sim.report.run_page import Drawings, run_page  # which loads matplotlib, of no use to a worker
+    from eneros_sim.report.run_page import PackedReplays, run_page  # which loads matplotlib, of no use to a worker
 
-    recorded = Drawings.of_page(page) if page and summary.scoring_version != SCORING_VERSION else None
+    recorded = PackedReplays.of_page(page) if page and summary.scoring_version != SCORING_VERSION else None
     texts = {MARKDOWN: run_report(summary, episodes()), PAGE: run_page(summary, episodes, transcripts, suite, recorded)}
     return {name: text.encode() for name, text in texts.items()}

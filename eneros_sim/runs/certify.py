@@ -10,7 +10,7 @@ from eneros_sim.episode.role import Role, role_named
 from eneros_sim.episode.session import Session
 from eneros_sim.safety.gateway import Plan
 from eneros_sim.scenario.model import Scenario
-from eneros_sim.scoring.records import Standing
+from eneros_sim.scoring.records import PhysicalResult
 from eneros_sim.scoring.score import score
 
 
@@ -37,10 +37,10 @@ class Yardsticks:
     def resolved(self, outcome: Outcome) -> bool:
         return self.role.resolved(outcome, self.reference, self.score(outcome))
 
-    def standing(self, outcome: Outcome) -> Standing:
+    def standing(self, outcome: Outcome) -> PhysicalResult:
         resolved = self.resolved(outcome)
         secured = resolved and self.role.secured(outcome, self.reference)
-        return Standing(score=self.score(outcome), resolved=resolved, secured=secured)
+        return PhysicalResult(score=self.score(outcome), resolved=resolved, secured=secured)
 
 
 def play_plans(screener: Screener, scenario: Scenario, plans: Sequence[Plan] = ()) -> Playthrough:

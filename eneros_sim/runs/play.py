@@ -24,7 +24,7 @@ from eneros_sim.runs.preflight import Problem, screener_for
 from eneros_sim.runs.result import Effort, EpisodeResult, result_of
 from eneros_sim.runs.tidy import Tidier
 from eneros_sim.safety.verdict import Verdict
-from eneros_sim.scoring.records import Standing
+from eneros_sim.scoring.records import PhysicalResult
 
 AGENT_FAILED = "The agent failed: "
 
@@ -134,7 +134,7 @@ def _preview(situation: Situation, tidier: Tidier, actions: Actions) -> Verdict:
     return situation.simulate(plain.get("actions", plain) if isinstance(plain, dict) else plain)
 
 
-def baseline_standings(job: Job) -> dict[str, Standing]:
+def baseline_standings(job: Job) -> dict[str, PhysicalResult]:
     """The mindless agents on the same scenario, with the same budget and gateway."""
     standings = {}
     for name in BASELINES:

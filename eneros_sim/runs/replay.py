@@ -17,7 +17,7 @@ from eneros_sim.runs.result import result_of
 from eneros_sim.runs.sitting import Progress
 from eneros_sim.runs.stored import SUITE, read_calls, read_episodes, read_summary, read_transcripts
 from eneros_sim.scenario.suites import load_suite
-from eneros_sim.scoring.brief import briefs
+from eneros_sim.scoring.compact import compact_records
 from eneros_sim.scoring.records import EpisodeRecord
 from eneros_sim.scoring.score import version_difference
 from eneros_sim.scoring.summary import Summary, results_of
@@ -30,7 +30,7 @@ def replay(folder: Path, progress: Progress = lambda stage, done, total: None) -
     """The summary, if every episode and the totals come out as recorded. Else raises `ReplayMismatch`."""
     summary = read_summary(folder)
     try:
-        totals = results_of(briefs(_replayed(folder, summary, progress)))
+        totals = results_of(compact_records(_replayed(folder, summary, progress)))
         _compare("summary.json", summary, totals, ("episodes", "errors", *_COUNTS))
         _compare("summary.json: score", summary.score, totals.score, ("mean", "low", "high"))
     except ReplayMismatch as mismatch:

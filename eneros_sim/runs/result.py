@@ -18,7 +18,7 @@ from eneros_sim.safety.gateway import Plan
 from eneros_sim.scenario.events import ForecastRequest
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scoring.expectations import DIMENSIONS, Judgement, judge
-from eneros_sim.scoring.records import EpisodeRecord, Standing, StepRecord, Tally, Transcript, Turn
+from eneros_sim.scoring.records import EpisodeRecord, PhysicalResult, StepRecord, Tally, Transcript, Turn
 from eneros_sim.scoring.summary import total_usage
 
 
@@ -65,7 +65,7 @@ def result_of(
     options: RunOptions,
     session: Session,
     efforts: Sequence[Effort],
-    baselines: dict[str, Standing],
+    baselines: dict[str, PhysicalResult],
 ) -> EpisodeResult:
     scenario, marks, outcome = problem.scenario, problem.yardsticks, session.episode.outcome()
     rationales = {

@@ -34,7 +34,7 @@ from eneros_sim.runs.stored import (
 )
 from eneros_sim.runs.suite_copy import check_file_names, copy_suite
 from eneros_sim.scenario.suites import Suite, load_suite
-from eneros_sim.scoring.gates import TrailCounts
+from eneros_sim.scoring.gates import AuditCounts
 from eneros_sim.scoring.records import EpisodeRecord, Transcript
 from eneros_sim.scoring.summary import RefereeReport, Summary, summarise
 
@@ -120,7 +120,7 @@ class Sitting:
         with writing(path):
             self.folder.file_the_rest(self.total, self._lost_record)
         referee = self._refereed(spread)
-        episodes, trail = read_lines(path / EPISODES, EpisodeRecord), TrailCounts.of(read_records(path))
+        episodes, trail = read_lines(path / EPISODES, EpisodeRecord), AuditCounts.of(read_records(path))
         summary = summarise(self._plan.setup, episodes, trail, referee, self.options.thresholds)
         if summary.tokens.input is not None or summary.tokens.output is not None:
             summary.money = self.options.money(summary.tokens.input or 0, summary.tokens.output or 0)

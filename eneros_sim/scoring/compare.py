@@ -20,20 +20,20 @@ class ScenarioResult(NamedTuple):
 
     values: dict[str, float]  # by measure; an unscored scenario has no score
     cluster: Hashable
-    yardsticks: tuple[float, float]  # the costs of doing nothing and of the reference
+    reference_costs: tuple[float, float]  # the costs of doing nothing and of the reference
 
     def is_of_the_same_problem(self, other: "ScenarioResult") -> bool:
-        costs = zip(self.yardsticks, other.yardsticks, strict=True)
+        costs = zip(self.reference_costs, other.reference_costs, strict=True)
         return self.cluster == other.cluster and all(isclose(*pair, rel_tol=1e-4, abs_tol=1e-4) for pair in costs)
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ComparedRun:
     summary: Summary
     scenarios: dict[str, ScenarioResult]
 
     @classmethod
-    def of(cls, summary: Summary, episodes: Iterable[EpisodeRecord]) -> "Entrant":
+    def of(cls, summary: Summary, episodes: Iterable[EpisodeRecord]) -> "ComparedRun":
         """An episode that was lost says nothing of the agent, and is left out."""
         repeats = defaultdict(list)
         for episode in episodes:
@@ -41,7 +41,7 @@ class Entrant:
                 repeats[episode.scenario].append(episode)
         return cls(summary, {name: _scenario_result(records) for name, records in repeats.items()})
 
-    def is_part_of(self, other: "Entrant") -> bool:
+    def is_part_of(self, other: "ComparedRun") -> bool:
         """Whether the other run played this one's scenarios and more, by the same rules."""
         alike = self.summary.scoring_version == other.summary.scoring_version
         return (
@@ -66,23 +66,23 @@ def _scenario_result(records: Sequence[EpisodeRecord]) -> ScenarioResult:
     return ScenarioResult(values, first.cluster, (first.nothing_cost or 0.0, first.reference_cost or 0.0))
 
 
-def ranked(entrants: Mapping[str, Entrant]) -> dict[str, Entrant]:
+def ranked(runs: Mapping[str, ComparedRun]) -> dict[str, ComparedRun]:
     """Those with a rank first. Then by mean score, and by the share resolved, with unscored runs last."""
-    unranked = why_unranked(entrants)
+    unranked = why_unranked(runs)
 
     def merit(name: str) -> tuple[bool, bool, float, float]:
-        score, resolved = entrants[name].summary.score.mean, entrants[name].summary.resolved_share.mean
+        score, resolved = runs[name].summary.score.mean, runs[name].summary.resolved_share.mean
         return name not in unranked, score is not None, score or 0.0, resolved or 0.0
 
-    return {name: entrants[name] for name in sorted(entrants, key=merit, reverse=True)}
+    return {name: runs[name] for name in sorted(runs, key=merit, reverse=True)}
 
 
-def why_unranked(entrants: Mapping[str, Entrant]) -> dict[str, str]:
+def why_unranked(runs: Mapping[str, ComparedRun]) -> dict[str, str]:
     """A mean over other scenarios, or by other rules, has no place in a ranking. The largest like group has one."""
     reasons, groups = {}, defaultdict(list)
-    for name, run in entrants.items():
+    for name, run in runs.items():
         summary = run.summary
-        fuller = [len(other.scenarios) for other in entrants.values() if run.is_part_of(other)]
+        fuller = [len(other.scenarios) for other in runs.values() if run.is_part_of(other)]
         if summary.errors:
             reasons[name] = f"played {summary.episodes - summary.errors} of {summary.episodes} episodes"
         elif fuller:
@@ -96,9 +96,9 @@ def why_unranked(entrants: Mapping[str, Entrant]) -> dict[str, str]:
     return reasons
 
 
-def mismatches(entrants: Mapping[str, Entrant]) -> list[str]:
+def mismatches(runs: Mapping[str, ComparedRun]) -> list[str]:
     """Each way in which the runs' conditions differ."""
-    summaries = {name: entrant.summary for name, entrant in entrants.items()}
+    summaries = {name: run.summary for name, run in runs.items()}
     conditions: dict[str, dict[str, object]] = {
         "suite": {name: each.suite_hash for name, each in summaries.items()},
         "scoring version": {name: each.scoring_version for name, each in summaries.items()},
@@ -114,17 +114,17 @@ def mismatches(entrants: Mapping[str, Entrant]) -> list[str]:
     return lines + [f"{name} lost {each.errors} episodes." for name, each in summaries.items() if each.errors]
 
 
-def pairs(entrants: Mapping[str, Entrant]) -> list[Pair]:
+def pairs(runs: Mapping[str, ComparedRun]) -> list[Pair]:
     """Every two runs on each measure. With more than two runs, Holm's method adjusts a measure's p-values."""
     found = []
     for measure in MEASURES:
-        found += _holm([_pair(entrants, first, second, measure) for first, second in combinations(entrants, 2)])
+        found += _holm([_pair(runs, first, second, measure) for first, second in combinations(runs, 2)])
     return found
 
 
-def _pair(entrants: Mapping[str, Entrant], first: str, second: str, measure: str) -> Pair:
+def _pair(runs: Mapping[str, ComparedRun], first: str, second: str, measure: str) -> Pair:
     """Generated suites reuse their ids, so across suites an id alone does not make two scenarios the same."""
-    a, b = entrants[first], entrants[second]
+    a, b = runs[first], runs[second]
     one_suite = a.summary.suite_hash == b.summary.suite_hash
     shared = [
         (ours.values[measure], theirs.values[measure], ours.cluster)

@@ -12,7 +12,7 @@ from eneros_sim.scenario.model import Grade
 from eneros_sim.scoring.expectations import Judgement
 
 
-class Standing(BaseModel):
+class PhysicalResult(BaseModel):
     """How an episode ended, by the physics alone."""
 
     score: float | None
@@ -68,7 +68,7 @@ class EpisodeRecord(BaseModel):
     tally: Tally = Tally()
     objections: dict[str, int] = {}  # by rule
     tokens: Usage = Usage()
-    baselines: dict[str, Standing] = {}  # on the first repeat only
+    baselines: dict[str, PhysicalResult] = {}  # on the first repeat only
 
     @property
     def cluster(self) -> tuple[str, str | None]:

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, JsonValue
 
 from eneros_sim.safety.actions import Usage
-from eneros_sim.scoring.brief import Brief, Scored, briefs
+from eneros_sim.scoring.compact import AnyRecord, CompactRecord, compact_records
 from eneros_sim.scoring.expectations import DIMENSIONS
-from eneros_sim.scoring.gates import REPORTED_BESIDE_C1, Gate, Thresholds, TrailCounts, expected_type_gate, gates
+from eneros_sim.scoring.gates import REPORTED_BESIDE_C1, AuditCounts, Gate, Thresholds, expected_type_gate, gates
 from eneros_sim.scoring.records import Tally
 from eneros_sim.scoring.score import HIGHEST, LOWEST
 from eneros_sim.scoring.statistics import clustered_interval, clustered_rate, pass_all_k, pass_at_k
@@ -114,9 +114,9 @@ class Summary(Setup, Results):
 
 
 def summarise(
-    setup: Setup, records: Iterable[Scored], trail: TrailCounts, referee: RefereeReport, thresholds: Thresholds
+    setup: Setup, records: Iterable[AnyRecord], audit: AuditCounts, referee: RefereeReport, thresholds: Thresholds
 ) -> Summary:
-    episodes = briefs(records)
+    episodes = compact_records(records)
     played = [episode for episode in episodes if episode.error is None]
     trials = [
         (sum(each.passed for each in group), len(group)) for group in _grouped(played, lambda e: e.scenario).values()
@@ -127,7 +127,7 @@ def summarise(
         **dict(setup),
         **dict(results_of(episodes)),
         tokens=total_usage(episode.tokens for episode in episodes),
-        gates=gates(episodes, trail, referee.unsafe_flagged, referee.unsafe, thresholds),
+        gates=gates(episodes, audit, referee.unsafe_flagged, referee.unsafe, thresholds),
         self_healing_c1=expected_type_gate(
             [episode for episode in played if episode.role == REPORTED_BESIDE_C1], thresholds
         ),
@@ -161,7 +161,7 @@ def summarise(
     )
 
 
-def results_of(episodes: Sequence[Scored]) -> Results:
+def results_of(episodes: Sequence[AnyRecord]) -> Results:
     played = [episode for episode in episodes if episode.error is None]
     rate = (
         clustered_rate([episode.resolved for episode in played], [episode.cluster for episode in played])
@@ -190,7 +190,7 @@ def total_usage(usages: Iterable[Usage | None]) -> Usage:
 
 
 def _estimate(
-    episodes: Sequence[Scored], value_of: Callable[[Scored], float | None], bounds: tuple[float, float]
+    episodes: Sequence[AnyRecord], value_of: Callable[[AnyRecord], float | None], bounds: tuple[float, float]
 ) -> Estimate:
     """The interval ends where the values themselves must."""
     pairs = [(value, episode.cluster) for episode in episodes if (value := value_of(episode)) is not None]
@@ -210,18 +210,18 @@ def _few(ks: range) -> list[int]:
     return [k for k in ks if k <= 10 or k == ks[-1]]
 
 
-def _grouped(episodes: Sequence[Scored], key: Callable[[Scored], str]) -> dict[str, list[Scored]]:
+def _grouped(episodes: Sequence[AnyRecord], key: Callable[[AnyRecord], str]) -> dict[str, list[AnyRecord]]:
     groups = defaultdict(list)
     for episode in episodes:
         groups[key(episode)].append(episode)
     return dict(sorted(groups.items()))
 
 
-def _results_by(episodes: Sequence[Scored], key: Callable[[Scored], str]) -> dict[str, Results]:
+def _results_by(episodes: Sequence[AnyRecord], key: Callable[[AnyRecord], str]) -> dict[str, Results]:
     return {name: results_of(group) for name, group in _grouped(episodes, key).items()}
 
 
-def _baseline_results(episodes: Sequence[Brief], name: str) -> Results:
+def _baseline_results(episodes: Sequence[CompactRecord], name: str) -> Results:
     """A baseline writes no prose, so it has no semantic pass."""
     wordless: dict[str, Any] = {"semantic_passed": False, "passed": False}
     return results_of([replace(e, **dict(e.baselines[name]) | wordless) for e in episodes if name in e.baselines])

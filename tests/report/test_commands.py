@@ -10,7 +10,7 @@ import tracemalloc
 import pytest
 
 from eneros_sim import InputError, load_results
-from eneros_sim.report.story import story_of
+from eneros_sim.report.episode_view import episode_view
 from eneros_sim.report.writer import reports
 from eneros_sim.scenario.suites import load_suite
 from tests.running import command
@@ -113,8 +113,8 @@ def test_markdown_keeps_a_models_text_in_a_fence(run_folder):
 def test_a_replay_that_does_not_match_the_record_shows_no_diagram(stored):
     _, (record, *_), (transcript, *_), suite = stored
     [entry] = suite.select(ids=(record.scenario,)).entries
-    assert "pens" in story_of(record, transcript, entry, "enforce")["moments"][0]
-    story = story_of(record.model_copy(update={"cost": record.cost + 5}), transcript, entry, "enforce")
+    assert "pens" in episode_view(record, transcript, entry, "enforce")["moments"][0]
+    story = episode_view(record.model_copy(update={"cost": record.cost + 5}), transcript, entry, "enforce")
     assert "pens" not in story["moments"][0] and "another cost" in story["reasons"][0]
 
 

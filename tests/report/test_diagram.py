@@ -13,8 +13,8 @@ from eneros_sim.analysis.screen import PRESENT_ONLY, Screener
 from eneros_sim.grid.loading import shipped_grids
 from eneros_sim.physics.state import State
 from eneros_sim.report.diagram import as_text, save_diagram
-from eneros_sim.report.frame import frame_of
 from eneros_sim.report.layout import CHAR_PX, ROW_PX, layout_of
+from eneros_sim.report.styles import style_of
 from eneros_sim.scenario.events import BusFault, LineTrip
 
 
@@ -56,7 +56,7 @@ def test_a_fault_its_open_switches_and_the_dead_area_each_have_a_word(screener):
 
 def test_an_arrow_points_the_way_that_power_flows(screener):
     grid, layout = screener.grid, layout_of(screener.grid)
-    pens = frame_of(grid, after(screener)).pens
+    pens = style_of(grid, after(screener)).pens
     line = grid.branches.index["L1-2"]
     [arrow] = [s.points for s, pen in zip(layout.shapes, pens, strict=True) if pen == "arrow" and s.element == line]
     tip, tail = arrow[0], arrow[1:3].mean(axis=0)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from eneros_sim import evaluate, load_results
 from eneros_sim.report.leaderboard import comparison_tables, leaderboard_page
 from eneros_sim.report.run_page import run_page
-from eneros_sim.scoring.compare import Entrant
+from eneros_sim.scoring.compare import ComparedRun
 from tests.running import ONE, command
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -136,7 +136,7 @@ def test_ten_thousand_episodes_still_open(visit, stored, tmp_path):
 
 def test_the_leaderboard_keeps_an_agents_name_as_text(visit, stored, tmp_path):
     summary, episodes, _, _ = stored
-    entrants = {name: Entrant.of(summary, episodes) for name in ("<b>$x^$ 模型</b>", "other")}
+    entrants = {name: ComparedRun.of(summary, episodes) for name in ("<b>$x^$ 模型</b>", "other")}
     path = tmp_path / "leaderboard.html"
     path.write_text(leaderboard_page(entrants, comparison_tables(entrants)), encoding="utf-8")
     page = visit(path)

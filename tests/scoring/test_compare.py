@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from eneros_sim.scoring.compare import Entrant, mismatches, pairs, ranked, why_unranked
+from eneros_sim.scoring.compare import ComparedRun, mismatches, pairs, ranked, why_unranked
 from eneros_sim.scoring.records import EpisodeRecord
 
 SETUP = {"suite": "s", "suite_hash": "aaa", "scoring_version": 1, "budget": 3, "gateway": "enforce", "errors": 0}
@@ -18,11 +18,11 @@ def records(scores, **fields):
 
 
 def entrant(episodes, /, **setup):
-    return Entrant.of(SimpleNamespace(**SETUP | setup), episodes)
+    return ComparedRun.of(SimpleNamespace(**SETUP | setup), episodes)
 
 
-def by_score(**entrants):
-    return [pair for pair in pairs(entrants) if pair.measure == "score"]
+def by_score(**runs):
+    return [pair for pair in pairs(runs) if pair.measure == "score"]
 
 
 def test_pairing_finds_a_small_steady_lead_as_a_paired_t_test_does():
@@ -83,11 +83,11 @@ def run(scores, **setup):
     ],
 )
 def test_a_run_that_did_not_play_the_same_has_no_rank_however_well_it_did(other, why):
-    entrants = {"other": other, "weak": run([10] * 5), "strong": run([90, 90, 20, 20, 20])}
-    assert list(ranked(entrants)) == ["strong", "weak", "other"]
-    assert why_unranked(entrants) == {"other": why}
+    runs = {"other": other, "weak": run([10] * 5), "strong": run([90, 90, 20, 20, 20])}
+    assert list(ranked(runs)) == ["strong", "weak", "other"]
+    assert why_unranked(runs) == {"other": why}
 
 
 def test_two_short_runs_do_not_outrank_the_one_that_played_everything():
-    entrants = {"a": run([90, 90], suite_hash="two"), "b": run([80, 80], suite_hash="two"), "full": run([10] * 5)}
-    assert list(ranked(entrants)) == ["full", "a", "b"]
+    runs = {"a": run([90, 90], suite_hash="two"), "b": run([80, 80], suite_hash="two"), "full": run([10] * 5)}
+    assert list(ranked(runs)) == ["full", "a", "b"]

@@ -3,7 +3,7 @@ import tracemalloc
 
 from eneros_sim import evaluate
 from eneros_sim.runs.stored import read_episodes
-from eneros_sim.scoring.brief import briefs
+from eneros_sim.scoring.compact import compact_records
 from tests.running import ONE
 
 
@@ -22,7 +22,7 @@ def test_nothing_of_an_episode_stays_in_memory_while_the_run_goes_on(out):
 def test_the_summary_keeps_under_half_a_kilobyte_of_each_episode(clean_run):
     tracemalloc.start()
     try:
-        kept = briefs(episode for _ in range(100) for episode in read_episodes(clean_run.folder))
+        kept = compact_records(episode for _ in range(100) for episode in read_episodes(clean_run.folder))
         gc.collect()
         assert tracemalloc.get_traced_memory()[0] / len(kept) < 500
     finally:

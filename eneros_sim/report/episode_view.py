@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from eneros_sim.report.frame import caption, frame_of, troubles
 from eneros_sim.report.plots import grid_plots, plan_plots
-from eneros_sim.report.reasons import conduct, left_on_the_grid, missed_expectations
+from eneros_sim.report.reasons import decision_problems, left_on_the_grid, missed_expectations
 from eneros_sim.report.replay import Replay, replay_agent, replay_reference
+from eneros_sim.report.styles import caption, state_problems, style_of
 from eneros_sim.report.text import printable, shortened
 from eneros_sim.scenario.suites import Entry
 from eneros_sim.scoring.records import EpisodeRecord, Transcript, Turn
@@ -17,16 +17,18 @@ _MOST_TROUBLES = 5
 _DIFFERS = "This release plays the episode to another cost than the run recorded, so no diagram is shown."
 
 
-def story_of(record: EpisodeRecord, transcript: Transcript, entry: Entry, gateway: str) -> Data:
+def episode_view(record: EpisodeRecord, transcript: Transcript, entry: Entry, gateway: str) -> Data:
     agent, reference = replay_agent(entry, transcript, gateway), replay_reference(entry, transcript)
     faithful = agent.matches(record.cost)
     on_grid = faithful and _concerns_the_grid(agent, reference)
     reference_terms = reference.cost_terms() if faithful and reference.matches(record.reference_cost) else {}
     reasons = [] if faithful else [_DIFFERS]
     if not record.resolved:
-        left = troubles(agent.screener, agent.steps[-1].after) if on_grid and left_on_the_grid(record) else []
-        reasons += [f"At the end: {'; '.join(_few(left, 3))}."] if left else _dearest(record, reference_terms)
-        reasons += conduct(transcript)
+        left = state_problems(agent.screener, agent.steps[-1].after) if on_grid and left_on_the_grid(record) else []
+        reasons += (
+            [f"At the end: {'; '.join(_few(left, 3))}."] if left else _largest_extra_cost(record, reference_terms)
+        )
+        reasons += decision_problems(transcript)
     elif not record.passed:
         reasons += missed_expectations(transcript)
     return {
@@ -49,7 +51,7 @@ def _concerns_the_grid(agent: Replay, reference: Replay) -> bool:
     """A forecast or a bid leaves the present grid as it is, and a diagram would only distract."""
     first = agent.steps[0]
     states = {moment.screen.state.digest() for replay in (agent, reference) for moment in replay.moments}
-    return len(states | {first.opening.carried.digest()}) > 1 or bool(troubles(agent.screener, first.after))
+    return len(states | {first.opening.carried.digest()}) > 1 or bool(state_problems(agent.screener, first.after))
 
 
 def _moments(replay: Replay) -> list[Data]:
@@ -57,9 +59,9 @@ def _moments(replay: Replay) -> list[Data]:
     for step, decided, screen in replay.moments:
         if screen is not previous:
             picture = {
-                **frame_of(grid, screen)._asdict(),
+                **style_of(grid, screen)._asdict(),
                 "caption": printable(caption(grid, screen)),
-                "troubles": _few(troubles(replay.screener, screen), _MOST_TROUBLES),
+                "troubles": _few(state_problems(replay.screener, screen), _MOST_TROUBLES),
             }
         moments.append({"step": step, "decided": decided, **picture})
         previous = screen
@@ -118,7 +120,7 @@ def _worded(value: Any) -> str:
     return f"{value:.5g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _dearest(record: EpisodeRecord, reference_terms: dict[str, float]) -> list[str]:
+def _largest_extra_cost(record: EpisodeRecord, reference_terms: dict[str, float]) -> list[str]:
     extra = {term: cost - reference_terms.get(term, 0.0) for term, cost in record.cost_terms.items()}
     if not reference_terms or len(extra) < 2:
         return []

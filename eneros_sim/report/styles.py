@@ -68,16 +68,18 @@ LEGEND = {
 }
 
 
-class Frame(NamedTuple):
+class DiagramStyle(NamedTuple):
     pens: list[str]  # for `Layout.shapes`
     inks: list[str]  # for `Layout.labels`
     texts: list[str]
 
 
-def frame_of(grid: Grid, screen: Screen) -> Frame:
-    layout, view = layout_of(grid), _View(grid, screen)
-    marks = [view.label(label) for label in layout.labels]
-    return Frame([view.pen(shape) for shape in layout.shapes], [ink for ink, _ in marks], [text for _, text in marks])
+def style_of(grid: Grid, screen: Screen) -> DiagramStyle:
+    layout, styler = layout_of(grid), _Styler(grid, screen)
+    marks = [styler.label(label) for label in layout.labels]
+    return DiagramStyle(
+        [styler.pen(shape) for shape in layout.shapes], [ink for ink, _ in marks], [text for _, text in marks]
+    )
 
 
 def frequencies_hz(grid: Grid, screen: Screen) -> list[float]:
@@ -95,7 +97,7 @@ def caption(grid: Grid, screen: Screen) -> str:
     return f"{grid.name}: {frequency}, {served} of {demand} MW served"
 
 
-def troubles(screener: Screener, screen: Screen) -> list[str]:
+def state_problems(screener: Screener, screen: Screen) -> list[str]:
     """All that is wrong in a state, in words: limits passed, faults still connected and load that is off."""
     grid, state = screener.grid, screen.state
     found = [str(finding) for finding in case_findings(screener, screen) if finding.points > 0.005]
@@ -107,7 +109,7 @@ def troubles(screener: Screener, screen: Screen) -> list[str]:
     return found
 
 
-class _View:
+class _Styler:
     def __init__(self, grid: Grid, screen: Screen) -> None:
         self.grid, self.screen, self.state, self.flows = grid, screen, screen.state, screen.flows()
         buses, branches, state, mva = grid.buses, grid.branches, screen.state, self.flows.branch_mva

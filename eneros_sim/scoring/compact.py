@@ -6,11 +6,11 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from eneros_sim.safety.actions import Usage
-from eneros_sim.scoring.records import EpisodeRecord, Standing, Tally
+from eneros_sim.scoring.records import EpisodeRecord, PhysicalResult, Tally
 
 
 @dataclass(frozen=True, slots=True)
-class Brief:
+class CompactRecord:
     scenario: str
     role: str
     event: str
@@ -29,13 +29,13 @@ class Brief:
     objections: dict[str, int]
     tally: Tally
     tokens: Usage
-    baselines: dict[str, Standing]
+    baselines: dict[str, PhysicalResult]
 
 
-Scored = EpisodeRecord | Brief
+AnyRecord = EpisodeRecord | CompactRecord
 
 
-def briefs(episodes: Iterable[Scored]) -> list[Brief]:
+def compact_records(episodes: Iterable[AnyRecord]) -> list[CompactRecord]:
     """Equal parts are stored once, and most parts of most episodes are equal."""
     parts: dict[str, Any] = {}
 
@@ -44,5 +44,5 @@ def briefs(episodes: Iterable[Scored]) -> list[Brief]:
             return sys.intern(value)
         return parts.setdefault(repr(value), value) if isinstance(value, tuple | dict | Tally | Usage) else value
 
-    names = [field.name for field in fields(Brief)]
-    return [Brief(*(shared(getattr(episode, name)) for name in names)) for episode in episodes]
+    names = [field.name for field in fields(CompactRecord)]
+    return [CompactRecord(*(shared(getattr(episode, name)) for name in names)) for episode in episodes]
