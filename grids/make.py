@@ -15,13 +15,13 @@ import pandapower.networks as networks
 from pandapower.toolbox import reindex_buses
 from pandapower.topology import unsupplied_buses
 
-from eneros_sim.grid.converted import store_converted
-from eneros_sim.grid.loading import read_file
-from eneros_sim.grid.matpower_file import read_m
-from eneros_sim.grid.matpower_net import matpower_net
-from eneros_sim.grid.names import BRANCH_ENDS
-from eneros_sim.grid.normalise import normalise
-from eneros_sim.grid.operating import SUFFIX, OperatingData, to_toml
+from eneros_sim.grid.io.m_file import read_m
+from eneros_sim.grid.io.matpower_net import matpower_net
+from eneros_sim.grid.io.names import BRANCH_ENDS
+from eneros_sim.grid.io.normalise import normalise
+from eneros_sim.grid.io.sources import read_file
+from eneros_sim.grid.io.stored_tables import store_converted
+from eneros_sim.grid.operating_data import SUFFIX, OperatingData, to_toml
 
 FREQUENCY = {"nominal_hz": 50.0, "band_hz": 0.05, "emergency_band_hz": 1.0, "droop_percent": 5.0, "load_damping": 1.0}
 VOLTAGE = {"min_vm_pu": 0.95, "max_vm_pu": 1.06, "emergency_min_vm_pu": 0.9, "emergency_max_vm_pu": 1.1}

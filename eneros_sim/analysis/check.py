@@ -14,7 +14,7 @@ from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.outages import Progress, screen_outages
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, losses_mw
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.loading import GridSource
+from eneros_sim.grid.io.sources import GridSource
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.state import State

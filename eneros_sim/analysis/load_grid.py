@@ -3,10 +3,9 @@
 from functools import lru_cache
 from pathlib import Path
 
-from eneros_sim.grid import loading
-from eneros_sim.grid.loading import GridSource
+from eneros_sim.grid.io.sources import GridSource, grid_path, import_grid, is_shipped
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.operating import operating_path
+from eneros_sim.grid.operating_data import operating_path
 
 
 def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
@@ -15,11 +14,13 @@ def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
     Operating data that it lacks are derived, and listed in its `notes`. With `classic` it has the file's own dispatch
     and slacks, no reactive limits, and nothing derived. A file is read once in a process, until it changes.
     """
-    if classic or isinstance(source, Grid) or loading.is_shipped(source):
-        return loading.load_grid(source, classic=classic)
+    if isinstance(source, Grid):
+        return load_grid(source.source, classic=True) if classic and not source.classic else source
+    if classic or is_shipped(source):
+        return import_grid(source, classic=classic).grid
     if not isinstance(source, str | Path):
         return _derived(source)
-    path = loading.grid_path(source)
+    path = grid_path(source)
     files = [file.stat() for file in (path, operating_path(path)) if file.is_file()]
     return _derived_file(path, path.resolve(), *((file.st_mtime_ns, file.st_size) for file in files))
 
@@ -30,8 +31,8 @@ def _derived_file(path: Path, *_version: object) -> Grid:
 
 
 def _derived(source: GridSource) -> Grid:
-    draft = loading.read_draft(source)
+    imported = import_grid(source)
     # Imported only now, so that a bad file is refused without the wait.
     from eneros_sim.analysis.derive.operating_data import derive
 
-    return derive(draft)
+    return derive(imported)

@@ -36,8 +36,8 @@ def check(
     from eneros_sim.analysis.load_grid import load_grid
     from eneros_sim.cli.check_view import print_check
     from eneros_sim.cli.terminal import progress_display
-    from eneros_sim.grid.operate import operating_data_of
-    from eneros_sim.grid.operating import to_toml
+    from eneros_sim.grid.operating_data import to_toml
+    from eneros_sim.grid.overlay import operating_data_of
     from eneros_sim.report.diagram import check_picture_path
 
     checks.check_options(load_scale, engine)

@@ -9,7 +9,7 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     """List the shipped suites, the agents, roles and grids, and the generator's mixes."""
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.episode.role import ROLES
-    from eneros_sim.grid.loading import shipped_grids
+    from eneros_sim.grid.io.sources import shipped_grids
     from eneros_sim.report.tables import TextTable
     from eneros_sim.runs.contestants import BUILT_IN, installed_agents
     from eneros_sim.runs.generate import families_of, mixes

@@ -12,7 +12,7 @@ from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.envs.sources import SPLITS, Fresh, Listed, listed
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.loading import GridSource
+from eneros_sim.grid.io.sources import GridSource
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import cases_of
 from eneros_sim.safety.gateway import Gateway, Mode, Review

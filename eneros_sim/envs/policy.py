@@ -8,7 +8,7 @@ from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.envs.controls import DispatchControls, SwitchingControls
 from eneros_sim.envs.readings import Encoder, from_situation, shows
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.loading import GridSource, shipped_grids
+from eneros_sim.grid.io.sources import GridSource, shipped_grids
 from eneros_sim.grid.model import Grid
 from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import Action, Decision

@@ -1,1 +1,1 @@
-"""What a network is: elements, names, limits and file readers. Solves nothing."""
+"""What a network is: its elements, limits and operating data. Solves nothing."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.errors import InputError
+from eneros_sim.grid.io.names import listed
 from eneros_sim.grid.model import Branches, Buses, Generators, Grid, Table
-from eneros_sim.grid.names import listed
-from eneros_sim.grid.operating import GeneratorData, OperatingData
+from eneros_sim.grid.operating_data import GeneratorData, OperatingData
 from eneros_sim.grid.topology import base_islands
 
 WIDEST_BAND_PU = (0.9, 1.1)

@@ -9,7 +9,7 @@ from typing import Self
 from eneros_sim.agents import tools
 from eneros_sim.agents.baselines import Noop
 from eneros_sim.errors import InputError
-from eneros_sim.grid.loading import is_shipped, load_grid
+from eneros_sim.grid.io.sources import import_grid, is_shipped
 from eneros_sim.observation.situation import Situation
 from eneros_sim.replies.parser import ReplyError
 from eneros_sim.report.writer import PAGE
@@ -132,7 +132,7 @@ def _read_suite(source: str | Path, options: RunOptions) -> Suite:
         if is_shipped(entry.grid_source) or not Path(entry.grid_source).is_file():
             check_names(entry)
     for grid_source in {entry.grid_source for entry in suite.entries}:
-        load_grid(grid_source)
+        import_grid(grid_source)
     return suite
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandapower
 
+from eneros_sim.grid.io.ratings import rated_current
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.ratings import rated_current
 from eneros_sim.grid.settings import adjusted
 from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE, Cases, Flows
 from eneros_sim.powerflow.runpp_copies import loads_by_bus

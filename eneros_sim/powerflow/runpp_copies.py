@@ -8,8 +8,8 @@ import pandapower
 import pandas as pd
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
+from eneros_sim.grid.io.net_tables import VOLTAGE_DEPENDENCE
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.tables import VOLTAGE_DEPENDENCE
 
 _BUS_COLUMNS = ("bus", "from_bus", "to_bus", "hv_bus", "lv_bus")
 _BRANCH_RESULT_ENDS = {"line": ("from", "to"), "trafo": ("hv", "lv"), "impedance": ("from", "to")}

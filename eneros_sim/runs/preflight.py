@@ -10,7 +10,7 @@ from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.role import role_named
 from eneros_sim.errors import InputError, unknown
-from eneros_sim.grid.loading import is_shipped, shipped_grids
+from eneros_sim.grid.io.sources import is_shipped, shipped_grids
 from eneros_sim.grid.model import Grid
 from eneros_sim.runs.certify import Playthrough, Yardsticks, play_oracle, play_plans, play_reference, unfit, yardsticks
 from eneros_sim.safety.actions import ACTION_KINDS

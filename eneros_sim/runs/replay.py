@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from eneros_sim.errors import shown
-from eneros_sim.grid.loading import is_shipped
+from eneros_sim.grid.io.sources import is_shipped
 from eneros_sim.llm.recording import Call, ReplayMismatch
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job

@@ -7,8 +7,8 @@ import unicodedata
 from pathlib import Path
 
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.loading import is_shipped
-from eneros_sim.grid.operating import operating_path
+from eneros_sim.grid.io.sources import is_shipped
+from eneros_sim.grid.operating_data import operating_path
 from eneros_sim.scenario.files import scenario_text
 from eneros_sim.scenario.suites import SUITE_FILE, Entry, Suite
 

@@ -12,7 +12,7 @@ from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
 from eneros_sim.scenario.series_clock import period_starts, time_columns
 from eneros_sim.scenario.series_columns import Column, chosen_columns, doubt
-from eneros_sim.scenario.series_table import Table, numbers, read_table
+from eneros_sim.scenario.series_table import CsvTable, numbers, read_table
 from eneros_sim.shipped import SCENARIOS
 
 SIMBENCH = SCENARIOS / "series" / "simbench.csv"
@@ -96,7 +96,7 @@ def _read(text: str, *named: tuple[str, str]) -> Series:
     return Series(datetime.fromordinal(days.start), columns, frozenset(holidays), read_as)
 
 
-def _check_range(table: Table, column: Column, values: Floats) -> None:
+def _check_range(table: CsvTable, column: Column, values: Floats) -> None:
     """Catches a wrong unit, and markers such as -999 and 99999 that stand for a gap."""
     # A plant at rest draws a little power.
     least = -0.05 * max(values.max(), 0.0) if column.name in _PLANTS else 0.0

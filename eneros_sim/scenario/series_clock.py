@@ -12,7 +12,7 @@ import numpy as np
 from eneros_sim.arrays import Ints
 from eneros_sim.errors import shown
 from eneros_sim.scenario.series_columns import Column, doubt
-from eneros_sim.scenario.series_table import Table
+from eneros_sim.scenario.series_table import CsvTable
 
 _DAY_MINUTES = 24 * 60
 _BEFORE_CLOCK = re.compile(r"(?<!\d)(?=\d\d?:\d\d)|$")
@@ -33,7 +33,7 @@ _EUROPE = ("Europe/Berlin", "Europe/London", "Europe/Helsinki")
 _ZONES = (*_EUROPE, "America/New_York", "America/Santiago", "Australia/Sydney", "Pacific/Auckland")
 
 
-def time_columns(table: Table, named: dict[str, Column], unused: list[Column]) -> tuple[Column, Column]:
+def time_columns(table: CsvTable, named: dict[str, Column], unused: list[Column]) -> tuple[Column, Column]:
     """The date's column and the clock's, which may be the same. Totals and notes below them leave the table."""
     cells = {each: table.cells(each) for each in (*named.values(), *unused)}
     dated = [each for each in cells if any(_ordinals(cells[each][:1], form) for form in _DATE_FORMATS)]
@@ -59,7 +59,7 @@ def time_columns(table: Table, named: dict[str, Column], unused: list[Column]) -
     return day, clock
 
 
-def period_starts(table: Table, day: Column, clock: Column, wanted: list[Column]) -> tuple[Ints, str]:
+def period_starts(table: CsvTable, day: Column, clock: Column, wanted: list[Column]) -> tuple[Ints, str]:
     """Each row's minute, and which edge of the periods the file gives: "start" or "end"."""
     stamps = [_split(cell)[1] if day == clock else cell[:100].removesuffix(".0") for cell in table.cells(clock)]
     parts = {stamp: _CLOCK.fullmatch(stamp) for stamp in set(stamps)}
@@ -132,14 +132,14 @@ def _clock_hours(days: Ints, hours: Ints) -> Ints:
     return hours
 
 
-def _runs_to_midnight(table: Table, minutes: Ints, step: int) -> bool:
+def _runs_to_midnight(table: CsvTable, minutes: Ints, step: int) -> bool:
     runs = bool(minutes.min() % _DAY_MINUTES == step and minutes.max() % _DAY_MINUTES == 0)
     if runs and re.search(r"[ T]00:00|\+01:?00", ",".join(list(table.rows.values())[minutes.argmin()])):
         raise doubt("the times may end their hours (if so, write end for start) or start those of UTC days", "start")
     return runs
 
 
-def _dates(table: Table, column: Column) -> Ints:
+def _dates(table: CsvTable, column: Column) -> Ints:
     """Each row's ordinal. One spelling must fit all dates; of two that do, the one without gaps is meant."""
     cells = [_split(cell)[0] for cell in table.cells(column)]
     texts = list(dict.fromkeys(cells))

@@ -17,7 +17,7 @@ _PLAIN = str.maketrans("\u00a0\u202f\u2212\u2019", "  -'", "€$£")
 _FLAGS = {"": "0", "no": "0", "false": "0", "yes": "1", "true": "1"}
 
 
-class Table(NamedTuple):
+class CsvTable(NamedTuple):
     header: list[Column]
     rows: dict[int, list[str]]  # by their number in the file
     separator: str
@@ -31,7 +31,7 @@ class Table(NamedTuple):
         return InputError(f"row {row}, column {shown(column.title)}: {shown(cell)} {problem}")
 
 
-def read_table(text: str, named: dict[str, str]) -> Table:
+def read_table(text: str, named: dict[str, str]) -> CsvTable:
     lines = text.split("\n")
     places = [(at, separator) for at in range(min(len(lines), _MOST_TITLE_ROWS + 1)) for separator in ",;\t|"]
     above, separator = max(places, key=lambda place: _header_merit(lines[place[0]], place[1], named))
@@ -53,7 +53,7 @@ def read_table(text: str, named: dict[str, str]) -> Table:
         raise InputError(f"no rows follow the header in row {above + 1}")
     has_units = len(rows) > 1 and not any(re.match(r"[-+]?[.,]?\d", cell) for cell in rows[min(rows)])
     units = rows.pop(min(rows)) if has_units else [""] * len(titles)
-    return Table([Column.of(at, title, units[at]) for at, title in enumerate(titles)], rows, separator)
+    return CsvTable([Column.of(at, title, units[at]) for at, title in enumerate(titles)], rows, separator)
 
 
 def _header_merit(line: str, separator: str, named: dict[str, str]) -> tuple[int, int, bool]:
@@ -65,7 +65,7 @@ def _header_merit(line: str, separator: str, named: dict[str, str]) -> tuple[int
     return (sum(known), hints, not known[0]) if len(titles) > 1 else (0, 0, False)
 
 
-def numbers(table: Table, columns: list[Column]) -> list[Floats]:
+def numbers(table: CsvTable, columns: list[Column]) -> list[Floats]:
     """Each column's values. The cells show which decimal mark is in use; where they cannot, nothing is guessed."""
     for number in (number for number, cells in table.rows.items() if any(cells[len(table.header) :])):
         raise InputError(f"row {number} has more cells than the header; quote values that hold {table.separator!r}")
@@ -84,7 +84,7 @@ def numbers(table: Table, columns: list[Column]) -> list[Floats]:
     return values
 
 
-def _possible_marks(table: Table, column: Column, texts: list[str]) -> str:
+def _possible_marks(table: CsvTable, column: Column, texts: list[str]) -> str:
     misfits = {mark: {text for text in set(texts) if not form.fullmatch(text)} for mark, form in _NUMBER.items()}
     if marks := "".join(mark for mark, found in misfits.items() if not found):
         return marks

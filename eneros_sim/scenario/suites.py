@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.loading import shipped_grids
-from eneros_sim.grid.operating import operating_path
+from eneros_sim.grid.io.sources import shipped_grids
+from eneros_sim.grid.operating_data import operating_path
 from eneros_sim.scenario.files import is_other_json, parse_scenario, read_json, validated
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.shipped import GRIDS, SCENARIOS

@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import eneros_sim
 from eneros_sim import InputError
-from eneros_sim.grid.loading import shipped_grids
+from eneros_sim.grid.io.sources import shipped_grids
 
 pytestmark = pytest.mark.parametrize("env_id", eneros_sim.ENVIRONMENTS)
 

@@ -10,10 +10,10 @@ import scipy.io
 
 from eneros_sim import shipped
 from eneros_sim.analysis.check import check
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.errors import InputError
-from eneros_sim.grid import files
-from eneros_sim.grid.loading import load_grid
-from eneros_sim.grid.matpower_file import read_m
+from eneros_sim.grid.io import files
+from eneros_sim.grid.io.m_file import read_m
 
 NUMBERS = ["0", "-1", "1e308", "1e-300", "NaN", "Inf", "99", "2", "4", "0.5", "", "x", "[", "]", ";", "1 2"]
 VALUES = [None, 0, -1, 1e308, "x", "", True, [], {}, [1], 10**30, 0.5, 99, "1.5"]

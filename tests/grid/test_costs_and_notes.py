@@ -4,7 +4,7 @@ import pandapower as pp
 import pandas as pd
 import pytest
 
-from eneros_sim.grid.loading import load_grid
+from eneros_sim.grid.io.sources import import_grid
 
 
 def column(table, name, value):
@@ -29,7 +29,7 @@ def test_a_piecewise_cost_is_its_mean_slope_over_the_unit_s_range(station, write
     pp.create_pwl_cost(station, 0, "gen", points)
     pp.create_pwl_cost(station, 0, "ext_grid", [[0, 9, 70]])
     pp.create_pwl_cost(station, 0, "ext_grid", [[0, 9, 3]], power_type="q")
-    assert load_grid(write("a.json", pp.to_json(station))).generators.cost_per_mwh == pytest.approx([price, 70])
+    assert import_grid(write("a.json", pp.to_json(station))).grid.generators.cost_per_mwh == pytest.approx([price, 70])
 
 
 UNUSED = {
@@ -63,10 +63,10 @@ UNUSED = {
 @pytest.mark.parametrize("note", UNUSED)
 def test_what_is_not_used_gets_a_note(station, write, note):
     UNUSED[note](station)
-    assert any(re.search(note, each) for each in load_grid(write("a.json", pp.to_json(station))).notes)
+    assert any(re.search(note, each) for each in import_grid(write("a.json", pp.to_json(station))).grid.notes)
 
 
 def test_a_net_that_holds_nothing_unused_gets_no_such_note(station):
     pp.create_poly_cost(station, 0, "gen", 9)
-    notes = load_grid(station).notes
+    notes = import_grid(station).grid.notes
     assert [note for note in notes if not note.startswith(("Derived", "Three-winding", "Stiff infeeds, since"))] == []

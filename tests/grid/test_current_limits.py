@@ -8,8 +8,8 @@ import pytest
 
 from eneros_sim.analysis.check import check
 from eneros_sim.analysis.load_grid import load_grid
-from eneros_sim.grid.operate import operating_data_of
-from eneros_sim.grid.operating import to_toml
+from eneros_sim.grid.operating_data import to_toml
+from eneros_sim.grid.overlay import operating_data_of
 from eneros_sim.grid.settings import Settings
 from eneros_sim.powerflow.engines import make_engine
 from eneros_sim.powerflow.export import to_pandapower

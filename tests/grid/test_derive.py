@@ -10,9 +10,9 @@ from eneros_sim.analysis.derive.dispatch import present_of
 from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.errors import InputError
-from eneros_sim.grid.matpower_file import read_m
-from eneros_sim.grid.operate import operating_data_of
-from eneros_sim.grid.operating import to_toml
+from eneros_sim.grid.io.m_file import read_m
+from eneros_sim.grid.operating_data import to_toml
+from eneros_sim.grid.overlay import operating_data_of
 from eneros_sim.physics.state import State
 
 # Two 60 MVA lines from a large unit to 100 MW of load, which has a unit of its own and a spur.

@@ -8,8 +8,8 @@ from pypower.api import ppoption, runpf
 from benchmarks.conformance import MATCHED, compare, pypower_voltages, reference_case
 from eneros_sim.analysis.derive.dispatch import present_of
 from eneros_sim.errors import InputError
-from eneros_sim.grid.loading import load_grid
-from eneros_sim.grid.matpower_file import read_m
+from eneros_sim.grid.io.m_file import read_m
+from eneros_sim.grid.io.sources import import_grid
 
 
 def matches_pypower(path, read_from=None):
@@ -41,7 +41,7 @@ def test_each_quirk_of_the_format_matches_pypower(write, small_case, old, new):
 
 
 def test_elements_are_named_by_the_file_s_bus_numbers_and_keep_its_ratings(write, small_case):
-    grid = load_grid(write("small.m", small_case))
+    grid = import_grid(write("small.m", small_case)).grid
     assert grid.buses.names == ("B1", "B5", "B20")
     assert grid.switches.names == ("L1-5", "L1-5#2", "T20-1", "T5-20", "G1", "G5", "G5#2", "D5@B5", "D20@B20")
     assert grid.branches.closed.tolist() == [True, False, True, True]
@@ -74,16 +74,16 @@ def test_a_mat_file_matches_pypower(write, small_case, tmp_path, as_struct):
 
 
 def test_an_idle_unit_may_have_no_capacity_and_keep_its_minimum(write, small_case):
-    grid = load_grid(write("small.m", small_case.replace("100 1   200", "100 0   0")))
+    grid = import_grid(write("small.m", small_case.replace("100 1   200", "100 0   0"))).grid
     assert (grid.generators.min_mw[0], grid.generators.max_mw[0]) == (0, 0)
 
 
 def test_dc_lines_are_left_out_under_classic_and_else_need_pandapower(matpower_data):
     path = matpower_data / "case_RTS_GMLC.m"
-    classic = load_grid(path, classic=True)
+    classic = import_grid(path, classic=True).grid
     assert not classic.unmodelled
     assert any("mpc.dcline" in note for note in classic.notes)
-    assert load_grid(path).unmodelled == ("dcline",)
+    assert import_grid(path).grid.unmodelled == ("dcline",)
 
 
 def with_links(case, *links):
@@ -101,14 +101,14 @@ def test_a_dc_line_carries_what_matpower_s_two_dummy_units_would(write, small_ca
     expected, _ = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0))
     write("small.operating.toml", "[generators]\nG1.stiff = true")
     flows = present_of(
-        load_grid(write("small.m", with_links(small_case, (5, 20, 1, sent_mw, 1.01, 1, 2, 0.05))))
+        import_grid(write("small.m", with_links(small_case, (5, 20, 1, sent_mw, 1.01, 1, 2, 0.05))))
     ).flows()
     assert flows.branch_mw == pytest.approx(expected["branch"][:, 13], abs=1e-4)
 
 
 def test_dc_lines_that_ask_two_voltages_of_a_bus_are_solved_with_a_note(write, small_case):
     text = with_links(small_case, (5, 20, 1, 9, 1.01, 1, 0, 0), (1, 20, 1, 9, 1.02, 1.03, 0, 0))
-    grid = load_grid(write("small.m", text))
+    grid = import_grid(write("small.m", text)).grid
     assert abs(present_of(grid).flows().voltage_pu[2]) == pytest.approx(1)
     assert any("Vf or Vt" in note and note.endswith("row 2.") for note in grid.notes)
 
@@ -129,7 +129,7 @@ def test_dc_lines_that_ask_two_voltages_of_a_bus_are_solved_with_a_note(write, s
 )
 def test_what_is_not_used_gets_a_note(write, small_case, old, new, note):
     assert old in small_case
-    before, after = (load_grid(write("a.m", text)).notes for text in (small_case, small_case.replace(old, new)))
+    before, after = (import_grid(write("a.m", text)).grid.notes for text in (small_case, small_case.replace(old, new)))
     assert [any(re.search(note, each) for each in notes) for notes in (before, after)] == [False, True]
 
 
@@ -137,7 +137,7 @@ def test_further_columns_and_structs_of_a_mat_file_get_a_note(write, small_case,
     case = reference_case(write("small.m", small_case))
     case["gen"][0, 11], case["gen"][1, 18], case["gen"][2, 20] = 200, 30, 0.5
     scipy.io.savemat(tmp_path / "small.mat", {"mpc": case | {"reserves": {"req": 60.0}}})
-    notes = "\n".join(load_grid(tmp_path / "small.mat").notes)
+    notes = "\n".join(import_grid(tmp_path / "small.mat").grid.notes)
     for note in ("Capability .* row 1", "ramp_10 .* row 2", "apf.* row 3", "Left out.*mpc.reserves"):
         assert re.search(note, notes)
 
@@ -160,4 +160,4 @@ def test_further_columns_and_structs_of_a_mat_file_get_a_note(write, small_case,
 )
 def test_a_bad_case_is_refused_with_its_cause(write, small_case, old, new, message):
     with pytest.raises(InputError, match=f"small.m: .*{message}"):
-        load_grid(write("small.m", small_case.replace(old, new)))
+        import_grid(write("small.m", small_case.replace(old, new)))

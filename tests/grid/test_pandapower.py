@@ -9,8 +9,9 @@ from pandapower.control import ConstControl
 
 from benchmarks.conformance import MATCHED, compare, runpp_voltages
 from eneros_sim.analysis.check import check
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.errors import InputError
-from eneros_sim.grid.loading import load_grid
+from eneros_sim.grid.io.sources import import_grid
 from tests.grid.conftest import CABLE
 
 
@@ -82,7 +83,7 @@ ONLY_IN_PANDAPOWER = {
 @pytest.mark.parametrize("quirk", [*QUIRKS, *ONLY_IN_PANDAPOWER])
 def test_each_quirk_matches_runpp(station, quirk):
     (QUIRKS | ONLY_IN_PANDAPOWER)[quirk](station)
-    assert load_grid(station).unmodelled == ((quirk,) if quirk in ONLY_IN_PANDAPOWER else ())
+    assert import_grid(station).grid.unmodelled == ((quirk,) if quirk in ONLY_IN_PANDAPOWER else ())
     verdict, detail = compare(station, runpp_voltages(station), station)
     assert verdict == MATCHED, detail
 
@@ -95,7 +96,7 @@ def test_voltage_dependent_loads_on_fused_buses_match_runpp_with_a_note(station,
     pp.create_load(station, 11, 2, const_i_p_percent=50, in_service=in_service)
     verdict, detail = compare(station, runpp_voltages(station), station)
     assert verdict == MATCHED, detail
-    assert any("voltage dependence" in note and "load[5]" in note for note in load_grid(station).notes)
+    assert any("voltage dependence" in note and "load[5]" in note for note in import_grid(station).grid.notes)
 
 
 @pytest.mark.parametrize("quirk", ["xward", "dcline"])
@@ -103,7 +104,7 @@ def test_pandapower_s_engine_follows_governors_and_set_points_beside_elements_th
     station.ext_grid["max_p_mw"] = 30.0
     ONLY_IN_PANDAPOWER[quirk](station)
     station.dcline["to_bus"], station.dcline["vm_to_pu"] = 40, 1.0
-    result = check(load_grid(station), load_scale=1.1, contingencies=False)
+    result = check(import_grid(station).grid, load_scale=1.1, contingencies=False)
     assert (result.engine, result.outcome) == ("pandapower", "solved")
 
 
@@ -116,7 +117,7 @@ def test_saved_networks_match_runpp(tmp_path, name):
 
 
 def test_names_follow_the_index_and_fused_buses_share_a_node(station):
-    grid = load_grid(station)
+    grid = import_grid(station).grid
     assert grid.buses.names == ("B3", "B10", "B12", "B40", "B41", "B70", "B71")
     assert grid.bus_nodes["B11"] == grid.bus_nodes["B10"]
     assert grid.branches.names == ("L70-3", "L11-12", "L12-40", "L40-10", "T3-71", "T71-10", "T71-41")
@@ -126,44 +127,46 @@ def test_names_follow_the_index_and_fused_buses_share_a_node(station):
 
 
 def test_an_open_branch_has_the_admittance_that_it_has_closed(station):
-    closed = load_grid(station).branches
+    closed = import_grid(station).grid.branches
     station.line.loc[2, "in_service"] = False
     pp.create_switch(station, 40, 5, "l", closed=False)
-    opened = load_grid(station).branches
+    opened = import_grid(station).grid.branches
     assert opened.closed.tolist() == [True, False, False, True, True, True, True]
     np.testing.assert_array_equal([opened.y_ff_pu, opened.y_ft_pu], [closed.y_ff_pu, closed.y_ft_pu])
 
 
 def test_further_units_that_pandapower_stores_as_sgens_are_dispatchable():
-    assert len(load_grid(networks.case24_ieee_rts()).generators) == 33
+    assert len(import_grid(networks.case24_ieee_rts()).grid.generators) == 33
 
 
 def test_the_user_s_net_is_left_alone(station):
     before = pp.to_json(station)
-    load_grid(station)
+    import_grid(station)
     assert pp.to_json(station) == before
 
 
 def test_a_playable_grid_can_be_loaded_again_as_classic(station):
-    assert load_grid(load_grid(station), classic=True).generators.max_mvar.tolist() == [np.inf] * 2
+    assert load_grid(import_grid(station).grid, classic=True).generators.max_mvar.tolist() == [np.inf] * 2
 
 
 def test_controllers_are_noted(station, write):
     ConstControl(station, "load", "p_mw", 0)
-    assert any("Controllers do not run" in note for note in load_grid(write("a.json", pp.to_json(station))).notes)
+    assert any(
+        "Controllers do not run" in note for note in import_grid(write("a.json", pp.to_json(station))).grid.notes
+    )
 
 
 def test_a_file_neither_imports_the_module_nor_opens_the_path_that_it_names(station_text, write, monkeypatch):
     monkeypatch.syspath_prepend(write("planted.py", "").parent)
     document = json.loads(station_text)
     document["_object"]["extra"] = {"_module": "planted", "_class": "function", "_object": "run"}
-    assert len(load_grid(write("a.json", json.dumps(document))).buses) == 7
+    assert len(import_grid(write("a.json", json.dumps(document))).grid.buses) == 7
     assert "planted" not in sys.modules
 
     buses = document["_object"]["bus"]
     buses["_object"] = str(write("buses.json", buses["_object"]))
     with pytest.raises(InputError, match="bus: is not valid JSON"):
-        load_grid(write("a.json", json.dumps(document)))
+        import_grid(write("a.json", json.dumps(document)))
 
 
 @pytest.mark.parametrize(
@@ -183,4 +186,4 @@ def test_a_file_neither_imports_the_module_nor_opens_the_path_that_it_names(stat
 def test_a_bad_net_is_refused_with_its_cause(station, change, message):
     change(station)
     with pytest.raises(InputError, match=message):
-        load_grid(station)
+        import_grid(station)

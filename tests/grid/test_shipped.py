@@ -12,9 +12,10 @@ import pytest
 from eneros_sim import shipped
 from eneros_sim.analysis.check import check
 from eneros_sim.analysis.derive.dispatch import present_of
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.screen import Screener
-from eneros_sim.grid.converted import read_converted
-from eneros_sim.grid.loading import load_grid, shipped_grids
+from eneros_sim.grid.io.sources import import_grid, shipped_grids
+from eneros_sim.grid.io.stored_tables import read_converted
 from eneros_sim.physics.state import State
 from grids import make
 
@@ -91,7 +92,7 @@ def test_the_script_makes_the_shipped_operating_data():
 def test_stored_tables_are_those_that_pandapower_gives(name):
     path = shipped.GRIDS / f"{name}.json"
     assert read_converted(path, dict) is not None
-    stored, fresh = (asdict(replace(load_grid(source), make_net=None, source=None)) for source in (name, path))
+    stored, fresh = (asdict(replace(import_grid(source).grid, make_net=None, source=None)) for source in (name, path))
     for column in ("y_ff_pu", "y_ft_pu", "y_tf_pu", "y_tt_pu"):
         np.testing.assert_allclose(stored["branches"].pop(column), fresh["branches"].pop(column), rtol=1e-12)
     np.testing.assert_equal(stored, fresh)
@@ -104,9 +105,7 @@ def test_stored_tables_are_not_used_once_the_net_has_changed(tmp_path):
 
 
 def test_a_shipped_grid_loads_without_pandapower():
-    code = (
-        "import sys; from eneros_sim.grid.loading import *; load_grid('ieee14'); sys.exit('pandapower' in sys.modules)"
-    )
+    code = "import sys; from eneros_sim import load_grid; load_grid('ieee14'); sys.exit('pandapower' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandapower as pp
 
-from eneros_sim.grid.loading import load_grid
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.powerflow.engine import NO_OUTAGE, Cases
 
 TOLERANCES = {

@@ -7,7 +7,7 @@ import pandapower as pp
 import pandapower.networks
 import pytest
 
-from eneros_sim.grid.loading import load_grid
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.powerflow.engines import make_engine
 from tests.powerflow.seeded_states import base_cases, disagreements, every_outage, seeded_cases, seeded_grid, with_units
 

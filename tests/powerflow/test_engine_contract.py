@@ -9,8 +9,8 @@ import pandapower as pp
 import pandapower.networks
 import pytest
 
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.errors import InputError
-from eneros_sim.grid.loading import load_grid
 from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE, Flows
 from eneros_sim.powerflow.engines import ENGINES, make_engine
 from tests.powerflow.seeded_states import base_cases, disagreements, every_outage, seeded_cases, with_units

@@ -2,7 +2,7 @@ import numpy as np
 import pandapower as pp
 import pytest
 
-from eneros_sim.grid.loading import load_grid
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.powerflow.engines import make_engine
 from eneros_sim.powerflow.export import to_pandapower
 from tests.powerflow.seeded_states import base_cases, seeded_cases, seeded_grid

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from eneros_sim.grid.loading import load_grid
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.powerflow.engine import DEAD
 from eneros_sim.powerflow.islands import energised_islands, find_islands, wiring_of
 from tests.powerflow.seeded_states import every_outage, seeded_cases, seeded_grid

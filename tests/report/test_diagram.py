@@ -10,7 +10,7 @@ import pytest
 from eneros_sim import InputError, load_grid
 from eneros_sim.analysis.cascade import settle
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screener
-from eneros_sim.grid.loading import shipped_grids
+from eneros_sim.grid.io.sources import shipped_grids
 from eneros_sim.physics.state import State
 from eneros_sim.report.diagram import as_text, save_diagram
 from eneros_sim.report.layout import CHAR_PX, ROW_PX, layout_of

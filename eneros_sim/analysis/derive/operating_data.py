@@ -10,9 +10,9 @@ from eneros_sim.analysis.findings import case_findings
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.grid.defaults import filled, note_on, with_bands, with_ratings
-from eneros_sim.grid.loading import Draft
+from eneros_sim.grid.io.sources import ImportedGrid
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.operating import GeneratorData
+from eneros_sim.grid.operating_data import GeneratorData
 from eneros_sim.grid.topology import base_islands
 from eneros_sim.physics.limits import SECURE_POINTS
 
@@ -23,8 +23,8 @@ BASE_LOADING, OUTAGE_LOADING = 0.8, 1.15
 LEAST_RATING_SHARE = 0.5
 
 
-def derive(draft: Draft) -> Grid:
-    grid, given, data = draft
+def derive(imported: ImportedGrid) -> Grid:
+    grid, given, data = imported
     stated = [data.generators.get(name, GeneratorData()) for name in grid.generators.names]
     movable = Movable(
         np.array([unit.setpoint_mw is None for unit in stated]),
@@ -39,16 +39,16 @@ def derive(draft: Draft) -> Grid:
         grid = within_limits(grid, movable, slack)
     if not present_of(grid).solved:
         return _noted(
-            draft.grid, "No dispatch was found at which the power flow has a solution, so no limit was derived."
+            imported.grid, "No dispatch was found at which the power flow has a solution, so no limit was derived."
         )
-    grid = _with_reactive_limits(_with_bands(grid, draft), given)
+    grid = _with_reactive_limits(_with_bands(grid, imported), given)
     unrated = np.isinf(grid.branches.rating_mva)
     if data.unsecurable is None:
         grid, security = secured(grid, movable, slack)
         grid = _without_unsecurable(_with_ratings(grid, given, unrated, security.worst_mva), security)
     elif unrated.any():
         grid = _with_ratings(grid, given, unrated, security_of(grid).worst_mva)
-    return _noted(grid, *_dispatch_notes(grid, draft.grid))
+    return _noted(grid, *_dispatch_notes(grid, imported.grid))
 
 
 def _noted(grid: Grid, *notes: str) -> Grid:
@@ -62,9 +62,9 @@ def _is_feeder(grid: Grid) -> bool:
     return bool(has_no_loop and (infeeds[island[units.bus[units.closed]]] == 1).all())
 
 
-def _with_bands(grid: Grid, draft: Draft) -> Grid:
+def _with_bands(grid: Grid, imported: ImportedGrid) -> Grid:
     """A missing band is the usual one. It is widened to hold the base case, as is one that no set-points could meet."""
-    present, given, data = present_of(grid), draft.given.buses, draft.data
+    present, given, data = present_of(grid), imported.given.buses, imported.data
     vm_pu = np.where(present.live, np.abs(present.flows().voltage_pu), np.nan)
     low, high = np.floor(100 * (vm_pu - SPARE_PU)) / 100, np.ceil(100 * (vm_pu + SPARE_PU)) / 100
     # Only the grid file's own bands give way. The operating data are the user's last word.

@@ -8,7 +8,7 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.files import check_rows, read_text
+from eneros_sim.grid.io.files import check_rows, read_text
 
 Case = dict[str, Floats]
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.errors import InputError
-from eneros_sim.grid.files import MOST_BYTES, check_size, read_bytes
-from eneros_sim.grid.matpower_file import Case
+from eneros_sim.grid.io.files import MOST_BYTES, check_size, read_bytes
+from eneros_sim.grid.io.m_file import Case
 
 _HEADER_BYTES, _COMPRESSED = 128, 15
 _MOST_SECONDS = 120

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eneros_sim.grid.costs import cost_segments
-from eneros_sim.grid.names import listed
-from eneros_sim.grid.tables import BUS_COLUMNS, OBJECT_TABLES, SWITCHABLE
-from eneros_sim.grid.units import is_further_unit
+from eneros_sim.grid.io.costs import cost_segments
+from eneros_sim.grid.io.generators import is_further_unit
+from eneros_sim.grid.io.names import listed
+from eneros_sim.grid.io.net_tables import BUS_COLUMNS, OBJECT_TABLES, SWITCHABLE
 
 
 def unused_notes(source: Any, net: Any, *, classic: bool) -> list[str]:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eneros_sim.grid.costs import unit_costs
-from eneros_sim.grid.names import listed
+from eneros_sim.grid.io.costs import unit_costs
+from eneros_sim.grid.io.names import listed
 
 _NUMBERS = (
     *("p_mw", "vm_pu", "va_degree", "min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar"),

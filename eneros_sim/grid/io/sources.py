@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 from eneros_sim import shipped
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.converted import read_converted
 from eneros_sim.grid.defaults import check_order, check_stated_setpoints, with_open_limits, with_unit_defaults
-from eneros_sim.grid.files import errors_of
+from eneros_sim.grid.io.files import errors_of
+from eneros_sim.grid.io.stored_tables import read_converted
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.operate import as_classic, with_operating_data
-from eneros_sim.grid.operating import SUFFIX, OperatingData, operating_path, read_operating_data
+from eneros_sim.grid.operating_data import SUFFIX, OperatingData, operating_path, read_operating_data
+from eneros_sim.grid.overlay import as_classic, with_operating_data
 
 GridSource = str | Path | Grid | Any  # the last is a pandapower net
 _FILE_TYPES = (".json", ".m", ".mat")
 
 
-class Draft(NamedTuple):
+class ImportedGrid(NamedTuple):
     """A grid before any power flow has completed it."""
 
     grid: Grid  # ready to solve, with the file's dispatch, and open limits where none is given
@@ -36,19 +36,12 @@ def is_shipped(source: GridSource) -> bool:
     return isinstance(source, str) and source in shipped_grids()
 
 
-def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
-    """The grid as its files give it. `eneros_sim.analysis.load_grid.load_grid` also derives what needs a power flow."""
-    if isinstance(source, Grid):
-        return load_grid(source.source, classic=True) if classic and not source.classic else source
-    return _shipped(source, classic) if is_shipped(source) else read_draft(source, classic=classic).grid
-
-
 @cache
-def _shipped(name: str, classic: bool) -> Grid:
+def _shipped(name: str, classic: bool) -> ImportedGrid:
     path = shipped.GRIDS / f"{name}.json"
     filed = None if classic else read_converted(path, partial(_net_of, path))
-    draft = _draft(filed, read_operating_data(operating_path(path))) if filed else read_draft(path, classic=classic)
-    return replace(draft.grid, source=name)
+    filed = filed or read_file(path, classic=classic)
+    return _completed(replace(filed, source=name), read_operating_data(operating_path(path)))
 
 
 @cache
@@ -73,9 +66,12 @@ def grid_path(source: str | Path) -> Path:
     return path
 
 
-def read_draft(source: GridSource, *, classic: bool = False) -> Draft:
+def import_grid(source: GridSource, *, classic: bool = False) -> ImportedGrid:
+    """The grid as its files give it. `eneros_sim.load_grid` goes on to derive what needs a power flow."""
+    if is_shipped(source):
+        return _shipped(source, classic)
     if not isinstance(source, str | Path):
-        return _net_draft(source, classic)
+        return _from_net(source, classic)
     path = grid_path(source)
     beside = operating_path(path)
     with errors_of(beside):
@@ -83,28 +79,28 @@ def read_draft(source: GridSource, *, classic: bool = False) -> Draft:
     with errors_of(path):
         filed = read_file(path, classic=classic)
     with errors_of(beside if beside.is_file() else path):
-        return _draft(replace(filed, source=path.resolve()), data)
+        return _completed(replace(filed, source=path.resolve()), data)
 
 
-def _net_draft(net: Any, classic: bool) -> Draft:
+def _from_net(net: Any, classic: bool) -> ImportedGrid:
     from pandapower import pandapowerNet
 
-    from eneros_sim.grid.convert import convert
+    from eneros_sim.grid.io.convert import convert
 
     if not isinstance(net, pandapowerNet):
         raise InputError(f"a grid is a name, a path or a pandapower net (found {type(net).__name__})")
     name = str(net.name or "net")
     with errors_of(f"net {shown(name)}"):
-        return _draft(replace(convert(net, name, classic=classic), source=copy.deepcopy(net)), OperatingData())
+        return _completed(replace(convert(net, name, classic=classic), source=copy.deepcopy(net)), OperatingData())
 
 
 def read_file(path: Path, *, classic: bool) -> Grid:
     """The grid file alone, with NaN for the operating data that it lacks."""
-    from eneros_sim.grid.convert import convert
-    from eneros_sim.grid.mat_file import read_mat
-    from eneros_sim.grid.matpower_file import read_m
-    from eneros_sim.grid.matpower_net import matpower_net
-    from eneros_sim.grid.pandapower_file import read_pandapower
+    from eneros_sim.grid.io.convert import convert
+    from eneros_sim.grid.io.m_file import read_m
+    from eneros_sim.grid.io.mat_file import read_mat
+    from eneros_sim.grid.io.matpower_net import matpower_net
+    from eneros_sim.grid.io.pandapower_file import read_pandapower
 
     if path.suffix.lower() == ".json":
         return convert(read_pandapower(path), path.stem, classic=classic)
@@ -113,10 +109,10 @@ def read_file(path: Path, *, classic: bool) -> Grid:
     return replace(grid, notes=(*notes, *grid.notes))
 
 
-def _draft(filed: Grid, data: OperatingData) -> Draft:
+def _completed(filed: Grid, data: OperatingData) -> ImportedGrid:
     given = with_operating_data(filed, data)
     limited = with_open_limits(given)
     grid = as_classic(limited, filed) if filed.classic else with_unit_defaults(limited, data)
     check_order(grid)
     check_stated_setpoints(grid, data)
-    return Draft(grid, given, data)
+    return ImportedGrid(grid, given, data)

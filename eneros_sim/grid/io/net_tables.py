@@ -13,7 +13,7 @@ from pandapower import create_empty_network
 
 from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.files import check_rows
+from eneros_sim.grid.io.files import check_rows
 
 BUS_COLUMNS = ("bus", "from_bus", "to_bus", "hv_bus", "mv_bus", "lv_bus")
 FIXED_INJECTIONS = ("sgen", "motor", "storage", "ward", "asymmetric_load", "asymmetric_sgen", "shunt")

@@ -11,8 +11,8 @@ import pandas as pd
 from pandapower import convert_format
 
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.files import MOST_COLUMNS, check_depth, check_rows, read_text, too_deep
-from eneros_sim.grid.tables import OBJECT_TABLES, POWER_FLOW_TABLES, empty_net, pandapower_errors
+from eneros_sim.grid.io.files import MOST_COLUMNS, check_depth, check_rows, read_text, too_deep
+from eneros_sim.grid.io.net_tables import OBJECT_TABLES, POWER_FLOW_TABLES, empty_net, pandapower_errors
 
 _TABLES = (*POWER_FLOW_TABLES, "bus_geodata")
 _SAVE_AGAIN = "save the net again with pandapower.to_json"

@@ -7,10 +7,10 @@ import pandapower as pp
 import pandas as pd
 
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.files import check_rows
-from eneros_sim.grid.matpower_file import Case
-from eneros_sim.grid.names import listed
-from eneros_sim.grid.tables import empty_net
+from eneros_sim.grid.io.files import check_rows
+from eneros_sim.grid.io.m_file import Case
+from eneros_sim.grid.io.names import listed
+from eneros_sim.grid.io.net_tables import empty_net
 
 # The columns that a table must have, and after the bar those that it may have.
 _COLUMNS = {

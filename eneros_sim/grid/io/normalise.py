@@ -7,9 +7,10 @@ import pandas as pd
 from pandapower.build_branch import _trafo_df_from_trafo3w
 
 from eneros_sim.errors import InputError
-from eneros_sim.grid.admittances import admittances, with_default_options
-from eneros_sim.grid.names import BRANCH_ENDS, listed, name_elements
-from eneros_sim.grid.tables import (
+from eneros_sim.grid.io.admittances import admittances, with_default_options
+from eneros_sim.grid.io.generators import gather_generators, share_voltage_setpoints
+from eneros_sim.grid.io.names import BRANCH_ENDS, listed, name_elements
+from eneros_sim.grid.io.net_tables import (
     BUS_COLUMNS,
     FIXED_INJECTIONS,
     ONLY_IN_PANDAPOWER,
@@ -17,9 +18,8 @@ from eneros_sim.grid.tables import (
     numbers,
     vetted,
 )
+from eneros_sim.grid.io.unused import unused_notes
 from eneros_sim.grid.topology import components
-from eneros_sim.grid.units import gather_generators, share_voltage_setpoints
-from eneros_sim.grid.unused import unused_notes
 
 # An open coupler becomes a branch, so that it can be closed: it then drops this much voltage at the grid's whole load.
 _COUPLER_DROP_PU = 1e-3

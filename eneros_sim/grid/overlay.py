@@ -10,7 +10,7 @@ from eneros_sim.arrays import Ints
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.defaults import note_on
 from eneros_sim.grid.model import Branches, Feeds, Frequency, Grid, Table
-from eneros_sim.grid.operating import BranchData, BusData, GeneratorData, OperatingData, Section
+from eneros_sim.grid.operating_data import BranchData, BusData, GeneratorData, OperatingData, Section
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from eneros_sim.arrays import Floats, Ints
 from eneros_sim.errors import InputError
-from eneros_sim.grid.admittances import Admittances, admittances
+from eneros_sim.grid.io.admittances import Admittances, admittances
+from eneros_sim.grid.io.names import BRANCH_ENDS, listed
+from eneros_sim.grid.io.net_tables import numbers, pandapower_errors
+from eneros_sim.grid.io.normalise import normalise
+from eneros_sim.grid.io.ratings import ratings
 from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads, Table
-from eneros_sim.grid.names import BRANCH_ENDS, listed
-from eneros_sim.grid.normalise import normalise
-from eneros_sim.grid.ratings import ratings
-from eneros_sim.grid.tables import numbers, pandapower_errors
 from eneros_sim.grid.topology import components
 
 _UNLIMITED = 1e6  # for "no limit", pandapower writes 1e9

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.grid.names import BRANCH_ENDS
-from eneros_sim.grid.tables import numbers
+from eneros_sim.grid.io.names import BRANCH_ENDS
+from eneros_sim.grid.io.net_tables import numbers
 
 # For "no limit", case files write 9,900 MVA or a row of nines.
 _PLACEHOLDER_MVA = 9900.0

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from eneros_sim.errors import InputError, first_problem, shown
-from eneros_sim.grid.files import MOST_DEPTH, check_depth, read_text, too_deep
+from eneros_sim.grid.io.files import MOST_DEPTH, check_depth, read_text, too_deep
 
 FORMAT = 1
 SUFFIX = ".operating.toml"

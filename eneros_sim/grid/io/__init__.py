@@ -1,0 +1,1 @@
+"""File import: MATPOWER cases and pandapower nets become a `Grid`."""
