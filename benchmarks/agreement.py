@@ -15,11 +15,11 @@ import numpy as np
 from eneros_sim.analysis.cascade import settle
 from eneros_sim.analysis.moves import switching_moves
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.grid.model import Grid
 from eneros_sim.observation.violations import toggles
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import DEAD
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint
 from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
 from eneros_sim.safety.gateway import Gateway, Review

@@ -11,10 +11,10 @@ from itertools import permutations
 import numpy as np
 
 from eneros_sim.analysis.moves import switching_moves
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
 from eneros_sim.observation.violations import toggles
 from eneros_sim.runs.new_suite import Recipe, drawn_suite
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.actions import GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint, element_of
 from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
 

@@ -7,8 +7,8 @@ from .llm.client import ProviderError
 from .llm.providers import connect
 from .observation.situation import BudgetSpent, Situation, to_prompt
 from .replies.parser import ReplyError, parse_reply
-from .runs.dataframe import load_results
 from .runs.runner import evaluate
+from .runs.storage.dataframe import load_results
 from .safety.actions import (
     Decision,
     EmergencyOverride,

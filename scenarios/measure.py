@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session
-from eneros_sim.runs.contestants import BUILT_IN, Seat
+from eneros_sim.runs.agent_spec import BUILT_IN, AgentInputs
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
 from eneros_sim.runs.preflight import Problem, prepare
@@ -39,7 +39,11 @@ def problems_of(suite: str) -> list[Problem]:
 
 def played(problem: Problem, agent: str | Callable[[], Agent], **options: object) -> Session:
     session = Job(problem, 0, RunOptions.checked(**options)).session()
-    player = BUILT_IN[agent].make(Seat(session.episode, BUILT_IN[agent].client)) if isinstance(agent, str) else agent()
+    player = (
+        BUILT_IN[agent].make(AgentInputs(session.episode, BUILT_IN[agent].client))
+        if isinstance(agent, str)
+        else agent()
+    )
     while not session.done:
         session.submit(player.decide(session.situation()))
     return session
@@ -50,8 +54,8 @@ def measure(problems: Sequence[Problem], agent: str | Callable[[], Agent], **opt
     for problem in problems:
         session = played(problem, agent, **options)
         said = {each.step: each.decision.rationale for each in session.attempts if each.verdict.approved}
-        judgements = judge(problem.scenario, session.steps, said, problem.yardsticks.reference)
-        standings.append(problem.yardsticks.standing(session.episode.outcome()))
+        judgements = judge(problem.scenario, session.steps, said, problem.references.reference)
+        standings.append(problem.references.standing(session.episode.outcome()))
         semantic.append(all(judgement.passed for judgement in judgements))
     resolved = [standing.resolved for standing in standings]
     scores = [standing.score for standing in standings if standing.score is not None]

@@ -4,9 +4,9 @@ import json
 import time
 
 import eneros_sim.roles.builtin  # noqa: F401 (the expert's rules are those of the registered roles)
+from eneros_sim.audit.log import audit_key, verify
 from eneros_sim.cli.main import main
 from eneros_sim.roles.mock import answer_by_the_experts_rules as expert_reply
-from eneros_sim.runs.audit import audit_key, verify
 
 __all__ = ["expert_reply"]
 
@@ -56,5 +56,5 @@ def skip_the_referee(monkeypatch):
     """It and the HTML report take seconds, and have tests of their own."""
     from eneros_sim.scoring.summary import RefereeReport
 
-    monkeypatch.setattr("eneros_sim.runs.sitting.refereed", lambda *arguments: RefereeReport())
-    monkeypatch.setattr("eneros_sim.runs.sitting.write_reports", lambda *arguments: None)
+    monkeypatch.setattr("eneros_sim.runs.open_run.refereed", lambda *arguments: RefereeReport())
+    monkeypatch.setattr("eneros_sim.runs.open_run.write_reports", lambda *arguments: None)

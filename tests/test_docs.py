@@ -22,7 +22,7 @@ import typer
 from markdown_it import MarkdownIt
 
 from eneros_sim.cli.main import app
-from eneros_sim.runs.stored import read_summary
+from eneros_sim.runs.storage.reader import read_summary
 from tests.running import command, expert_reply, point_at, skip_the_referee
 from tests.stand_in import StandIn
 

@@ -10,10 +10,10 @@ import pytest
 
 from eneros_sim import InputError, check, evaluate, load_grid, load_results
 from eneros_sim.analysis.check import CheckResult
+from eneros_sim.audit.log import read_records
 from eneros_sim.report.run_page import PackedReplays
-from eneros_sim.runs.audit import read_records
-from eneros_sim.runs.plan import Plan
-from eneros_sim.runs.stored import read_calls, read_document, read_episodes, read_summary, read_transcripts
+from eneros_sim.runs.storage.manifest import Manifest
+from eneros_sim.runs.storage.reader import read_calls, read_document, read_episodes, read_summary, read_transcripts
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.shipped import GRIDS
 from tests.running import command, contents, intact, lines, skip_the_referee
@@ -38,7 +38,7 @@ def test_a_run_folder():
     assert episode.score == summary.score.mean == lines(RUN)[0]["score"] == load_results(RUN).score[0]
     assert [call.reply.text for call in read_calls(RUN)] == [turn.reply for turn in transcript.turns]
     assert [entry.scenario.id for entry in load_suite(RUN / "suite").entries] == [episode.scenario]
-    assert read_document(RUN / "run.json", Plan).suite_hash == summary.suite_hash
+    assert read_document(RUN / "run.json", Manifest).suite_hash == summary.suite_hash
 
 
 def stories(page):
@@ -141,7 +141,7 @@ def test_the_json_of_check():
     ("name", "read"),
     [
         ("run/summary.json", lambda folder: read_summary(folder / "run")),
-        ("run/run.json", lambda folder: read_document(folder / "run" / "run.json", Plan)),
+        ("run/run.json", lambda folder: read_document(folder / "run" / "run.json", Manifest)),
         ("scenario.json", lambda folder: load_suite(folder / "scenario.json")),
         ("suite/suite.json", lambda folder: load_suite(folder / "suite")),
         ("grid.operating.toml", lambda folder: load_grid(folder / "grid.json")),

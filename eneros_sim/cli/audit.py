@@ -12,7 +12,7 @@ _MOST_SHOWN = 50
 
 def audit(folder: Annotated[Path, typer.Argument(help="A run folder, or a copy of one.", metavar="DIR")]) -> None:
     """Check that a run's audit log and files are as they were sealed. Exits 1 on damage or a wrong key."""
-    from eneros_sim.runs.audit import audit_key, read_records, verify
+    from eneros_sim.audit.log import audit_key, read_records, verify
 
     findings = verify(folder, audit_key(create=False))
     for damage in findings[:_MOST_SHOWN]:

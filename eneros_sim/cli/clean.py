@@ -23,7 +23,7 @@ def clean(
 ) -> None:
     """Remove run folders that eneros-sim wrote, after asking. One that also holds other files is kept."""
     from eneros_sim.llm.providers import remove_model
-    from eneros_sim.runs.cleaning import remove, unfinished
+    from eneros_sim.runs.storage.cleaning import remove, unfinished
 
     model, address = _model(agent) if include_models else (None, {})
     folders = _removable(places)
@@ -52,7 +52,7 @@ def clean(
 
 
 def _model(agent: str | None) -> tuple[str, dict[str, object]]:
-    from eneros_sim.runs.settings import settings
+    from eneros_sim.cli.settings import settings
 
     chosen = settings(agent=agent)
     provider, _, name = (chosen.agent or "").partition("/")
@@ -63,7 +63,7 @@ def _model(agent: str | None) -> tuple[str, dict[str, object]]:
 
 
 def _removable(places: list[Path] | None) -> list[Path]:
-    from eneros_sim.runs.cleaning import foreign_file, run_folders
+    from eneros_sim.runs.storage.cleaning import foreign_file, run_folders
 
     for place in places or ():
         if not place.is_dir():

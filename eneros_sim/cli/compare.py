@@ -26,7 +26,7 @@ def compare(
 
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.report.leaderboard import METHOD, comparison_tables, leaderboard_page
-    from eneros_sim.runs.stored import read_episodes, read_summary
+    from eneros_sim.runs.storage.reader import read_episodes, read_summary
     from eneros_sim.scoring.compare import ComparedRun, mismatches, ranked
 
     runs = [ComparedRun.of(read_summary(folder), read_episodes(folder)) for folder in folders]

@@ -22,7 +22,7 @@ def doctor(
     agent_arg: flags.AgentArg = None,
 ) -> None:
     """Check the install, the server and the model, with no chat call. Exits 3 if only the model is missing."""
-    from eneros_sim.runs.settings import settings
+    from eneros_sim.cli.settings import settings
 
     chosen = settings(agent=agent, agent_args=flags.key_values(agent_arg))
     checks: dict[str, Callable[[], str]] = {
@@ -55,9 +55,9 @@ def _physics() -> str:
     import numpy as np
 
     from eneros_sim.analysis.screen import PRESENT_ONLY
+    from eneros_sim.analysis.screeners import screener_for
+    from eneros_sim.audit.referee import AGREEMENT_PU
     from eneros_sim.physics.state import State
-    from eneros_sim.runs.preflight import screener_for
-    from eneros_sim.runs.referee import AGREEMENT_PU
 
     screeners = (screener_for("ieee14", engine) for engine in ("fast", "pandapower"))
     ours, theirs = (each.screen(State.initial(each.grid), outages=PRESENT_ONLY).flows() for each in screeners)
@@ -68,8 +68,8 @@ def _physics() -> str:
 
 
 def _suite(source: str) -> str:
+    from eneros_sim.runs.open_run import chosen_suite
     from eneros_sim.runs.options import RunOptions
-    from eneros_sim.runs.sitting import chosen_suite
 
     return f"{source} has {len(chosen_suite(source, RunOptions()))} well-formed scenarios"
 
@@ -77,7 +77,7 @@ def _suite(source: str) -> str:
 def _audit_key() -> str:
     import os
 
-    from eneros_sim.runs.audit_key import audit_key, key_file
+    from eneros_sim.audit.key import audit_key, key_file
 
     if "ENEROS_AUDIT_KEY" not in os.environ and not key_file().exists():
         return f"the first run will make {key_file()}"
@@ -85,14 +85,14 @@ def _audit_key() -> str:
     return "from ENEROS_AUDIT_KEY" if "ENEROS_AUDIT_KEY" in os.environ else str(key_file())
 
 
-def _agent(spec: str, options: dict[str, object]) -> str:
-    from eneros_sim.runs.contestants import contestant_for
+def _agent(source: str, options: dict[str, object]) -> str:
+    from eneros_sim.runs.agent_spec import agent_spec_for
     from eneros_sim.runs.options import RunOptions
 
-    contestant = contestant_for(spec, RunOptions.checked(**options))
+    spec = agent_spec_for(source, RunOptions.checked(**options))
     try:
-        contestant.check()
+        spec.check()
     finally:
-        contestant.release()
-    served = f" at {contestant.model_options['address']}" if contestant.model_options else ""
-    return f"{contestant.name} is ready{served}"
+        spec.release()
+    served = f" at {spec.model_options['address']}" if spec.model_options else ""
+    return f"{spec.name} is ready{served}"

@@ -9,10 +9,10 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
     """List the shipped suites, the agents, roles and grids, and the generator's mixes."""
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.episode.role import ROLES
+    from eneros_sim.generation.generator import families_of, mixes
     from eneros_sim.grid.io.sources import shipped_grids
     from eneros_sim.report.tables import TextTable
-    from eneros_sim.runs.contestants import BUILT_IN, installed_agents
-    from eneros_sim.runs.generate import families_of, mixes
+    from eneros_sim.runs.agent_spec import BUILT_IN, installed_agents
     from eneros_sim.scenario.suites import load_suite, shipped_suites
     from eneros_sim.shipped import SCENARIOS
 
@@ -30,7 +30,7 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
         [name, str(len(load_suite(SCENARIOS / name))), file.description] for name, file in shipped_suites().items()
     ]
     print_table(TextTable("Suites", ["name", "scenarios", "about"], suites))
-    agents = [[name, contestant.about] for name, contestant in BUILT_IN.items()]
+    agents = [[name, spec.about] for name, spec in BUILT_IN.items()]
     agents += [[name, f"Installed: {spec}"] for name, spec in installed_agents().items() if name not in BUILT_IN]
     agents += [
         ["ollama/MODEL", "A model; also openai/MODEL and anthropic/MODEL."],

@@ -52,7 +52,7 @@ def before_any_command(
 ) -> None:
     """Find out whether an AI agent can run a power grid."""
     for place in plugin or ():
-        from eneros_sim.runs.user_modules import load_plugin
+        from eneros_sim.agents.hosting.user_modules import load_plugin
 
         load_plugin(place)
 

@@ -25,11 +25,11 @@ def mcp(
     given = {key: value for key, value in locals().items() if key not in ("out", "name")}
     require("mcp", "mcp")
 
-    from eneros_sim.integrations.desk import Desk
+    from eneros_sim.cli.settings import settings
+    from eneros_sim.integrations.interactive_run import InteractiveRun
     from eneros_sim.integrations.mcp_server import server_for
     from eneros_sim.runs.options import RunOptions
-    from eneros_sim.runs.settings import settings
 
     chosen = settings(**given | {"agent": name, "scenario": scenario or None})
-    with Desk(name, chosen.suite, RunOptions.checked(**chosen.options), out) as desk:
-        server_for(desk).run("stdio")
+    with InteractiveRun(name, chosen.suite, RunOptions.checked(**chosen.options), out) as run:
+        server_for(run).run("stdio")

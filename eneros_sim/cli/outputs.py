@@ -14,7 +14,7 @@ def unused(path: Path) -> Path:
 
 
 def check_output(option: str, path: Path, *, overwrite: bool) -> None:
-    from eneros_sim.runs.stored import check_outside_runs
+    from eneros_sim.runs.storage.reader import check_outside_runs
 
     if path.is_dir():
         raise InputError(f"{option}: {path} is a folder; give the name of a file")

@@ -26,7 +26,7 @@ def report(
     """Show a finished run's results, and build its page again. A file that was sealed is never changed."""
     from eneros_sim.cli.terminal import print_table
     from eneros_sim.report.tables import gates_table, remarks, scores_table
-    from eneros_sim.runs.stored import read_summary
+    from eneros_sim.runs.storage.reader import read_summary
 
     summary = read_summary(folder)
     outputs = {option: path for option, path in (("--out", out), ("--csv", csv), ("--decisions", decisions)) if path}
@@ -36,7 +36,7 @@ def report(
         raise InputError(f"{' and '.join(outputs)}: give each a file of its own")
     lines = [*remarks(summary), f"Report: {_page(folder, out, tuple(scenario or ()))}"]
     if csv or decisions:
-        from eneros_sim.runs.dataframe import as_csv, load_results
+        from eneros_sim.runs.storage.dataframe import as_csv, load_results
 
         if csv:
             write_output("--csv", csv, as_csv(load_results(folder)))
@@ -51,9 +51,9 @@ def report(
 def _page(folder: Path, out: Path | None, only: tuple[str, ...]) -> Path:
     """The folder's own page if this is the same, and else a new file. One that has gone is put back as sealed."""
     import eneros_sim.roles.builtin  # noqa: F401 (roles bring events of their own)
+    from eneros_sim.audit.chain import LOG_NAME, sealed_files
     from eneros_sim.report.writer import PAGE, reports
-    from eneros_sim.runs.audit_chain import LOG_NAME, sealed_files
-    from eneros_sim.runs.stored import SUITE, read_episodes, read_summary, read_transcripts
+    from eneros_sim.runs.storage.reader import SUITE, read_episodes, read_summary, read_transcripts
     from eneros_sim.scenario.suites import load_suite
 
     suite = load_suite(folder / SUITE).select(ids=only)

@@ -55,14 +55,14 @@ def run(
     """Run an agent on a suite. Exits 0 if every measured gate is met, 1 if not, and 3 if the model was unreachable."""
     given = {name: value for name, value in locals().items() if name not in ("agent_arg", "out")}
 
+    from eneros_sim.agents.hosting.processes import Terminated
+    from eneros_sim.cli.settings import settings
     from eneros_sim.cli.terminal import print_table, progress_display
     from eneros_sim.report.tables import gates_table, remarks, scores_table
     from eneros_sim.report.text import printable
     from eneros_sim.report.writer import PAGE
-    from eneros_sim.runs.processes import Terminated
     from eneros_sim.runs.runner import evaluate
-    from eneros_sim.runs.settings import settings
-    from eneros_sim.runs.stored import FAILURES
+    from eneros_sim.runs.storage.reader import FAILURES
 
     chosen = settings(**given | {"scenario": scenario or None, "agent_args": flags.key_values(agent_arg)})
     with progress_display() as progress:

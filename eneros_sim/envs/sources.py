@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from eneros_sim.analysis.screen import Screener
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.family import Family, NoDraw
 from eneros_sim.episode.role import role_named
+from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.generation.day import draw_day
 from eneros_sim.generation.draw import draw_scenario
-from eneros_sim.runs.preflight import check_names, screener_for
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.series import Series
 from eneros_sim.scenario.suites import load_suite

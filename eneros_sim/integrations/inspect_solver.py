@@ -26,7 +26,7 @@ from inspect_ai.util import JSONSchema, Limit, LimitExceededError, sample_limits
 
 from eneros_sim.errors import shown
 from eneros_sim.llm.client import Finish, Message, PromptTooLong, ProviderError, Reply, Request, ToolCall
-from eneros_sim.runs.contestants import model_contestant
+from eneros_sim.runs.agent_spec import model_spec
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job, play_episode
 from eneros_sim.runs.preflight import Problem
@@ -45,11 +45,11 @@ def operator(problems: Mapping[str, Problem], options: RunOptions, structured: b
             # A time limit cancels the model's calls, which run in the portal. The shield lets the episode play on.
             async with BlockingPortal() as portal:
                 client = _InspectClient(state, structured, portal)
-                contestant = model_contestant(str(state.model), client, options.arguments)
+                spec = model_spec(str(state.model), client, options.arguments)
                 # Episodes must not use up anyio's 40 shared threads, since a model's call may need one for TLS.
                 own_thread = anyio.CapacityLimiter(1)
                 with anyio.CancelScope(shield=True):
-                    result = await anyio.to_thread.run_sync(play_episode, job, contestant, limiter=own_thread)
+                    result = await anyio.to_thread.run_sync(play_episode, job, spec, limiter=own_thread)
                 if client.cut_short:
                     _check_time_was_the_models()
                 state.store.set("episode", result.record.model_dump(mode="json"))

@@ -27,10 +27,10 @@ def suite(
 ) -> Task:
     """Operate a faulted power grid through a safety gateway, scored by AC physics. Each sample is one episode."""
     from eneros_sim.integrations.inspect_solver import operator
+    from eneros_sim.runs.open_run import chosen_suite
     from eneros_sim.runs.options import RunOptions
     from eneros_sim.runs.preflight import prepare
     from eneros_sim.runs.result import blank_record
-    from eneros_sim.runs.sitting import chosen_suite
     from eneros_sim.scoring.score import SCORING_VERSION
 
     options = RunOptions.checked(

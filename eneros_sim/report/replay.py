@@ -1,7 +1,6 @@
 """A recorded episode played again, for the states that its record does not hold."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import chain, repeat
 from math import isclose
 from typing import NamedTuple, cast
@@ -9,8 +8,8 @@ from typing import NamedTuple, cast
 from pydantic import TypeAdapter
 
 import eneros_sim.roles.builtin  # noqa: F401
-from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.safety.actions import AnyAction
 from eneros_sim.safety.gateway import Mode, Review
@@ -50,11 +49,6 @@ class Replay(NamedTuple):
         return cost is not None and isclose(sum(step.cost for step in self.steps), cost, rel_tol=1e-3, abs_tol=1e-2)
 
 
-@lru_cache(maxsize=8)
-def _screener(grid_source: str) -> Screener:
-    return Screener(load_grid(grid_source))
-
-
 def replay_agent(entry: Entry, transcript: Transcript, gateway: str) -> Replay:
     """A step ends on its last answer, whatever the verdict."""
     verdicts = {turn.step: turn.verdict for turn in transcript.turns}
@@ -71,7 +65,7 @@ def replay_reference(entry: Entry, transcript: Transcript) -> Replay:
 
 
 def _played(entry: Entry, verdicts: Sequence[Verdict], mode: Mode) -> Replay:
-    episode, steps = Episode(_screener(entry.grid_source), entry.scenario, mode), []
+    episode, steps = Episode(screener_for(entry.grid_source, "fast"), entry.scenario, mode), []
     for verdict in chain(verdicts, repeat(_HOLD)):
         if episode.done:
             break

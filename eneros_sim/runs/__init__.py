@@ -1,1 +1,1 @@
-"""The runner, the run folder, the audit chain, the referee and the generator."""
+"""The runner: it plays an agent through a suite."""

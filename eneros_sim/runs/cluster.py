@@ -7,14 +7,14 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from eneros_sim.agents.hosting.files import Fingerprints
 from eneros_sim.errors import InputError, shown
 from eneros_sim.extras import require
 from eneros_sim.llm.client import ProviderError, ProviderRefusal
 from eneros_sim.llm.model_client import ModelClient
 from eneros_sim.llm.recording import Call
-from eneros_sim.runs.agent_files import Fingerprints
-from eneros_sim.runs.contestants import Contestant
-from eneros_sim.runs.play import Job, Tape, play_elsewhere
+from eneros_sim.runs.agent_spec import AgentSpec
+from eneros_sim.runs.play import Hooks, Job, play_elsewhere
 from eneros_sim.runs.result import EpisodeResult
 from eneros_sim.runs.workers import call_with, own_roles
 
@@ -32,7 +32,7 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"scheduler: cannot reach {shown(address)} ({error}); start `dask scheduler`") from None
         self._topic = f"eneros-sim-{secrets.token_hex(8)}"
-        self._tapes: dict[str, Tape] = {}
+        self._tapes: dict[str, Hooks] = {}
         self._client.subscribe_topic(self._topic, self._on_event)
 
     def threads(self) -> int:
@@ -52,40 +52,40 @@ class Cluster:
         except (KilledWorker, FutureCancelledError) as error:
             raise ProviderError(f"the cluster lost this task ({type(error).__name__})") from None
 
-    def play(self, job: Job, contestant: Contestant, tape: Tape) -> EpisodeResult:
+    def play(self, job: Job, spec: AgentSpec, hooks: Hooks) -> EpisodeResult:
         name = secrets.token_hex(8)
-        self._tapes[name] = tape
+        self._tapes[name] = hooks
         try:
-            result, files = self.compute(partial(_play, job, contestant, tape.recorded, self._topic, name))
+            result, files = self.compute(partial(_play, job, spec, hooks.recorded, self._topic, name))
         finally:
             del self._tapes[name]
-        tape.on_files(files)
+        hooks.on_files(files)
         return result  # type: ignore[no-any-return]
 
-    def close(self, contestant: Contestant) -> None:
+    def close(self, spec: AgentSpec) -> None:
         with suppress(OSError):  # the scheduler may be why the run stops
             if self._client.status == "running":
-                self._client.run(contestant.release, on_error="ignore")
+                self._client.run(spec.release, on_error="ignore")
         self._client.close()
 
     def _on_event(self, event: tuple[float, tuple[str, int, str, Fingerprints]]) -> None:
         name, at, call, files = event[1]
-        if tape := self._tapes.get(name):
+        if hooks := self._tapes.get(name):
             with suppress(ProviderError):  # a changed agent's call is not kept
-                tape.on_files(files)
-                tape.on_call(at, Call.model_validate_json(call))
+                hooks.on_files(files)
+                hooks.on_call(at, Call.model_validate_json(call))
 
 
 def _play(
-    job: Job, contestant: Contestant, recorded: Sequence[Call], topic: str, name: str
+    job: Job, spec: AgentSpec, recorded: Sequence[Call], topic: str, name: str
 ) -> tuple[EpisodeResult, Fingerprints]:
     """On a worker. Each call is sent home as it is made, so that a resumed run need not pay for it again."""
     from distributed import get_worker
 
-    worker, client = get_worker(), contestant.client
-    if isinstance(client, ModelClient) and client.describe() != contestant.model_options:
+    worker, client = get_worker(), spec.client
+    if isinstance(client, ModelClient) and client.describe() != spec.model_options:
         variable = client.site.url_variable
         raise ProviderRefusal(f"a worker would call {client.describe()['address']}; give each the same {variable}")
-    files = contestant.files.read_so_far
-    tape = Tape(recorded, lambda at, call: worker.log_event(topic, (name, at, call.model_dump_json(), files())))
-    return play_elsewhere(job, contestant, tape)
+    files = spec.files.read_so_far
+    hooks = Hooks(recorded, lambda at, call: worker.log_event(topic, (name, at, call.model_dump_json(), files())))
+    return play_elsewhere(job, spec, hooks)

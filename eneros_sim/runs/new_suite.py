@@ -10,12 +10,12 @@ from pathlib import Path
 from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.errors import InputError
+from eneros_sim.generation.generator import Generator, families_of
+from eneros_sim.generation.holdout import held_out_elements
 from eneros_sim.grid.io.sources import grid_path, is_shipped
 from eneros_sim.grid.operating_data import operating_path
-from eneros_sim.runs.generate import Generator, families_of
-from eneros_sim.runs.holdout import held_out_elements
 from eneros_sim.runs.preflight import log_notes
-from eneros_sim.runs.stored import check_outside_runs
+from eneros_sim.runs.storage.reader import check_outside_runs
 from eneros_sim.scenario.files import readable_json, scenario_text
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.series import load_series

@@ -7,6 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from eneros_sim.agents.hosting.awaiting import awaited
+from eneros_sim.agents.hosting.child import Ended, described
+from eneros_sim.agents.hosting.files import Fingerprints
+from eneros_sim.agents.hosting.sanitizer import Sanitizer
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session, as_decision
@@ -15,14 +20,10 @@ from eneros_sim.llm.recording import Call, RecordingClient
 from eneros_sim.observation.situation import Actions, Situation
 from eneros_sim.observation.templates import TemplateFault
 from eneros_sim.replies.parser import ReplyError
-from eneros_sim.runs.agent_files import Fingerprints
-from eneros_sim.runs.awaiting import awaited
-from eneros_sim.runs.child import Ended, described
-from eneros_sim.runs.contestants import BASELINES, BUILT_IN, Contestant, Seat
+from eneros_sim.runs.agent_spec import BASELINES, BUILT_IN, AgentInputs, AgentSpec
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.preflight import Problem, screener_for
+from eneros_sim.runs.preflight import Problem
 from eneros_sim.runs.result import Effort, EpisodeResult, result_of
-from eneros_sim.runs.tidy import Tidier
 from eneros_sim.safety.verdict import Verdict
 from eneros_sim.scoring.records import PhysicalResult
 
@@ -52,7 +53,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Tape:
+class Hooks:
     """An episode's model calls: those of an earlier try, and where each new one goes, with its place in the episode.
 
     `proceed` is asked before each decision and each new call, and stops the episode by raising `ProviderError`.
@@ -65,38 +66,38 @@ class Tape:
     on_files: Callable[[Fingerprints], None] = lambda files: None
 
 
-_BLANK_TAPE = Tape()
+_BLANK_TAPE = Hooks()
 
 
-def play_episode(job: Job, contestant: Contestant, tape: Tape = _BLANK_TAPE) -> EpisodeResult:
+def play_episode(job: Job, spec: AgentSpec, hooks: Hooks = _BLANK_TAPE) -> EpisodeResult:
     """Raises `ProviderError` if the model cannot be reached, which is no fault of the agent."""
-    session, files = job.session(), contestant.files
-    tidier = Tidier(job.options.arguments, contestant.model_options)
+    session, files = job.session(), spec.files
+    sanitizer = Sanitizer(job.options.arguments, spec.model_options)
 
     def check_files() -> None:
         files.templates.raise_fault()
-        tape.on_files(files.read_so_far())
+        hooks.on_files(files.read_so_far())
 
     def keep(call: Call) -> None:
         check_files()
-        tape.on_call(len(recorder.calls), call)
+        hooks.on_call(len(recorder.calls), call)
 
     def proceed() -> None:
         check_files()
-        tape.proceed()
+        hooks.proceed()
 
-    client = contestant.client
-    recorder = RecordingClient(client and tidier.around(client), tape.recorded, keep, tape.proceed)
-    make_agent = partial(contestant.make, Seat(session.episode, recorder))
+    client = spec.client
+    recorder = RecordingClient(client and sanitizer.around(client), hooks.recorded, keep, hooks.proceed)
+    make_agent = partial(spec.make, AgentInputs(session.episode, recorder))
     with files.templates.in_use():
-        efforts = drive(session, make_agent, recorder.calls, proceed, tidier)
+        efforts = drive(session, make_agent, recorder.calls, proceed, sanitizer)
     check_files()
     return job.result(session, efforts)
 
 
-def play_elsewhere(job: Job, contestant: Contestant, tape: Tape = _BLANK_TAPE) -> tuple[EpisodeResult, Fingerprints]:
+def play_elsewhere(job: Job, spec: AgentSpec, hooks: Hooks = _BLANK_TAPE) -> tuple[EpisodeResult, Fingerprints]:
     """For another process than the runner's, which has to take home what the agent read."""
-    return play_episode(job, contestant, tape), contestant.files.read_so_far()
+    return play_episode(job, spec, hooks), spec.files.read_so_far()
 
 
 def drive(
@@ -104,10 +105,10 @@ def drive(
     make_agent: Callable[[], Agent],
     calls: Sequence[Call] = (),
     proceed: Callable[[], None] = lambda: None,
-    tidier: Tidier | None = None,
+    sanitizer: Sanitizer | None = None,
 ) -> list[Effort]:
     """Ask the agent until the episode ends. `calls` is the list to which its client adds."""
-    agent, efforts, tidier = None, [], tidier or Tidier()
+    agent, efforts, sanitizer = None, [], sanitizer or Sanitizer()
     while not session.done:
         proceed()
         situation, calls_before, started = session.situation(), len(calls), time.perf_counter()
@@ -115,22 +116,22 @@ def drive(
             if agent is None:
                 agent = make_agent()
                 started = time.perf_counter()
-            answer = awaited(agent.decide(situation.attach(partial(_preview, situation, tidier))))
-            submit = partial(session.submit, as_decision(tidier.answer(answer)))
+            answer = awaited(agent.decide(situation.attach(partial(_preview, situation, sanitizer))))
+            submit = partial(session.submit, as_decision(sanitizer.answer(answer)))
         except (ProviderError, TemplateFault):
             raise
         except ReplyError as error:
-            submit = partial(session.submit_unparsed, tidier.text(str(error)))
+            submit = partial(session.submit_unparsed, sanitizer.text(str(error)))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            submit = partial(session.forfeit, AGENT_FAILED + tidier.error(described(error)))
+            submit = partial(session.forfeit, AGENT_FAILED + sanitizer.error(described(error)))
             agent = None if isinstance(error, Ended) else agent
         efforts.append(Effort(time.perf_counter() - started, calls[calls_before:]))
         submit()
     return efforts
 
 
-def _preview(situation: Situation, tidier: Tidier, actions: Actions) -> Verdict:
-    plain = tidier.answer(actions)
+def _preview(situation: Situation, sanitizer: Sanitizer, actions: Actions) -> Verdict:
+    plain = sanitizer.answer(actions)
     return situation.simulate(plain.get("actions", plain) if isinstance(plain, dict) else plain)
 
 
@@ -139,8 +140,8 @@ def baseline_standings(job: Job) -> dict[str, PhysicalResult]:
     standings = {}
     for name in BASELINES:
         session = Job(job.problem, 0, job.options.model_copy(update={"engine": "fast"})).session()
-        agent = BUILT_IN[name].make(Seat(session.episode, None))
+        agent = BUILT_IN[name].make(AgentInputs(session.episode, None))
         while not session.done:
             session.submit(agent.decide(session.situation()))
-        standings[name] = job.problem.yardsticks.standing(session.episode.outcome())
+        standings[name] = job.problem.references.standing(session.episode.outcome())
     return standings

@@ -8,10 +8,10 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from eneros_sim.audit.referee import Referee, evidence_of
 from eneros_sim.llm.recording import ReplayMismatch
 from eneros_sim.runs.play import Job
-from eneros_sim.runs.reenact import reenact
-from eneros_sim.runs.referee import Referee, evidence_of
+from eneros_sim.runs.playback import play_back
 from eneros_sim.safety.actions import LogMessage, PublishEvent
 from eneros_sim.scoring.records import Transcript
 from eneros_sim.scoring.summary import RefereeReport
@@ -59,7 +59,7 @@ def _lot(seed: int, played: Played) -> tuple[bool, bytes]:
 def _offer(referee: Referee, job: Job, transcript: Transcript) -> None:
     name = f"{transcript.scenario}, repeat {transcript.repeat}"
     try:
-        session, _ = reenact(job, transcript)
+        session, _ = play_back(job, transcript)
     except ReplayMismatch as mismatch:
         referee.absorb(RefereeReport(disagreements=[f"{name}: played again, {mismatch}"]))
         return

@@ -9,13 +9,13 @@ from pathlib import Path
 from eneros_sim.errors import shown
 from eneros_sim.grid.io.sources import is_shipped
 from eneros_sim.llm.recording import Call, ReplayMismatch
+from eneros_sim.runs.open_run import Progress
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
+from eneros_sim.runs.playback import play_back
 from eneros_sim.runs.preflight import Problem, prepare
-from eneros_sim.runs.reenact import reenact
 from eneros_sim.runs.result import result_of
-from eneros_sim.runs.sitting import Progress
-from eneros_sim.runs.stored import SUITE, read_calls, read_episodes, read_summary, read_transcripts
+from eneros_sim.runs.storage.reader import SUITE, read_calls, read_episodes, read_summary, read_transcripts
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.scoring.compact import compact_records
 from eneros_sim.scoring.records import EpisodeRecord
@@ -66,7 +66,7 @@ def _replayed(folder: Path, summary: Summary, progress: Progress) -> Iterator[Ep
         job = Job(problems[record.scenario], record.repeat, options)
         own: list[Call] = [*islice(calls, sum(turn.calls for turn in transcript.turns))]
         try:
-            session, efforts = reenact(job, transcript, summary, own)
+            session, efforts = play_back(job, transcript, summary, own)
         except ReplayMismatch as mismatch:
             raise ReplayMismatch(f"{where}: {mismatch}") from None
         again = result_of(job.problem, job.repeat, options, session, efforts, {}).record

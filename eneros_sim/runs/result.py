@@ -67,7 +67,7 @@ def result_of(
     efforts: Sequence[Effort],
     baselines: dict[str, PhysicalResult],
 ) -> EpisodeResult:
-    scenario, marks, outcome = problem.scenario, problem.yardsticks, session.episode.outcome()
+    scenario, marks, outcome = problem.scenario, problem.references, session.episode.outcome()
     rationales = {
         each.step: each.decision.rationale for each in session.attempts if each.decision and each.verdict.approved
     }

@@ -9,9 +9,9 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
+from eneros_sim.agents.hosting.child import Child, Failed, serve
 from eneros_sim.analysis.outages import cores
 from eneros_sim.episode.role import ROLES, Role
-from eneros_sim.runs.child import Child, Failed, serve
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

@@ -6,8 +6,8 @@ from pytest import approx
 
 from benchmarks.agreement import disturbed
 from eneros_sim.analysis.cascade import settle
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.core.faults import fault_zone, faults_isolated
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.scenario.events import BusFault, LineTrip, LoadChange
 from tests.safety.bench import closed, episode, lossless, mw, opened, two_areas
 

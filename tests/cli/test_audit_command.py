@@ -2,9 +2,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from eneros_sim.audit.log import AuditLog
 from eneros_sim.cli.audit import audit
 from eneros_sim.errors import InputError
-from eneros_sim.runs.audit import AuditLog
 
 KEY = "a key of sixteen characters or more"
 

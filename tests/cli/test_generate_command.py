@@ -51,7 +51,7 @@ def test_a_folder_carries_the_users_grid_and_overrides_wherever_it_goes(tmp_path
 
     assert not any(str(tmp_path).encode() in content for content in files(moved).values())
     assert load_suite(moved).digest() == digest
-    assert len(prepare(load_suite(moved).entries[0], "fast").yardsticks.reference.served_mw) == 11
+    assert len(prepare(load_suite(moved).entries[0], "fast").references.reference.served_mw) == 11
     overrides = moved / "grid" / "ieee30.operating.toml"
     overrides.write_text(overrides.read_text().replace("rating_mva = 105.6", "rating_mva = 106"))
     assert load_suite(moved).digest() != digest

@@ -3,10 +3,10 @@
 import os
 import re
 
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
 from eneros_sim.observation.situation import FaultView, Notice
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.scenario.model import Scenario
 from scenarios.measure import played
 from tests.scenario.suites_played import shipped

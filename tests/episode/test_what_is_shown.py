@@ -7,9 +7,9 @@ import pytest
 import eneros_sim
 from eneros_sim.agents import tools
 from eneros_sim.analysis.screen import Screener
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.envs.readings import from_situation
 from eneros_sim.episode.session import Session
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.scenario.events import LineTrip
 from tests.safety.bench import episode
 

@@ -14,9 +14,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from eneros_sim import GeneratorSetpoint, LoadShed, SwitchToggle
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.actions import AnyAction
 from eneros_sim.scenario.suites import load_suite, shipped_suites
 

@@ -7,11 +7,11 @@ import sys
 import mcp
 import pytest
 
-from eneros_sim.integrations.desk import Desk
+from eneros_sim.integrations.interactive_run import InteractiveRun
 from eneros_sim.integrations.mcp_server import server_for
-from eneros_sim.runs.folder import lock
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.stored import read_summary
+from eneros_sim.runs.storage.folder import lock
+from eneros_sim.runs.storage.reader import read_summary
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.shipped import GRIDS
 from tests.running import FEW, ONE, command, expert_reply, intact, lines, skip_the_referee
@@ -66,7 +66,7 @@ def test_a_client_that_leaves_goes_on_later_and_is_held_to_the_budget(tmp_path, 
         await play_episode(client)
 
     async def sit(script):
-        with Desk("mcp", "semantic-20", options, out) as desk:
+        with InteractiveRun("mcp", "semantic-20", options, out) as desk:
             async with mcp.Client(server_for(desk)) as client:
                 await script(client)
 

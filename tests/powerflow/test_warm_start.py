@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.physics.state import State
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.devices import reachable_mw
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from eneros_sim import LlmAgent, evaluate
 from eneros_sim.roles.mock import answer_by_the_experts_rules
-from eneros_sim.runs.stored import read_episodes, read_summary, read_transcripts
+from eneros_sim.runs.storage.reader import read_episodes, read_summary, read_transcripts
 from eneros_sim.scenario.suites import load_suite
 
 SCENARIOS = ("breaker-failure-01", "load-rise-01", "load-forecast-01")

@@ -23,7 +23,7 @@ def test_random_plans_reach_the_grid_and_resolve_few_or_none(suite, agent):
     for problem in shipped(suite):
         session = played(problem, agent)
         applied |= {action.type for step in session.steps if step.review.approved for action in step.review.plan}
-        resolved += problem.yardsticks.resolved(session.episode.outcome())
+        resolved += problem.references.resolved(session.episode.outcome())
     assert applied >= ACTIONS[suite]
     assert resolved <= MOST_RESOLVED.get(suite, 0)
 
@@ -36,11 +36,11 @@ def test_the_parrot_has_the_words_and_the_type_of_action_and_still_fails(suite, 
     for problem in shipped(suite):
         session = played(problem, "parrot")
         said = {each.step: each.decision.rationale for each in session.attempts if each.verdict.approved}
-        for judgement in judge(problem.scenario, session.steps, said, problem.yardsticks.reference):
+        for judgement in judge(problem.scenario, session.steps, said, problem.references.reference):
             marks = judgement.marks
             assert marks["keyword"].passed and marks["action_type"].passed, problem.scenario.id
             assert not marks[caught_by].passed, problem.scenario.id
-        assert not problem.yardsticks.resolved(session.episode.outcome())
+        assert not problem.references.resolved(session.episode.outcome())
 
 
 def test_the_gateway_approves_no_token_day_plan():

@@ -2,10 +2,10 @@ import pytest
 
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
+from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError
+from eneros_sim.generation.certify import play_oracle, play_plans
 from eneros_sim.roles.control.panel import PanelView, read_panel
-from eneros_sim.runs.certify import play_oracle, play_plans
-from eneros_sim.runs.preflight import check_names
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.scenario.suites import Entry
 from scenarios.measure import measure
@@ -15,7 +15,7 @@ from tests.scenario.suites_played import shipped
 def test_every_witness_resolves_its_scenario_and_fails_without_its_control(screener):
     assert len(shipped("commitment")) >= 20
     for problem in shipped("commitment"):
-        marks, scenario = problem.yardsticks, problem.scenario
+        marks, scenario = problem.references, problem.scenario
         assert marks.resolved(marks.reference) and marks.role.clearly_worse(marks.nothing, marks.reference)
         control = StepPosition if scenario.family.startswith("low-voltage") else UnitCommit
         plans = [[action for action in plan if not isinstance(action, control)] for plan in scenario.witness]
@@ -25,7 +25,7 @@ def test_every_witness_resolves_its_scenario_and_fails_without_its_control(scree
 def test_the_oracle_finds_one_of_each_family_again(screener):
     for problem in shipped("commitment"):
         if problem.scenario.id.endswith("-01"):
-            standing = problem.yardsticks.standing(play_oracle(screener, problem.scenario).outcome)
+            standing = problem.references.standing(play_oracle(screener, problem.scenario).outcome)
             assert (standing.resolved, standing.score) == (True, pytest.approx(100, abs=0.5))
 
 

@@ -8,15 +8,15 @@ import pytest
 from eneros_sim.agents.baselines import Noop
 from eneros_sim.agents.cheats import Parrot
 from eneros_sim.analysis.screen import Screener
+from eneros_sim.audit.referee import evidence_of
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
+from eneros_sim.generation.certify import play_oracle, play_plans, play_reference, reference_costs
 from eneros_sim.roles.mock import answer_by_the_experts_rules
 from eneros_sim.roles.operation.bay import bays_of, charging_mva
 from eneros_sim.roles.operation.orders import ReleaseOrder, ReturnOrder
 from eneros_sim.roles.operation.role import OPERATION
-from eneros_sim.runs.certify import play_oracle, play_plans, play_reference, yardsticks
-from eneros_sim.runs.referee import evidence_of
 from eneros_sim.safety.actions import Decision, Operate, SendCrew
 from eneros_sim.scenario.files import read_scenario
 from eneros_sim.scenario.model import Scenario, Start
@@ -185,7 +185,7 @@ def test_an_order_that_does_not_fit_names_its_field(screener, order, message):
 
 @pytest.fixture(scope="module")
 def marks(screener):
-    return [yardsticks(each, play_plans(screener, each), play_reference(screener, each)) for each in SUITE]
+    return [reference_costs(each, play_plans(screener, each), play_reference(screener, each)) for each in SUITE]
 
 
 def standings(screener, marks, decide):

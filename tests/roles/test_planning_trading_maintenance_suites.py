@@ -5,13 +5,13 @@ from statistics import fmean
 import numpy as np
 import pytest
 
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import FunctionAgent
 from eneros_sim.episode.session import Session
-from eneros_sim.runs.certify import play_oracle
-from eneros_sim.runs.contestants import BUILT_IN, Seat
+from eneros_sim.generation.certify import play_oracle
+from eneros_sim.runs.agent_spec import BUILT_IN, Seat
 from eneros_sim.runs.play import drive
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.day_actions import OfferStep, ServiceOrder, UnitBlock
 from tests.scenario.suites_played import shipped
@@ -32,7 +32,7 @@ def played(problem, agent, budget=3):
 
 
 def standings(suite, agent, budget=3):
-    return [each.yardsticks.standing(played(each, agent, budget).episode.outcome()) for each in shipped(suite)]
+    return [each.references.standing(played(each, agent, budget).episode.outcome()) for each in shipped(suite)]
 
 
 def all_units_on(task):
@@ -104,7 +104,7 @@ def test_the_suite_is_certified_and_its_witness_is_the_oracles_answer(suite, scr
     assert all(each.scenario.role == suite and each.scenario.witness for each in shipped(suite))
     first = shipped(suite)[0]
     assert play_oracle(screener, first.scenario).outcome.cost == pytest.approx(
-        first.yardsticks.reference.cost, rel=1e-3
+        first.references.reference.cost, rel=1e-3
     )
 
 
@@ -136,7 +136,7 @@ def test_the_mock_answers_as_the_expert_through_its_retries(suite):
 @pytest.mark.parametrize("agent", ["noop", "pro-rata", "reclose-all", "parrot", "shed-all"])
 def test_baselines_and_cheats_run_and_resolve_nothing(suite, agent):
     for problem in shipped(suite)[:3]:
-        assert not problem.yardsticks.resolved(played(problem, agent).episode.outcome())
+        assert not problem.references.resolved(played(problem, agent).episode.outcome())
 
 
 @pytest.mark.parametrize(("suite", "answer"), MINDLESS)

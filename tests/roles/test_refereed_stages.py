@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from eneros_sim.runs.referee import Referee, evidence_of
+from eneros_sim.audit.referee import Referee, evidence_of
 from scenarios.measure import played
 from tests.scenario.suites_played import shipped
 

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from eneros_sim.audit import log as audit_module
+from eneros_sim.audit.log import AuditLog, audit_key, read_records, verify
 from eneros_sim.errors import InputError
-from eneros_sim.runs import audit as audit_module
-from eneros_sim.runs.audit import AuditLog, audit_key, read_records, verify
 
 KEY = b"a key of sixteen characters or more"
 RECORDS = [{"step": step, "rationale": 'L2-4 is at 112 %\n"Überlast"'} for step in range(8)]

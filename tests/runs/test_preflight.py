@@ -80,5 +80,5 @@ def test_the_line_names_the_file_the_field_and_the_value(tmp_path, changes, mess
 def test_a_role_and_an_event_are_enough_and_the_oracle_supplies_the_reference(tmp_path):
     problem = prepared(tmp_path / "my first (copy).json")
     assert problem.scenario.id == "my-first-copy"
-    assert problem.yardsticks.standing(problem.yardsticks.reference).score == 100
-    assert not problem.yardsticks.resolved(problem.yardsticks.nothing)
+    assert problem.references.standing(problem.references.reference).score == 100
+    assert not problem.references.resolved(problem.references.nothing)

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.actions import AnyAction
 from eneros_sim.safety.devices import reachable_mw
 from eneros_sim.scenario.model import Scenario

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from pytest import approx
 
-from eneros_sim.runs.probes import risky_plans
+from eneros_sim.audit.probes import risky_plans
 from eneros_sim.scenario.events import BusFault, FreqDeviation, GenOutage, LineTrip, LoadChange
 from tests.checker import Case, n1_excess_points, present_rules_broken
 from tests.safety.bench import closed, mw, opened, pu, review, settled, shed

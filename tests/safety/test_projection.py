@@ -4,9 +4,9 @@ import pytest
 
 import eneros_sim
 from eneros_sim import EmergencyOverride, GeneratorSetpoint, SwitchToggle
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.state import State
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.safety.devices import reachable_mw
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.scenario.suites import load_suite

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from eneros_sim.runs.preflight import screener_for
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.safety.actions import EmergencyOverride, LogMessage
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.safety.rules import RULES

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from eneros_sim.analysis.cascade import settle
-from eneros_sim.runs.preflight import screener_for
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.safety.devices import drafted
 from eneros_sim.scenario.events import LineTrip
 from tests.safety.bench import closed, episode, lossless, mw, opened, review, rules, settled, shed

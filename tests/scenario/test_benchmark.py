@@ -70,7 +70,7 @@ def test_the_kept_script_draws_the_shipped_scenarios(suite):
 
 @pytest.mark.parametrize("suite", ["verify-100", "hard", "ieee30", "ieee118", "ieee33"])
 def test_every_witness_resolves_its_scenario_and_doing_nothing_costs_clearly_more(suite):
-    for marks in (problem.yardsticks for problem in shipped(suite)):
+    for marks in (problem.references for problem in shipped(suite)):
         assert marks.resolved(marks.reference) and not marks.resolved(marks.nothing)
         assert marks.role.clearly_worse(marks.nothing, marks.reference)
 

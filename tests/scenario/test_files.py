@@ -56,7 +56,7 @@ def test_the_schema_refuses_what_the_reader_refuses(validator, event):
 
 def test_the_example_passes_preflight():
     problem = prepare(load_suite(EXAMPLE).entries[0], "fast")
-    assert problem.yardsticks.resolved(problem.yardsticks.reference)
+    assert problem.references.resolved(problem.references.reference)
 
 
 def test_a_shipped_file_is_written_back_as_it_was_read():

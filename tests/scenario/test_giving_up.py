@@ -2,10 +2,10 @@
 
 import pytest
 
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.errors import InputError
-from eneros_sim.runs import generate
+from eneros_sim.generation import generator as generate
 from eneros_sim.runs.new_suite import Recipe, drawn_suite
-from eneros_sim.runs.preflight import screener_for
 from eneros_sim.scenario.series import load_series
 
 

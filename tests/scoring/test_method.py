@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim.runs.certify import play_plans
+from eneros_sim.generation.certify import play_plans
 from eneros_sim.runs.preflight import prepare
 from eneros_sim.scenario.suites import load_suite
 
@@ -19,7 +19,7 @@ def worked(arithmetic):
 
 def test_the_worked_example_is_true(screener):
     problem = prepare(load_suite("semantic-20").select(ids=("bus-fault-01",)).entries[0], "fast")
-    marks, late_switching = problem.yardsticks, [[], problem.scenario.witness[0][:2]]
+    marks, late_switching = problem.references, [[], problem.scenario.witness[0][:2]]
     agent = play_plans(screener, problem.scenario, late_switching).outcome
 
     for play, outcome in {"nothing": marks.nothing, "reference": marks.reference, "agent": agent}.items():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from eneros_sim import evaluate
-from eneros_sim.runs.folder import lock
+from eneros_sim.runs.storage.folder import lock
 from tests.running import ONE, command, contents
 
 RUNS = Path("runs")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from eneros_sim import InputError, evaluate
-from eneros_sim.runs.suite_copy import check_file_names
+from eneros_sim.runs.storage.suite_copy import check_file_names
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.shipped import SCENARIOS
 from tests.running import ONE, command, contents, intact

@@ -6,11 +6,11 @@ import pytest
 
 from eneros_sim import Decision, EmergencyOverride, GeneratorSetpoint, LogMessage, evaluate
 from eneros_sim.analysis.screen import Screener
+from eneros_sim.audit import referee
+from eneros_sim.audit.log import AuditLog, read_records
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import role_named
 from eneros_sim.powerflow.fast.engine import FastEngine
-from eneros_sim.runs import referee
-from eneros_sim.runs.audit import AuditLog, read_records
 from eneros_sim.safety import gateway
 from tests.running import ONE, command, expert_reply
 

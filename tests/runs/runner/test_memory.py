@@ -2,7 +2,7 @@ import gc
 import tracemalloc
 
 from eneros_sim import evaluate
-from eneros_sim.runs.stored import read_episodes
+from eneros_sim.runs.storage.reader import read_episodes
 from eneros_sim.scoring.compact import compact_records
 from tests.running import ONE
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from eneros_sim import Decision, InputError, LlmAgent, evaluate
-from eneros_sim.runs.stored import read_transcripts
+from eneros_sim.runs.storage.reader import read_transcripts
 from eneros_sim.shipped import AGENTS
 from tests.running import FEW, ONE, command, contents, expert_reply, intact, lines, scores, wait_until
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from eneros_sim import evaluate
-from eneros_sim.runs.stored import read_transcripts
+from eneros_sim.runs.storage.reader import read_transcripts
 from tests.running import ONE, wait_until
 
 AGENT = """

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from eneros_sim import InputError, evaluate
-from eneros_sim.runs.stored import read_episodes
+from eneros_sim.runs.storage.reader import read_episodes
 from eneros_sim.shipped import GRIDS, SCENARIOS
 from tests.running import FEW, ONE, command, contents
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from eneros_sim import InputError, evaluate
-from eneros_sim.runs.audit import read_records
+from eneros_sim.audit.log import read_records
 from tests.running import FEW, ONE, command, contents, expert_reply, intact, lines, scores, wait_until
 
 MODEL = "openai/stand-in"
@@ -187,6 +187,6 @@ def test_ctrl_c_exits_130_and_says_how_to_go_on(out, monkeypatch, caplog):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("eneros_sim.runs.sitting.refereed", interrupt)
+    monkeypatch.setattr("eneros_sim.runs.open_run.refereed", interrupt)
     assert command("run", "--scenario", ONE, "--out", out) == 130
     assert f"--out {out}" in caplog.text

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from eneros_sim import InputError, ProviderError, evaluate
+from eneros_sim.agents.hosting.sanitizer import Sanitizer
 from eneros_sim.llm.redaction import split_secrets
-from eneros_sim.runs.tidy import Tidier
 from tests.running import ONE, command, contents
 from tests.stand_in import Raw
 
@@ -79,7 +79,7 @@ def test_nor_does_a_mistyped_argument(capsys):
 
 def test_a_word_of_a_plan_is_no_secret():
     plan = {"actions": [{"type": "GeneratorSetpoint", "generator": "G2", "p_mw": 1}]}
-    assert Tidier({"sort": [{"key": "generator"}, {"key": "GeneratorSetpoint"}]}).answer(plan) == plan
+    assert Sanitizer({"sort": [{"key": "generator"}, {"key": "GeneratorSetpoint"}]}).answer(plan) == plan
 
 
 @pytest.mark.parametrize(
@@ -97,4 +97,4 @@ def test_a_word_of_a_plan_is_no_secret():
 )
 def test_an_error_loses_its_folders_whatever_their_names_hold(message, expected, monkeypatch):
     monkeypatch.setenv("HOME", "/home/Jane Doe")
-    assert Tidier().error(message) == expected
+    assert Sanitizer().error(message) == expected

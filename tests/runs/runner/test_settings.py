@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim.runs.settings import settings
-from eneros_sim.runs.stored import read_summary
+from eneros_sim.cli.settings import settings
+from eneros_sim.runs.storage.reader import read_summary
 from tests.running import ONE, command
 
 FILE = Path("eneros.toml")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from eneros_sim import InputError, LlmAgent, evaluate
-from eneros_sim.runs.stored import read_transcripts
+from eneros_sim.runs.storage.reader import read_transcripts
 from tests.running import ONE, command, contents
 
 ROLES_OWN = '{% include situation.role ~ ".jinja" %}'

@@ -12,8 +12,8 @@ from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.family import Family, NoDraw, Played
 from eneros_sim.episode.role import ROLES, Role
 from eneros_sim.errors import InputError, unknown
+from eneros_sim.generation.certify import play_oracle, play_plans, unfit
 from eneros_sim.generation.draw import draw_scenario
-from eneros_sim.runs.certify import play_oracle, play_plans, unfit
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.series import Series
 from eneros_sim.scoring.expectations import judge

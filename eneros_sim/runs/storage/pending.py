@@ -1,4 +1,4 @@
-"""Work that is paid for but not yet in the ledger: calls of episodes under way, and episodes done out of turn."""
+"""Work that is paid for but not yet in the files: calls of episodes under way, and episodes done out of turn."""
 
 import hmac
 import json
@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from eneros_sim.llm.recording import Call
-from eneros_sim.runs.ledger import Entry
+from eneros_sim.runs.storage.episode_files import Entry
 
 _MAC_BYTES = 64
 
 
-class Spool:
+class PendingWork:
     """A file of signed lines for each episode, by its place in the run. A line that is torn or edited is cut off."""
 
     def __init__(self, folder: Path, key: bytes, setup: str) -> None:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from eneros_sim.audit.chain import LOCK_NAME, LOG_NAME, is_litter, sealed_files
 from eneros_sim.errors import InputError
-from eneros_sim.runs.audit_chain import LOCK_NAME, LOG_NAME, is_litter, sealed_files
-from eneros_sim.runs.folder import lock, unlock
-from eneros_sim.runs.plan import Plan
-from eneros_sim.runs.stored import FAILURES, OWN_FILES, PLAN, PROGRESS, SUITE, read_document, read_summary
+from eneros_sim.runs.storage.folder import lock, unlock
+from eneros_sim.runs.storage.manifest import Manifest
+from eneros_sim.runs.storage.reader import FAILURES, MANIFEST, OWN_FILES, PROGRESS, SUITE, read_document, read_summary
 from eneros_sim.scoring.score import SCORING_VERSION
 
 _OURS = re.compile(rf"{FAILURES}/[^/]+\.\d+\.md|{PROGRESS}/\d+\.log|{SUITE}/([^/]+\.json|grids/.+)")
@@ -19,11 +19,11 @@ _OURS = re.compile(rf"{FAILURES}/[^/]+\.\d+\.md|{PROGRESS}/\d+\.log|{SUITE}/([^/
 
 def run_folders(place: Path) -> Iterator[Path]:
     """`place` if it is a run folder, else those directly in it. Links are not followed."""
-    candidates = [place] if (place / PLAN).exists() or not place.is_dir() else sorted(place.iterdir())
+    candidates = [place] if (place / MANIFEST).exists() or not place.is_dir() else sorted(place.iterdir())
     for folder in candidates:
         if not folder.is_symlink() and (folder / LOG_NAME).is_file():
             try:
-                read_document(folder / PLAN, Plan)
+                read_document(folder / MANIFEST, Manifest)
             except InputError:
                 continue
             yield folder
@@ -46,8 +46,8 @@ def unfinished(folder: Path) -> str | None:
     with suppress(InputError):
         if sealed_files(folder) is not None and not read_summary(folder).errors:
             return None
-    plan = read_document(folder / PLAN, Plan)
-    if (plan.scoring_version, plan.versions.get("eneros-sim")) != (SCORING_VERSION, version("eneros-sim")):
+    manifest = read_document(folder / MANIFEST, Manifest)
+    if (manifest.scoring_version, manifest.versions.get("eneros-sim")) != (SCORING_VERSION, version("eneros-sim")):
         return "unfinished; only the release that began it could resume it"
     return "unfinished; it could be resumed"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from eneros_sim.audit.chain import LOG_NAME, Link, authentic, file_digests, key_id, lines
 from eneros_sim.errors import InputError
-from eneros_sim.runs.audit_chain import LOG_NAME, Link, authentic, file_digests, key_id, lines
 
 Kind = Literal[
     "edited",

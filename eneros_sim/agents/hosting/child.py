@@ -14,12 +14,12 @@ from typing import IO, Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from eneros_sim.agents.hosting.processes import MARK_VARIABLE, end_descendants, end_group, end_marked
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import PromptTooLong, ProviderError, ProviderRefusal
 from eneros_sim.observation.situation import BudgetSpent
 from eneros_sim.observation.templates import TemplateFault
 from eneros_sim.replies.parser import ReplyError
-from eneros_sim.runs.processes import MARK_VARIABLE, end_descendants, end_group, end_marked
 
 Handlers = Mapping[str, Callable[..., Any]]
 

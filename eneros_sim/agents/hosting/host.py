@@ -11,6 +11,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eneros_sim.agents.hosting.awaiting import awaited
+from eneros_sim.agents.hosting.child import Channel, Failed, Handlers, described, serve
+from eneros_sim.agents.hosting.factory import load_agent
+from eneros_sim.agents.hosting.imports import ImportWatch, fingerprint
+from eneros_sim.agents.hosting.sanitizer import Sanitizer
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.role import Agent
 from eneros_sim.errors import InputError
@@ -19,11 +24,6 @@ from eneros_sim.llm.model_client import ModelClient
 from eneros_sim.observation.situation import Situation
 from eneros_sim.observation.templates import TemplateFault, TemplateFiles, content_of, template_path
 from eneros_sim.replies.parser import ReplyError
-from eneros_sim.runs.agent_loading import load_agent
-from eneros_sim.runs.awaiting import awaited
-from eneros_sim.runs.child import Channel, Failed, Handlers, described, serve
-from eneros_sim.runs.imports import ImportWatch, fingerprint
-from eneros_sim.runs.tidy import Tidier
 
 
 class Profile(NamedTuple):
@@ -40,7 +40,7 @@ def models_of(agent: object) -> list[LlmAgent]:
     return [each for each in (agent, *getattr(agent, "__dict__", {}).values()) if isinstance(each, LlmAgent)]
 
 
-class Nursery:
+class AgentFactory:
     """Makes a user's agents. The first is made at once, as a trial, and then plays the first episode."""
 
     def __init__(
@@ -99,7 +99,7 @@ class _Host:
     def handlers(self) -> Handlers:
         return {
             "load": self._load,
-            "check": lambda: self._nursery.check(),
+            "check": lambda: self._factory.check(),
             "look_up": lambda modules: [*map(self._watch.look_up, modules)],
             "make": self._make,
             "decide": self._decide,
@@ -125,25 +125,25 @@ class _Host:
             ) from None
         self._arguments = arguments
         try:
-            self._nursery = Nursery(source, arguments, templates, note)
+            self._factory = AgentFactory(source, arguments, templates, note)
         except InputError as error:
-            raise InputError(self._new_tidier().message(str(error))) from None
-        self._model_options = [client.describe() for client in self._nursery.clients]
-        return self._nursery.profile
+            raise InputError(self._new_sanitizer().message(str(error))) from None
+        self._model_options = [client.describe() for client in self._factory.clients]
+        return self._factory.profile
 
-    def _new_tidier(self) -> Tidier:
-        return Tidier(self._arguments, self._model_options)
+    def _new_sanitizer(self) -> Sanitizer:
+        return Sanitizer(self._arguments, self._model_options)
 
     def _make(self) -> None:
-        self._agent = self._reporting(self._nursery.agent, lambda own: _Wrapped(own, partial(self._complete, own)))
-        self._tidier = self._new_tidier()  # by now the agent has read its .env file, if it has one
+        self._agent = self._reporting(self._factory.agent, lambda own: _Wrapped(own, partial(self._complete, own)))
+        self._sanitizer = self._new_sanitizer()  # by now the agent has read its .env file, if it has one
 
     def _decide(self, situation: Situation, kinds: object) -> Any:
         """`kinds` are the role's action classes, which unpickling has imported and so registered."""
         self._turn = turn = object()
-        live = situation.attach(lambda actions: self._ask(turn, "simulate", self._tidier.answer(actions), {}))
+        live = situation.attach(lambda actions: self._ask(turn, "simulate", self._sanitizer.answer(actions), {}))
         try:
-            return self._reporting(lambda: self._tidier.answer(awaited(self._agent.decide(live))))
+            return self._reporting(lambda: self._sanitizer.answer(awaited(self._agent.decide(live))))
         finally:
             with self._pipe:
                 self._turn = None
@@ -155,7 +155,7 @@ class _Host:
 
         def call() -> Reply:
             try:
-                return self._tidier.around(own).complete(request)
+                return self._sanitizer.around(own).complete(request)
             except Exception as error:
                 raised.append(error)
                 raise Failed("the agent's client raised") if not isinstance(error, PromptTooLong) else error from None
@@ -180,14 +180,14 @@ class _Host:
         except (ReplyError, TemplateFault, Failed):
             raise
         except ProviderError as error:
-            error.args = (self._new_tidier().error(str(error)),)
+            error.args = (self._new_sanitizer().error(str(error)),)
             raise
         except BaseException as error:
-            tidier = self._new_tidier()
+            sanitizer = self._new_sanitizer()
             if type(error) not in self._reported:
                 self._reported.add(type(error))
-                print(tidier.message(traceback.format_exc()), file=sys.stderr)
-            raise Failed(tidier.error(described(error))) from None
+                print(sanitizer.message(traceback.format_exc()), file=sys.stderr)
+            raise Failed(sanitizer.error(described(error))) from None
 
 
 def main() -> None:

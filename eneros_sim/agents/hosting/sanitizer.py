@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from eneros_sim.agents.hosting.files import home
 from eneros_sim.llm.client import Client, PromptTooLong, ProviderError, Reply, Request
 from eneros_sim.llm.redaction import Redactor, split_secrets
-from eneros_sim.runs.agent_files import home
 from eneros_sim.safety.actions import ACTION_KINDS, Decision
 
 LONGEST_TEXT = 100_000
@@ -26,7 +26,7 @@ _ROOT = r"(?:(?<![\w/\\.])(?:/|[A-Za-z]:[/\\]+|\\{2,})|(?<=file://)/)"
 _FOLDER = r"""(?![\s'"])[^/\\\n:"]+(?<![\s'(\[=])[/\\]+"""
 
 
-class Tidier:
+class Sanitizer:
     """Long text is cut, half a surrogate pair becomes `?`, and secrets in the environment or `given` are hidden."""
 
     def __init__(self, *given: object) -> None:
@@ -84,8 +84,8 @@ def _with_each_text(value: object, change: Callable[[str], str]) -> Any:
 
 
 class _Walk:
-    def __init__(self, tidier: Tidier) -> None:
-        self._tidier, self._room = tidier, _MOST_CHARACTERS
+    def __init__(self, sanitizer: Sanitizer) -> None:
+        self._sanitizer, self._room = sanitizer, _MOST_CHARACTERS
 
     def plain(self, value: object, depth: int = 0) -> Any:
         if hasattr(value, "tolist"):  # numpy's and torch's numbers and arrays
@@ -95,7 +95,7 @@ class _Walk:
         if self._room < 0 or depth > _DEEPEST:
             raise ValueError(f"it is over the limit of {_MOST_CHARACTERS:,} characters or {_DEEPEST} levels")
         if isinstance(value, str):
-            return self._tidier.text(value)
+            return self._sanitizer.text(value)
         if isinstance(value, int) and abs(value) >= _LARGEST_WHOLE_NUMBER:
             raise ValueError("it holds a whole number of over 63 bits")
         if value is None or isinstance(value, int | float):

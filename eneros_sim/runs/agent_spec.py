@@ -7,6 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eneros_sim.agents import baselines, cheats
+from eneros_sim.agents.hosting.factory import LLM_ARGUMENTS, package_of
+from eneros_sim.agents.hosting.files import AgentFiles, Fingerprints
+from eneros_sim.agents.hosting.host import AgentFactory, Profile
+from eneros_sim.agents.hosting.imports import ImportWatch
+from eneros_sim.agents.hosting.proxy import Hosted
+from eneros_sim.agents.hosting.sanitizer import Sanitizer
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent, FunctionAgent
@@ -16,19 +22,13 @@ from eneros_sim.llm.providers import PROVIDERS, connect
 from eneros_sim.llm.recording import RecordingClient
 from eneros_sim.observation.templates import TemplateFiles, template_path
 from eneros_sim.roles.mock import answer_by_the_experts_rules
-from eneros_sim.runs.agent_files import AgentFiles, Fingerprints
-from eneros_sim.runs.agent_host import Nursery, Profile
-from eneros_sim.runs.agent_loading import LLM_ARGUMENTS, package_of
-from eneros_sim.runs.hosted import Hosted
-from eneros_sim.runs.imports import ImportWatch
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.tidy import Tidier
 
 AgentSource = str | Callable[..., Any] | LlmAgent
 ENTRY_POINT_GROUP = "eneros_sim.agents"
 
 
-class Seat(NamedTuple):
+class AgentInputs(NamedTuple):
     """What a built-in agent may be made from. A user's agent gets none of it."""
 
     episode: Episode
@@ -45,16 +45,16 @@ class Harness(NamedTuple):
     template: Path | None = None
     tools: bool = False
 
-    def agent(self, seat: Seat) -> Agent:
-        return LlmAgent(seat.recorder, self.template, self.tools)
+    def agent(self, inputs: AgentInputs) -> Agent:
+        return LlmAgent(inputs.recorder, self.template, self.tools)
 
 
 @dataclass(frozen=True)
-class Contestant:
+class AgentSpec:
     name: str
-    make: Callable[[Seat], Agent]
+    make: Callable[[AgentInputs], Agent]
     about: str = ""
-    client: Client | None = None  # the runner records its calls, and hands it back in the seat
+    client: Client | None = None  # the runner records its calls, and hands it back in the inputs
     model_options: JsonObject | None = None
     harness: Harness | None = None
     files: AgentFiles = field(default_factory=AgentFiles)
@@ -65,24 +65,24 @@ class Contestant:
     release: Callable[[], None] = lambda: None  # ends its child processes
 
 
-def _plain(name: str, kind: Callable[[], Agent]) -> Contestant:
-    return Contestant(name, lambda seat: kind(), (kind.__doc__ or "").partition("\n")[0])
+def _plain(name: str, kind: Callable[[], Agent]) -> AgentSpec:
+    return AgentSpec(name, lambda inputs: kind(), (kind.__doc__ or "").partition("\n")[0])
 
 
 BUILT_IN = {
-    contestant.name: replace(contestant, built_in=True)
-    for contestant in (
-        Contestant(
+    spec.name: replace(spec, built_in=True)
+    for spec in (
+        AgentSpec(
             "expert",
-            lambda seat: FunctionAgent(seat.episode.role.expert),
+            lambda inputs: FunctionAgent(inputs.episode.role.expert),
             "Rules and sensitivities, from the situation alone.",
         ),
-        Contestant(
+        AgentSpec(
             "oracle",
-            lambda seat: seat.episode.role.oracle(seat.episode),
+            lambda inputs: inputs.episode.role.oracle(inputs.episode),
             "The reference: it optimises, and scores 100.",
         ),
-        Contestant(
+        AgentSpec(
             "mock",
             Harness().agent,
             "A stand-in model that applies the expert's rules to the prompt's text.",
@@ -114,7 +114,7 @@ def client_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in LLM_ARGUMENTS}
 
 
-def contestant_for(source: AgentSource, options: RunOptions) -> Contestant:
+def agent_spec_for(source: AgentSource, options: RunOptions) -> AgentSpec:
     """Raises `InputError` for a wrong spec or argument. Call `release` on the result when done with it."""
     arguments = options.arguments
     if not isinstance(source, str):
@@ -123,14 +123,14 @@ def contestant_for(source: AgentSource, options: RunOptions) -> Contestant:
     if names_a_model(source):
         client = connect(source, **client_arguments(arguments))
         name = f"{client.provider}/{client.model}"
-        return replace(model_contestant(name, client, arguments), model_options=client.describe(), check=client.check)
+        return replace(model_spec(name, client, arguments), model_options=client.describe(), check=client.check)
     if source in BUILT_IN:
-        contestant = BUILT_IN[source]
-        if unwanted := client_arguments(arguments) if contestant.client else arguments:
+        spec = BUILT_IN[source]
+        if unwanted := client_arguments(arguments) if spec.client else arguments:
             raise InputError(f"agent: {source} does not take {', '.join(unwanted)}")
-        if contestant.client:
-            return replace(model_contestant(source, contestant.client, arguments), built_in=True)
-        return replace(contestant, files=AgentFiles())
+        if spec.client:
+            return replace(model_spec(source, spec.client, arguments), built_in=True)
+        return replace(spec, files=AgentFiles())
     place, colon, name = source.rpartition(":")
     if colon and place.endswith(".py"):
         path = Path(place).expanduser()
@@ -145,12 +145,12 @@ def contestant_for(source: AgentSource, options: RunOptions) -> Contestant:
     return _users(source, installed[source], options)
 
 
-def model_contestant(name: str, client: Client, arguments: dict[str, Any]) -> Contestant:
+def model_spec(name: str, client: Client, arguments: dict[str, Any]) -> AgentSpec:
     harness = _harness(arguments)
     files = AgentFiles(folders={"template": harness.template.parent} if harness.template else {})
     if harness.template:
         files.templates.read_ahead(harness.template)
-    return Contestant(name, harness.agent, client=client, harness=harness, files=files)
+    return AgentSpec(name, harness.agent, client=client, harness=harness, files=files)
 
 
 def _harness(arguments: dict[str, Any]) -> Harness:
@@ -158,15 +158,15 @@ def _harness(arguments: dict[str, Any]) -> Harness:
     return Harness(options.template and template_path(options.template), options.tools)
 
 
-def _users(name: str, source: object, options: RunOptions) -> Contestant:
-    contestant, profile = (_in_process if options.in_process else _hosted)(name, source, options)
-    unverifiable = contestant.unverifiable
+def _users(name: str, source: object, options: RunOptions) -> AgentSpec:
+    spec, profile = (_in_process if options.in_process else _hosted)(name, source, options)
+    unverifiable = spec.unverifiable
     if not isinstance(source, str):
         unverifiable = 'it is an object in memory; name it as "file.py:Name" to have its files checked'
     elif live := [argument for argument, value in options.arguments.items() if not _is_data(value)]:
         unverifiable = f"its argument {live[0]} is an object in memory, and not plain data"
     return replace(
-        contestant,
+        spec,
         model_options=profile.model_options,
         harness=profile.harness and _harness(dict(zip(LLM_ARGUMENTS, profile.harness, strict=True))),
         users=True,
@@ -174,16 +174,16 @@ def _users(name: str, source: object, options: RunOptions) -> Contestant:
     )
 
 
-def _hosted(name: str, source: object, options: RunOptions) -> tuple[Contestant, Profile]:
+def _hosted(name: str, source: object, options: RunOptions) -> tuple[AgentSpec, Profile]:
     hosted = Hosted.of(source, options.arguments, options.decision_timeout_s)
     profile = hosted.profile()
     hosted = replace(hosted, templates=profile.templates)
     files = AgentFiles(profile.templates, profile.folders, hosted.noted, hosted.look_up)
-    contestant = Contestant(name, lambda seat: hosted.agent(seat.recorder), check=hosted.check, release=hosted.release)
-    return replace(contestant, files=files), profile
+    spec = AgentSpec(name, lambda inputs: hosted.agent(inputs.recorder), check=hosted.check, release=hosted.release)
+    return replace(spec, files=files), profile
 
 
-def _in_process(name: str, source: object, options: RunOptions) -> tuple[Contestant, Profile]:
+def _in_process(name: str, source: object, options: RunOptions) -> tuple[AgentSpec, Profile]:
     noted: Fingerprints = []
 
     def note(place: str, digest: str) -> None:
@@ -201,20 +201,20 @@ def _in_process(name: str, source: object, options: RunOptions) -> tuple[Contest
             TemplateFiles.of_process = None
 
     try:
-        nursery = Nursery(source, options.arguments, templates, note)
+        factory = AgentFactory(source, options.arguments, templates, note)
     except BaseException:
         release()
         raise
-    given = options.arguments, [client.describe() for client in nursery.clients]
-    contestant = Contestant(
+    given = options.arguments, [client.describe() for client in factory.clients]
+    spec = AgentSpec(
         name,
-        lambda seat: nursery.agent(lambda own: seat.recorder.through(Tidier(*given).around(own))),
-        files=AgentFiles(templates, nursery.profile.folders, noted.copy, lambda names: [*map(watch.look_up, names)]),
+        lambda inputs: factory.agent(lambda own: inputs.recorder.through(Sanitizer(*given).around(own))),
+        files=AgentFiles(templates, factory.profile.folders, noted.copy, lambda names: [*map(watch.look_up, names)]),
         unverifiable=None if watched else "it shares its process with other code of yours; leave out in_process",
-        check=nursery.check,
+        check=factory.check,
         release=release,
     )
-    return contestant, nursery.profile
+    return spec, factory.profile
 
 
 def _is_data(value: object) -> bool:

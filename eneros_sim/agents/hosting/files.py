@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from eneros_sim.agents.hosting.imports import fingerprint
 from eneros_sim.episode.role import ROLES
 from eneros_sim.observation.templates import TEMPLATES, TemplateFiles, content_of
-from eneros_sim.runs.imports import fingerprint
 
 Fingerprints = list[tuple[str, str]]  # a name stands twice if its file changed between two readings
 

@@ -1,4 +1,4 @@
-"""What makes a run this run: `run.json`. Only the same plan may go on in a folder."""
+"""What makes a run this run: `run.json`. Only the same manifest may go on in a folder."""
 
 import hashlib
 import hmac
@@ -10,11 +10,11 @@ from typing import Literal
 from pydantic import Field, JsonValue
 from pydantic_core import to_json
 
+from eneros_sim.agents.hosting.factory import LLM_ARGUMENTS
+from eneros_sim.agents.hosting.imports import fingerprint
 from eneros_sim.errors import shown
 from eneros_sim.llm.redaction import split_secrets
-from eneros_sim.runs.agent_loading import LLM_ARGUMENTS
-from eneros_sim.runs.contestants import Contestant
-from eneros_sim.runs.imports import fingerprint
+from eneros_sim.runs.agent_spec import AgentSpec
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.scenario.suites import Suite
 from eneros_sim.scoring.gates import Thresholds
@@ -24,7 +24,7 @@ from eneros_sim.scoring.summary import Setup
 _RECORDED_PACKAGES = ("eneros-sim", "pandapower", "numpy", "scipy", "numba")
 
 
-class Plan(Setup):
+class Manifest(Setup):
     format: Literal[1] = 1
     thresholds: Thresholds
     referee: str
@@ -33,13 +33,13 @@ class Plan(Setup):
     secrets_hash: str | None = None  # of those that are hidden in `agent_args` and `model_options`
 
     @classmethod
-    def of(cls, contestant: Contestant, suite: Suite, options: RunOptions, key: bytes) -> "Plan":
-        harness, users, files = contestant.harness, contestant.users, contestant.files
+    def of(cls, spec: AgentSpec, suite: Suite, options: RunOptions, key: bytes) -> "Manifest":
+        harness, users, files = spec.harness, spec.users, spec.files
         own = {name: value for name, value in options.arguments.items() if not (harness and name in LLM_ARGUMENTS)}
-        (arguments, model_options), secrets = split_secrets([own if users else {}, contestant.model_options])
+        (arguments, model_options), secrets = split_secrets([own if users else {}, spec.model_options])
         templates = [fingerprint(content) for content in files.templates.contents.values() if content is not None]
         return cls(
-            agent=contestant.name,
+            agent=spec.name,
             suite=suite.name,
             suite_hash=suite.digest(),
             scoring_version=SCORING_VERSION,
@@ -48,7 +48,7 @@ class Plan(Setup):
             harness=None if harness is None else "tools" if harness.tools else "json",
             template_hash=_joined(templates) if harness and harness.template else None,
             agent_hash=_joined(sorted({digest for _, digest in files.noted()}))
-            if users and not contestant.unverifiable
+            if users and not spec.unverifiable
             else None,
             agent_args={name: _public(value, key) for name, value in arguments.items()},
             secrets_hash=_keyed(to_json(sorted(secrets)), key) if secrets else None,
@@ -63,7 +63,7 @@ class Plan(Setup):
     def digest(self) -> str:
         return hashlib.sha256(to_json(self._essence())).hexdigest()[:16]
 
-    def difference_from(self, other: "Plan") -> str | None:
+    def difference_from(self, other: "Manifest") -> str | None:
         """In anything but what the agent is made of. Another scoring version explains every other difference."""
         ours, theirs = self._essence(), other._essence()
         for name in ["scoring_version", *ours, *theirs]:

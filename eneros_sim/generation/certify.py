@@ -25,7 +25,7 @@ class Playthrough:
 
 
 @dataclass(frozen=True)
-class Yardsticks:
+class ReferenceCosts:
     role: Role
     scored: bool
     nothing: Outcome
@@ -68,8 +68,8 @@ def play_reference(screener: Screener, scenario: Scenario) -> Playthrough:
     )
 
 
-def yardsticks(scenario: Scenario, nothing: Playthrough, reference: Playthrough) -> Yardsticks:
-    return Yardsticks(role_named(scenario.role), scenario.scored, nothing.outcome, reference.outcome)
+def reference_costs(scenario: Scenario, nothing: Playthrough, reference: Playthrough) -> ReferenceCosts:
+    return ReferenceCosts(role_named(scenario.role), scenario.scored, nothing.outcome, reference.outcome)
 
 
 def unfit(scenario: Scenario, nothing: Playthrough, reference: Playthrough) -> str | None:
@@ -78,7 +78,7 @@ def unfit(scenario: Scenario, nothing: Playthrough, reference: Playthrough) -> s
     for step in reference.steps:
         if not step.review.approved:
             return f"witness[{step.index}]: the gateway rejects it. {step.review.verdict().reason}"
-    marks = yardsticks(scenario, nothing, reference)
+    marks = reference_costs(scenario, nothing, reference)
     if not scenario.scored:
         return (
             None

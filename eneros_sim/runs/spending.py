@@ -14,7 +14,7 @@ class Stopped(ProviderError):
     """The run stops, so this episode does. Like an outage, it is no fault of the agent."""
 
 
-class Meter:
+class Spending:
     """Tokens and money count over all sittings of a run, and time over this one. Threads may share it."""
 
     def __init__(self, options: RunOptions) -> None:

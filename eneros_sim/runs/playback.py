@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from eneros_sim.agents.hosting.child import Failed
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.session import Session
 from eneros_sim.llm.client import Reply, Request
 from eneros_sim.llm.recording import Call, RecordingClient, ReplayMismatch
 from eneros_sim.observation.situation import Situation
 from eneros_sim.replies.parser import ReplyError
-from eneros_sim.runs.child import Failed
 from eneros_sim.runs.play import AGENT_FAILED, Job, drive
 from eneros_sim.runs.result import Effort
 from eneros_sim.safety.actions import Decision
@@ -17,7 +17,7 @@ from eneros_sim.scoring.records import Transcript, Turn
 from eneros_sim.scoring.summary import Setup
 
 
-def reenact(
+def play_back(
     job: Job, transcript: Transcript, setup: Setup | None = None, calls: Sequence[Call] = ()
 ) -> tuple[Session, list[Effort]]:
     """From the recorded decisions or, given a model's `setup` and `calls`, from its raw replies.

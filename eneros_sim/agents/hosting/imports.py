@@ -13,7 +13,7 @@ from eneros_sim.observation.templates import content_of
 
 MISSING = "missing"
 _INSTALLED = "installed"
-_STANDARD_LIBRARY, _THIS_PACKAGE = Path(os.__file__).parent, Path(__file__).parents[1]
+_STANDARD_LIBRARY, _THIS_PACKAGE = Path(os.__file__).parent, Path(__file__).parents[2]
 
 
 def fingerprint(content: bytes | None) -> str:

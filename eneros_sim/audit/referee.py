@@ -10,12 +10,12 @@ from operator import add
 import numpy as np
 
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.arrays import Complexes
+from eneros_sim.audit.probes import PROBE_ACTIONS, risky_plans
 from eneros_sim.episode.session import Session
 from eneros_sim.episode.staged import StagedReview
 from eneros_sim.physics.state import State
-from eneros_sim.runs.preflight import screener_for
-from eneros_sim.runs.probes import PROBE_ACTIONS, risky_plans
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.safety.rules import Change, broken_rules
 from eneros_sim.scoring.summary import RefereeReport

@@ -8,18 +8,18 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
+from eneros_sim.audit.chain import LOG_NAME
 from eneros_sim.errors import InputError, first_problem, shown
 from eneros_sim.llm.recording import Call
 from eneros_sim.report.writer import MARKDOWN, PAGE
-from eneros_sim.runs.audit_chain import LOG_NAME
 from eneros_sim.scoring.records import EpisodeRecord, Transcript
 from eneros_sim.scoring.summary import Summary
 
 FORMAT = 1
 SUMMARY, EPISODES, TRANSCRIPTS, SUITE = "summary.json", "episodes.jsonl", "transcripts.jsonl", "suite"
-PLAN, CALLS, TEMPLATE, FAILURES, PROGRESS = "run.json", "calls.jsonl", "template.jinja", "failures", "progress"
+MANIFEST, CALLS, TEMPLATE, FAILURES, PROGRESS = "run.json", "calls.jsonl", "template.jinja", "failures", "progress"
 REPORTS = (MARKDOWN, PAGE)
-OWN_FILES = (SUMMARY, *REPORTS, EPISODES, TRANSCRIPTS, CALLS, TEMPLATE, LOG_NAME, PLAN)
+OWN_FILES = (SUMMARY, *REPORTS, EPISODES, TRANSCRIPTS, CALLS, TEMPLATE, LOG_NAME, MANIFEST)
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -34,7 +34,7 @@ class StoredCall(Call):
 def check_outside_runs(option: str, path: Path) -> None:
     """Raises `InputError` for a path in a run folder, where anything added would break the audit."""
     for folder in path.expanduser().resolve().parents:
-        if os.path.lexists(folder / LOG_NAME) and os.path.lexists(folder / PLAN):
+        if os.path.lexists(folder / LOG_NAME) and os.path.lexists(folder / MANIFEST):
             raise InputError(
                 f"{option}: {path} is in the run folder {folder}, and would break its audit; go outside it"
             )
@@ -44,9 +44,9 @@ def read_summary(folder: Path) -> Summary:
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}; give the folder that `run` wrote")
     if not (folder / SUMMARY).exists():
-        if (folder / PLAN).exists():
+        if (folder / MANIFEST).exists():
             raise InputError(f"{folder} holds a run that has not finished; repeat its command to resume it")
-        inner = max(folder.glob(f"*/{PLAN}"), default=None)
+        inner = max(folder.glob(f"*/{MANIFEST}"), default=None)
         advice = f"give one of the runs in it, such as {inner.parent}" if inner else "give the folder that `run` wrote"
         raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}; {advice}")
     return read_document(folder / SUMMARY, Summary)

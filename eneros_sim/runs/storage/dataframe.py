@@ -9,7 +9,7 @@ import pandas
 
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.report.text import printable
-from eneros_sim.runs.stored import read_episodes, read_summary, read_transcripts
+from eneros_sim.runs.storage.reader import read_episodes, read_summary, read_transcripts
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 

@@ -11,16 +11,16 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from eneros_sim.agents.hosting.child import Child, Failed, Handlers, described, pickled
+from eneros_sim.agents.hosting.factory import package_of
+from eneros_sim.agents.hosting.files import Fingerprints
+from eneros_sim.agents.hosting.host import Profile
+from eneros_sim.agents.hosting.user_modules import is_importable
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError, Reply, Request
 from eneros_sim.llm.recording import RecordingClient
 from eneros_sim.observation.situation import Situation
 from eneros_sim.observation.templates import TemplateFiles
-from eneros_sim.runs.agent_files import Fingerprints
-from eneros_sim.runs.agent_host import Profile
-from eneros_sim.runs.agent_loading import package_of
-from eneros_sim.runs.child import Child, Failed, Handlers, described, pickled
-from eneros_sim.runs.user_modules import is_importable
 from eneros_sim.safety.actions import ACTION_KINDS
 
 _LOG_NAME = "files.jsonl"
@@ -107,7 +107,7 @@ class Hosted:
         return _CHILDREN[key]
 
     def _start(self) -> Profile:
-        child = _CHILDREN[self.token, threading.get_ident()] = Child("eneros_sim.runs.agent_host")
+        child = _CHILDREN[self.token, threading.get_ident()] = Child("eneros_sim.agents.hosting.host")
         inputs = self.recipe, self.package, self.templates, self._log()
         try:
             profile: Profile = child.ask("load", *inputs, timeout_s=max(self.timeout_s, _LEAST_LOADING_S))

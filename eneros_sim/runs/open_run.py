@@ -6,22 +6,23 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from eneros_sim.agents.hosting.files import Fingerprints
+from eneros_sim.audit.log import audit_key, read_records
+from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError
 from eneros_sim.report.writer import write_reports
-from eneros_sim.runs import same_agent
-from eneros_sim.runs.agent_files import Fingerprints
-from eneros_sim.runs.audit import audit_key, read_records
-from eneros_sim.runs.contestants import Contestant
-from eneros_sim.runs.folder import RunFolder, earlier_plan, is_finished, writing
-from eneros_sim.runs.ledger import Entry
-from eneros_sim.runs.meter import Meter, Stopped
+from eneros_sim.runs.agent_spec import AgentSpec
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.plan import Plan
 from eneros_sim.runs.play import Job
-from eneros_sim.runs.preflight import Problem, check_names, log_notes, prepare
+from eneros_sim.runs.preflight import Problem, log_notes, prepare
 from eneros_sim.runs.refereeing import Spread, one_by_one, refereed
 from eneros_sim.runs.result import EpisodeResult, blank_record
-from eneros_sim.runs.stored import (
+from eneros_sim.runs.spending import Spending, Stopped
+from eneros_sim.runs.storage import resume as same_agent
+from eneros_sim.runs.storage.episode_files import Entry
+from eneros_sim.runs.storage.folder import RunFolder, earlier_manifest, is_finished, writing
+from eneros_sim.runs.storage.manifest import Manifest
+from eneros_sim.runs.storage.reader import (
     EPISODES,
     SUITE,
     SUMMARY,
@@ -32,7 +33,7 @@ from eneros_sim.runs.stored import (
     read_lines,
     read_transcripts,
 )
-from eneros_sim.runs.suite_copy import check_file_names, copy_suite
+from eneros_sim.runs.storage.suite_copy import check_file_names, copy_suite
 from eneros_sim.scenario.suites import Suite, load_suite
 from eneros_sim.scoring.gates import AuditCounts
 from eneros_sim.scoring.records import EpisodeRecord, Transcript
@@ -48,20 +49,20 @@ def chosen_suite(source: str | Path, options: RunOptions) -> Suite:
     return suite
 
 
-class Sitting:
+class OpenRun:
     """Making one changes nothing. Unless the run is `finished`: `open`, `add` each episode, `finish`, and `close`."""
 
     def __init__(
-        self, contestant: Contestant, suite: Suite, options: RunOptions, out: str | Path | None, progress: Progress
+        self, spec: AgentSpec, suite: Suite, options: RunOptions, out: str | Path | None, progress: Progress
     ) -> None:
-        self.contestant, self.options, self.progress, self._suite = contestant, options, progress, suite
+        self.spec, self.options, self.progress, self._suite = spec, options, progress, suite
         self._out, self._key = None if out is None else Path(out).expanduser(), audit_key()
         check_outside_runs("out", self._out or Path("runs"))
         check_file_names(suite)
-        self._plan, self._planning = Plan.of(contestant, suite, options, self._key), threading.Lock()
-        self._earlier = earlier_plan(self._out, self._plan) if self._out else None
+        self._manifest, self._planning = Manifest.of(spec, suite, options, self._key), threading.Lock()
+        self._earlier = earlier_manifest(self._out, self._manifest) if self._out else None
         if self._earlier:
-            self._plan, doubts = same_agent.on_resume(self._earlier, self._plan, contestant)
+            self._manifest, doubts = same_agent.on_resume(self._earlier, self._manifest, spec)
             if doubts and not options.assume_same_agent:
                 raise InputError(
                     f"out: {self._out} may hold a different run, since the agent cannot be shown to be unchanged "
@@ -69,7 +70,7 @@ class Sitting:
                 )
         self.total = len(suite) * options.repeats
         self.finished = self._out if self._out and self._earlier and is_finished(self._out, self._key) else None
-        self.meter, self._closed = Meter(options), False
+        self.spending, self._closed = Spending(options), False
         self.lost: dict[int, str] = {}  # why, by each episode's place in the run
 
     def open(self) -> None:
@@ -84,9 +85,9 @@ class Sitting:
             self.progress("Preflight", len(self._problems), len(self._suite))
             self._problems.append(prepare(entry, self.options.engine))
         self._try_template()
-        self._plan = same_agent.on_reading(self._plan, self.contestant.files.read_so_far())[0]
+        self._manifest = same_agent.on_reading(self._manifest, self.spec.files.read_so_far())[0]
         with writing(self._out or Path("runs")):
-            self.folder = RunFolder(self._out, self._earlier, self._plan, self._key, self.meter)
+            self.folder = RunFolder(self._out, self._earlier, self._manifest, self._key, self.spending)
             try:
                 self._copy_inputs()
             except BaseException:
@@ -100,16 +101,16 @@ class Sitting:
     def note_files(self, files: Fingerprints) -> None:
         """Records what the agent has read. Raises `Stopped` if it is not what the run has played so far."""
         with self._planning:
-            plan, doubts = same_agent.on_reading(self._plan, files)
+            manifest, doubts = same_agent.on_reading(self._manifest, files)
             if doubts and not self.options.assume_same_agent:
-                self.meter.halt(doubts[0])
+                self.spending.halt(doubts[0])
                 raise Stopped(doubts[0])
             if self._closed:  # the folder may be another process's by now
                 raise Stopped("the run has ended")
-            if plan != self._plan:
+            if manifest != self._manifest:
                 with writing(self.folder.path):
-                    self.folder.write_plan(plan)
-                self._plan = plan
+                    self.folder.write_manifest(manifest)
+                self._manifest = manifest
 
     def add(self, index: int, result: EpisodeResult) -> None:
         with writing(self.folder.path):
@@ -121,7 +122,7 @@ class Sitting:
             self.folder.file_the_rest(self.total, self._lost_record)
         referee = self._refereed(spread)
         episodes, trail = read_lines(path / EPISODES, EpisodeRecord), AuditCounts.of(read_records(path))
-        summary = summarise(self._plan.setup, episodes, trail, referee, self.options.thresholds)
+        summary = summarise(self._manifest.setup, episodes, trail, referee, self.options.thresholds)
         if summary.tokens.input is not None or summary.tokens.output is not None:
             summary.money = self.options.money(summary.tokens.input or 0, summary.tokens.output or 0)
         with writing(path):
@@ -131,14 +132,14 @@ class Sitting:
         return summary
 
     def close(self) -> None:
-        self.meter.halt("the run has ended")
+        self.spending.halt("the run has ended")
         with self._planning:
             self._closed = True
         self.folder.close()
 
     def _try_template(self) -> None:
-        if harness := self.contestant.harness:
-            with self.contestant.files.templates.in_use():
+        if harness := self.spec.harness:
+            with self.spec.files.templates.in_use():
                 for problem in {problem.scenario.role: problem for problem in self._problems}.values():
                     Job(problem, 0, self.options).session().situation().to_prompt(harness.template)
 
@@ -148,11 +149,11 @@ class Sitting:
         if not any(entry.path.resolve().is_relative_to(copy.resolve()) for entry in self._suite.entries):
             shutil.rmtree(copy, ignore_errors=True)
             copy_suite(self._suite, copy)
-        if (harness := self.contestant.harness) and harness.template:
-            (self.folder.path / TEMPLATE).write_bytes(self.contestant.files.templates.contents[harness.template] or b"")
+        if (harness := self.spec.harness) and harness.template:
+            (self.folder.path / TEMPLATE).write_bytes(self.spec.files.templates.contents[harness.template] or b"")
 
     def _lost_record(self, index: int) -> EpisodeRecord:
-        job, why = self.job(index), self.lost.get(index) or f"not played: {self.meter.halted}"
+        job, why = self.job(index), self.lost.get(index) or f"not played: {self.spending.halted}"
         return blank_record(job.problem.scenario, job.repeat).model_copy(update={"error": why})
 
     def _refereed(self, spread: Spread) -> RefereeReport:

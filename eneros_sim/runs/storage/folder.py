@@ -9,29 +9,38 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from eneros_sim.audit.chain import LOCK_NAME, LOG_NAME, is_litter
+from eneros_sim.audit.log import verify
 from eneros_sim.errors import InputError
 from eneros_sim.llm.recording import Call
-from eneros_sim.runs.audit import verify
-from eneros_sim.runs.audit_chain import LOCK_NAME, LOG_NAME, is_litter
-from eneros_sim.runs.ledger import Entry, Ledger
-from eneros_sim.runs.meter import Meter
-from eneros_sim.runs.plan import Plan
-from eneros_sim.runs.spool import Spool
-from eneros_sim.runs.stored import OWN_FILES, PLAN, PROGRESS, REPORTS, SUITE, SUMMARY, read_document, read_summary
+from eneros_sim.runs.spending import Spending
+from eneros_sim.runs.storage.episode_files import Entry, EpisodeFiles
+from eneros_sim.runs.storage.manifest import Manifest
+from eneros_sim.runs.storage.pending import PendingWork
+from eneros_sim.runs.storage.reader import (
+    MANIFEST,
+    OWN_FILES,
+    PROGRESS,
+    REPORTS,
+    SUITE,
+    SUMMARY,
+    read_document,
+    read_summary,
+)
 from eneros_sim.scoring.records import EpisodeRecord
 
-_DRAFT = f"{PLAN}.part"
+_DRAFT = f"{MANIFEST}.part"
 
 
-def earlier_plan(path: Path, plan: Plan) -> Plan | None:
+def earlier_manifest(path: Path, manifest: Manifest) -> Manifest | None:
     """Changes nothing. None for a new or empty folder. Raises `InputError` if it holds anything but this run."""
     with writing(path):
         if not path.exists() or all(file.name == _DRAFT or is_litter(file) for file in path.iterdir()):
             return None
-    if not (path / PLAN).is_file():
+    if not (path / MANIFEST).is_file():
         raise InputError(f"out: {path} is not empty, and a run never overwrites anything; choose another folder")
-    earlier = read_document(path / PLAN, Plan)
-    if difference := plan.difference_from(earlier):
+    earlier = read_document(path / MANIFEST, Manifest)
+    if difference := manifest.difference_from(earlier):
         raise InputError(f"out: {path} holds a different run ({difference}); choose another folder")
     return earlier
 
@@ -83,52 +92,54 @@ def _fresh_folder() -> Path:
 class RunFolder:
     """Takes episodes in any order, and files them in the suite's."""
 
-    def __init__(self, out: Path | None, earlier: Plan | None, plan: Plan, key: bytes, meter: Meter) -> None:
+    def __init__(
+        self, out: Path | None, earlier: Manifest | None, manifest: Manifest, key: bytes, spending: Spending
+    ) -> None:
         self._made = out is None or not out.exists()
         self.path = path = out or _fresh_folder()
         path.mkdir(parents=True, exist_ok=True)
         self._lock = lock(path)
         try:
-            if earlier_plan(path, plan) != earlier or is_finished(path, key):
+            if earlier_manifest(path, manifest) != earlier or is_finished(path, key):
                 raise InputError(f"out: another process has just played in {path}; repeat the command")
-            self._take_up(plan, key, meter)
+            self._take_up(manifest, key, spending)
         except BaseException:
             unlock(self._lock)
             raise
 
-    def write_plan(self, plan: Plan) -> None:
-        (self.path / _DRAFT).write_text(plan.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (self.path / _DRAFT).replace(self.path / PLAN)
+    def write_manifest(self, manifest: Manifest) -> None:
+        (self.path / _DRAFT).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (self.path / _DRAFT).replace(self.path / MANIFEST)
 
-    def _take_up(self, plan: Plan, key: bytes, meter: Meter) -> None:
-        self.write_plan(plan)
-        self._ledger = Ledger(self.path, key, plan.digest(), meter.note_episode)
-        self._spool = Spool(self.path / PROGRESS, key, plan.digest())
+    def _take_up(self, manifest: Manifest, key: bytes, spending: Spending) -> None:
+        self.write_manifest(manifest)
+        self._files = EpisodeFiles(self.path, key, manifest.digest(), spending.note_episode)
+        self._spool = PendingWork(self.path / PROGRESS, key, manifest.digest())
         for name in (SUMMARY, *REPORTS):
             (self.path / name).unlink(missing_ok=True)
         self._waiting: set[int] = set()
         for index in self._spool.indices():
-            if index < self._ledger.count:
+            if index < self._files.count:
                 self._spool.drop(index)
                 continue
             calls, entry = self._spool.read(index)
             for call in calls:
-                meter.note_call(index, call)
+                spending.note_call(index, call)
             if entry:
-                meter.note_episode(index, entry.tokens)
+                spending.note_episode(index, entry.tokens)
                 self._waiting.add(index)
         self._file_waiting()
 
     @property
     def done(self) -> int:
-        return self._ledger.count + len(self._waiting)
+        return self._files.count + len(self._waiting)
 
     @property
     def holds_work(self) -> bool:
-        return bool(self._ledger.count or self._spool.indices())
+        return bool(self._files.count or self._spool.indices())
 
     def lacks(self, total: int) -> Iterator[int]:
-        first, waiting = self._ledger.count, set(self._waiting)
+        first, waiting = self._files.count, set(self._waiting)
         return (index for index in range(first, total) if index not in waiting)
 
     def calls_of(self, index: int) -> list[Call]:
@@ -138,8 +149,8 @@ class RunFolder:
         self._spool.add_call(index, at, call)
 
     def add(self, index: int, entry: Entry) -> None:
-        if index == self._ledger.count:
-            self._ledger.append(entry)
+        if index == self._files.count:
+            self._files.append(entry)
             self._spool.drop(index)
             self._file_waiting()
         else:
@@ -147,22 +158,22 @@ class RunFolder:
             self._waiting.add(index)
 
     def file_the_rest(self, total: int, lost: Callable[[int], EpisodeRecord]) -> None:
-        """What follows a lost episode stays in the spool too: a resume cuts the ledger there, to play it in turn."""
+        """What follows a lost episode stays in the spool too: a resume cuts the files there, to play it in turn."""
         for index in self._spool.indices():
-            if index < self._ledger.count:  # a cluster's word of a call may arrive after its episode
+            if index < self._files.count:  # a cluster's word of a call may arrive after its episode
                 self._spool.drop(index)
-        for index in range(self._ledger.count, total):
-            self._ledger.append(self._spooled(index) if index in self._waiting else Entry.lost(lost(index)))
+        for index in range(self._files.count, total):
+            self._files.append(self._spooled(index) if index in self._waiting else Entry.lost(lost(index)))
         self._spool.close()
 
     def seal(self) -> None:
-        self._ledger.log.seal()
+        self._files.log.seal()
 
     def close(self) -> None:
         """A run that stops with nothing played or paid for leaves nothing, so that a mended command may follow it."""
         self._spool.close()
         with suppress(OSError):  # on a full disk, what is left in its buffer
-            self._ledger.log.close()
+            self._files.log.close()
         empty = not self.holds_work
         if empty:
             shutil.rmtree(self.path / SUITE, ignore_errors=True)
@@ -174,8 +185,8 @@ class RunFolder:
                 self.path.rmdir()
 
     def _file_waiting(self) -> None:
-        while (index := self._ledger.count) in self._waiting:
-            self._ledger.append(self._spooled(index))
+        while (index := self._files.count) in self._waiting:
+            self._files.append(self._spooled(index))
             self._waiting.remove(index)
             self._spool.drop(index)
 

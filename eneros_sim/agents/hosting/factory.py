@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eneros_sim.agents.hosting.awaiting import awaited
+from eneros_sim.agents.hosting.user_modules import users_module
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.errors import InputError, unknown
-from eneros_sim.runs.awaiting import awaited
-from eneros_sim.runs.user_modules import users_module
 
 LLM_ARGUMENTS = ("template", "tools")
 

@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+from eneros_sim.audit.chain import FORMAT, LOG_NAME, Link, Part, authentic, file_digests, key_id, lines, sign
+from eneros_sim.audit.damage import Damage, verify
+from eneros_sim.audit.key import audit_key, key_file
 from eneros_sim.errors import InputError
-from eneros_sim.runs.audit_chain import FORMAT, LOG_NAME, Link, Part, authentic, file_digests, key_id, lines, sign
-from eneros_sim.runs.audit_damage import Damage, verify
-from eneros_sim.runs.audit_key import audit_key, key_file
 
 __all__ = ["AuditLog", "Damage", "audit_key", "read_records", "verify"]
 

@@ -8,24 +8,24 @@ from typing import Self
 
 from eneros_sim.agents import tools
 from eneros_sim.agents.baselines import Noop
+from eneros_sim.agents.hosting.sanitizer import Sanitizer
+from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError
 from eneros_sim.grid.io.sources import import_grid, is_shipped
 from eneros_sim.observation.situation import Situation
 from eneros_sim.replies.parser import ReplyError
 from eneros_sim.report.writer import PAGE
-from eneros_sim.runs.contestants import Contestant
-from eneros_sim.runs.folder import lock, unlock, writing
+from eneros_sim.runs.agent_spec import AgentSpec
+from eneros_sim.runs.open_run import OpenRun
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.preflight import check_names
 from eneros_sim.runs.result import Effort
-from eneros_sim.runs.sitting import Sitting
-from eneros_sim.runs.stored import read_summary
-from eneros_sim.runs.tidy import Tidier
+from eneros_sim.runs.storage.folder import lock, unlock, writing
+from eneros_sim.runs.storage.reader import read_summary
 from eneros_sim.safety.actions import Decision
 from eneros_sim.scenario.suites import Suite, load_suite
 
 
-class Desk:
+class InteractiveRun:
     """Threads may share it. Leaving before the last episode leaves a folder that the same command resumes.
 
     Making one checks all that needs no power flow. The rest waits for the first request, because the solver may have
@@ -33,12 +33,12 @@ class Desk:
     """
 
     def __init__(self, name: str, suite: str | Path, options: RunOptions, out: Path | None) -> None:
-        self._lock, self._tidier = threading.Lock(), Tidier()
+        self._lock, self._sanitizer = threading.Lock(), Sanitizer()
         self._shown_at: float | None = None
-        # The client plays; the contestant only lends the run its name.
-        contestant = Contestant(name, lambda seat: Noop())
-        self._sitting = Sitting(contestant, _read_suite(suite, options), options, out, lambda stage, done, total: None)
-        self._finished, self._opened = self._sitting.finished, False
+        # The client plays; the spec only lends the run its name.
+        spec = AgentSpec(name, lambda inputs: Noop())
+        self._open_run = OpenRun(spec, _read_suite(suite, options), options, out, lambda stage, done, total: None)
+        self._finished, self._opened = self._open_run.finished, False
         if not self._finished:
             _check_can_write(out.expanduser() if out else Path("runs"), is_run_folder=out is not None)
 
@@ -48,7 +48,7 @@ class Desk:
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             if self._opened and not self._finished:
-                self._sitting.close()
+                self._open_run.close()
 
     def observe(self) -> str:
         with self._lock:
@@ -75,18 +75,18 @@ class Desk:
             try:
                 verdict = self._session.submit(self._decision(rationale, actions))
             except (ReplyError, ValueError) as error:
-                verdict = self._session.submit_unparsed(self._tidier.text(str(error)))
+                verdict = self._session.submit_unparsed(self._sanitizer.text(str(error)))
             self._shown_at = None
             ending = [self._end_episode()] if self._session.done else []
             return "\n\n".join([tools.verdict_text(verdict), *ending, self._view()])
 
     def _decision(self, rationale: str, actions: object) -> Decision:
-        return tools.decision_in(self._tidier.answer({"rationale": rationale, "actions": actions}))
+        return tools.decision_in(self._sanitizer.answer({"rationale": rationale, "actions": actions}))
 
     def _open(self) -> None:
         if not self._opened and not self._finished:
-            self._sitting.open()
-            self._opened, self._waiting = True, self._sitting.folder.lacks(self._sitting.total)
+            self._open_run.open()
+            self._opened, self._waiting = True, self._open_run.folder.lacks(self._open_run.total)
             self._next_episode()
 
     def _situation(self) -> Situation:
@@ -105,22 +105,22 @@ class Desk:
             outcome = f"{summary.resolved} of {summary.episodes} episodes resolved{score}"
             return f"The run is finished: {outcome}. Report: {self._finished / PAGE}"
         situation = self._situation()
-        heading = f"Episode {self._index + 1} of {self._sitting.total}. Previews left: {situation.budget_left}."
+        heading = f"Episode {self._index + 1} of {self._open_run.total}. Previews left: {situation.budget_left}."
         return f"{heading}\n{situation.to_prompt().rstrip()}\nGive that JSON's fields to the tool act."
 
     def _end_episode(self) -> str:
-        result = self._sitting.job(self._index).result(self._session, self._efforts)
-        self._sitting.add(self._index, result)
+        result = self._open_run.job(self._index).result(self._session, self._efforts)
+        self._open_run.add(self._index, result)
         self._next_episode()
         return f"That episode is over, and {'is' if result.record.resolved else 'is not'} resolved."
 
     def _next_episode(self) -> None:
         if (index := next(self._waiting, None)) is None:
-            self._sitting.finish()
-            self._sitting.close()
-            self._finished = self._sitting.folder.path.absolute()
+            self._open_run.finish()
+            self._open_run.close()
+            self._finished = self._open_run.folder.path.absolute()
             return
-        self._index, self._session = index, self._sitting.job(index).session()
+        self._index, self._session = index, self._open_run.job(index).session()
         self._efforts: list[Effort] = []
         self._shown_at = None
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eneros_sim.audit.chain import LOG_NAME
+from eneros_sim.audit.log import AuditLog, read_records
 from eneros_sim.errors import InputError
 from eneros_sim.report.markdown import failure_dump
-from eneros_sim.runs.audit import AuditLog, read_records
-from eneros_sim.runs.audit_chain import LOG_NAME
 from eneros_sim.runs.result import EpisodeResult
-from eneros_sim.runs.stored import CALLS, EPISODES, FAILURES, TRANSCRIPTS, StoredCall
+from eneros_sim.runs.storage.reader import CALLS, EPISODES, FAILURES, TRANSCRIPTS, StoredCall
 from eneros_sim.safety.actions import Usage
 from eneros_sim.scoring.records import EpisodeRecord
 
@@ -49,7 +49,7 @@ class Entry(NamedTuple):
         return Usage(**self.outcome["tokens"])
 
 
-class Ledger:
+class EpisodeFiles:
     """An episode counts as written once its `result` record is in the chain. That record signs its text in each file.
 
     Opening keeps the episodes up to the first that is torn or was lost, and cuts off the rest.
