@@ -1,6 +1,9 @@
 """Open sets of kinds, such as actions and events, which JSON tells apart by a `type` field."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -8,6 +11,12 @@ from pydantic import BaseModel
 from eneros_sim.errors import unknown
 
 Kind = TypeVar("Kind", bound=BaseModel)
+
+
+@cache
+def shipped_roles() -> ModuleType:
+    """They bring kinds of their own. They are imported by name and on first use, since they build on every layer."""
+    return import_module("eneros_sim.roles.builtin")
 
 
 def register_kind(kinds: dict[str, type[Kind]], kind: type[Kind]) -> None:
@@ -24,6 +33,8 @@ def of_its_kind(noun: str, kinds: Mapping[str, type[BaseModel]]) -> Callable[[ob
         if not isinstance(value, dict):
             return value
         tag = value.get("type")
+        if isinstance(tag, str) and tag not in kinds:
+            shipped_roles()
         if not isinstance(tag, str) or tag not in kinds:
             raise ValueError("type: " + ("is missing" if tag is None else unknown(noun, str(tag), kinds)))
         return kinds[tag].model_validate(value)

@@ -3,7 +3,6 @@
 import json
 import time
 
-import eneros_sim.roles.builtin  # noqa: F401 (the expert's rules are those of the registered roles)
 from eneros_sim.audit.log import audit_key, verify
 from eneros_sim.cli.main import main
 from eneros_sim.roles.mock import answer_by_the_experts_rules as expert_reply

@@ -8,7 +8,7 @@ import typer
 def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's scenarios instead.")] = None) -> None:
     """List the shipped suites, the agents, roles and grids, and the generator's mixes."""
     from eneros_sim.cli.terminal import print_table
-    from eneros_sim.episode.role import ROLES
+    from eneros_sim.episode.role import all_roles
     from eneros_sim.generation.generator import families_of, mixes
     from eneros_sim.grid.io.sources import shipped_grids
     from eneros_sim.report.tables import TextTable
@@ -37,7 +37,7 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
         ["file.py:Class", "Your own; also module:Class."],
     ]
     print_table(TextTable("Agents", ["spec", "about"], agents))
-    roles = [[name, ", ".join(action.__name__ for action in role.actions)] for name, role in ROLES.items()]
+    roles = [[name, ", ".join(action.__name__ for action in role.actions)] for name, role in all_roles().items()]
     print_table(TextTable("Roles", ["name", "actions"], roles))
     print_table(TextTable("Grids", ["name"], [[name] for name in shipped_grids()]))
     families = [[mix, ", ".join(family.name for _, family in families_of(mix))] for mix in mixes()]

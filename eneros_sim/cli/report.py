@@ -50,7 +50,6 @@ def report(
 
 def _page(folder: Path, out: Path | None, only: tuple[str, ...]) -> Path:
     """The folder's own page if this is the same, and else a new file. One that has gone is put back as sealed."""
-    import eneros_sim.roles.builtin  # noqa: F401 (roles bring events of their own)
     from eneros_sim.audit.chain import LOG_NAME, sealed_files
     from eneros_sim.report.writer import PAGE, reports
     from eneros_sim.runs.storage.reader import SUITE, read_episodes, read_summary, read_transcripts

@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from eneros_sim.episode.random_plans import random_moves, token_moves
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.safety.actions import Action, Decision
+from eneros_sim.tagged import shipped_roles
 
 if TYPE_CHECKING:
     from eneros_sim.analysis.screen import Screen
@@ -103,15 +104,25 @@ class Role(ABC):
         return prompt.partition("\n")[0] in self.template.read_text(encoding="utf-8").splitlines()
 
 
-ROLES: dict[str, Role] = {}
+_REGISTERED: dict[str, Role] = {}
 
 
 def register_role(role: Role) -> Role:
-    ROLES[role.name] = role
+    _REGISTERED[role.name] = role
     return role
 
 
+def registered_roles() -> list[Role]:
+    """The user's own, which a new process would not know."""
+    return list(_REGISTERED.values())
+
+
+def all_roles() -> dict[str, Role]:
+    """By name, the shipped ones first."""
+    return {**shipped_roles().ROLES, **_REGISTERED}
+
+
 def role_named(name: str) -> Role:
-    if name not in ROLES:
-        raise InputError(f"role: {unknown('role', name, ROLES)}")
-    return ROLES[name]
+    if name not in (roles := all_roles()):
+        raise InputError(f"role: {unknown('role', name, roles)}")
+    return roles[name]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import eneros_sim.roles.builtin  # noqa: F401
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode, Outcome, Step
 from eneros_sim.episode.role import Role, role_named

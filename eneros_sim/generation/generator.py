@@ -10,7 +10,7 @@ import numpy as np
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.family import Family, NoDraw, Played
-from eneros_sim.episode.role import ROLES, Role
+from eneros_sim.episode.role import Role, all_roles
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.generation.certify import play_oracle, play_plans, unfit
 from eneros_sim.generation.draw import draw_scenario
@@ -30,14 +30,16 @@ class Discard(Exception):
 
 
 def families_of(mix: str) -> list[tuple[Role, Family]]:
-    found = [(role, family) for role in ROLES.values() for family in role.families if mix in family.weights]
+    found = [(role, family) for role in all_roles().values() for family in role.families if mix in family.weights]
     if not found:
         raise InputError(f"mix: {unknown('mix', mix, mixes())}")
     return found
 
 
 def mixes() -> list[str]:
-    return list(dict.fromkeys(mix for role in ROLES.values() for family in role.families for mix in family.weights))
+    return list(
+        dict.fromkeys(mix for role in all_roles().values() for family in role.families for mix in family.weights)
+    )
 
 
 @dataclass

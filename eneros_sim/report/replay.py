@@ -7,7 +7,6 @@ from typing import NamedTuple, cast
 
 from pydantic import TypeAdapter
 
-import eneros_sim.roles.builtin  # noqa: F401
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode, Step

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from eneros_sim.agents.hosting.files import Fingerprints
+from eneros_sim.episode.role import registered_roles
 from eneros_sim.errors import InputError, shown
 from eneros_sim.extras import require
 from eneros_sim.llm.client import ProviderError, ProviderRefusal
@@ -16,7 +17,7 @@ from eneros_sim.llm.recording import Call
 from eneros_sim.runs.agent_spec import AgentSpec
 from eneros_sim.runs.play import Hooks, Job, play_elsewhere
 from eneros_sim.runs.result import EpisodeResult
-from eneros_sim.runs.workers import call_with, own_roles
+from eneros_sim.runs.workers import call_with
 
 _CONNECT_S = 10
 _FIRST_WORKER_S = 600  # a batch queue may take a while to start one
@@ -48,7 +49,7 @@ class Cluster:
         from distributed.client import FutureCancelledError
 
         try:
-            return self._client.submit(call_with, function, own_roles(), pure=False).result()
+            return self._client.submit(call_with, function, registered_roles(), pure=False).result()
         except (KilledWorker, FutureCancelledError) as error:
             raise ProviderError(f"the cluster lost this task ({type(error).__name__})") from None
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from eneros_sim.agents.hosting.child import Child, Failed, serve
 from eneros_sim.analysis.outages import cores
-from eneros_sim.episode.role import ROLES, Role
+from eneros_sim.episode.role import Role, register_role, registered_roles
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -92,20 +92,15 @@ def on_cores(
 def _in_child(child: Child, function: Callable[[], Any]) -> Any:
     """What a child cannot do is done here. So it costs no result if one is killed, or lacks a script's own events."""
     try:
-        return child.ask("call", function, own_roles()) if child.alive else function()
+        return child.ask("call", function, registered_roles()) if child.alive else function()
     except Failed:
         return function()
 
 
-def own_roles() -> list[Role]:
-    """Those that the user registered, which a new process would not know."""
-    return [role for role in ROLES.values() if not type(role).__module__.startswith("eneros_sim.")]
-
-
 def call_with(function: Callable[[], Result], roles: list[Role]) -> Result:
-    import eneros_sim.roles.builtin  # noqa: F401
 
-    ROLES.update({role.name: role for role in roles})
+    for role in roles:
+        register_role(role)
     return function()
 
 

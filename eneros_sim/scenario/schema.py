@@ -10,6 +10,7 @@ from eneros_sim.safety.actions import ACTION_KINDS
 from eneros_sim.scenario.events import EVENT_KINDS
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.shipped import SCENARIOS
+from eneros_sim.tagged import shipped_roles
 
 SCHEMA_FILE = SCENARIOS / "scenario.schema.json"
 
@@ -22,7 +23,8 @@ class _Untitled(GenerateJsonSchema):
 def scenario_schema(
     events: Mapping[str, type[BaseModel]] = EVENT_KINDS, actions: Mapping[str, type[BaseModel]] = ACTION_KINDS
 ) -> dict[str, Any]:
-    """With every kind of event and action that is registered, so import the roles first."""
+    """With every kind of event and action that is registered."""
+    shipped_roles()
     models: list[type[BaseModel]] = [Scenario, *events.values(), *actions.values()]
     references, whole = models_json_schema([(model, "validation") for model in models], schema_generator=_Untitled)
     definitions = whole["$defs"]

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandapower as pp
 
-import eneros_sim.roles.builtin  # noqa: F401
 from eneros_sim.analysis.cascade import settle
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from jsonschema import Draft202012Validator
 
+from eneros_sim.episode.role import all_roles
 from eneros_sim.errors import InputError
 from eneros_sim.runs.preflight import prepare
 from eneros_sim.safety.actions import ACTION_KINDS
@@ -30,6 +31,7 @@ def folder(tmp_path):
 
 
 def test_the_published_schema_is_current(validator):
+    all_roles()  # they bring events of their own
     events, actions = (
         {name: kind for name, kind in kinds.items() if kind.__module__.startswith("eneros_sim.")}
         for kinds in (EVENT_KINDS, ACTION_KINDS)

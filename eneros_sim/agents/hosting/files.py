@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from eneros_sim.agents.hosting.imports import fingerprint
-from eneros_sim.episode.role import ROLES
+from eneros_sim.episode.role import all_roles
 from eneros_sim.observation.templates import TEMPLATES, TemplateFiles, content_of
 
 Fingerprints = list[tuple[str, str]]  # a name stands twice if its file changed between two readings
@@ -38,7 +38,7 @@ class AgentFiles:
         return found | dict(self.read_so_far())
 
     def _known_folders(self) -> dict[str, Path]:
-        roles = {f"role {name}": role.template.parent.absolute() for name, role in ROLES.items()}
+        roles = {f"role {name}": role.template.parent.absolute() for name, role in all_roles().items()}
         return {"shipped": TEMPLATES, **self.folders, **roles, ".": Path.cwd()}
 
 

@@ -86,7 +86,6 @@ def read_document(path: Path, model: type[_Model]) -> _Model:
 
 
 def read_lines(path: Path, model: type[_Model]) -> Iterator[_Model]:
-    import eneros_sim.roles.builtin  # noqa: F401 (roles bring actions of their own)
 
     try:
         with path.open("rb") as file:
