@@ -67,11 +67,9 @@ class AnthropicClient(ModelClient):
     provider = "anthropic"
     site = Site("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", needs_key=True)
     chat_path = "/v1/messages"
+    models_path = "/v1/models"
     how_to_start = "start the server, or check the network and ANTHROPIC_BASE_URL"
     takes_seed = False
-
-    def check(self) -> None:
-        self._check_listed("/v1/models")
 
     def _headers(self) -> dict[str, str]:
         # Anthropic takes the key as a bearer token. Other servers of this protocol look for it here.

@@ -14,7 +14,7 @@ from eneros_sim.errors import InputError, first_problem, unknown
 from eneros_sim.llm.address import Site
 from eneros_sim.llm.client import Finish, JsonObject, ProviderError, ProviderRefusal, Reply, Request, Tool, ToolCall
 from eneros_sim.llm.failures import Declined, ErrorInBody, NotOffered, SeedRejected
-from eneros_sim.llm.server import Patience, Server
+from eneros_sim.llm.server import Server
 from eneros_sim.thinking import split_thinking
 
 _RESERVED = ("model", "messages", "input", "system", "tools", "stream")
@@ -59,6 +59,24 @@ class Options(BaseModel):
     retry_wait_s: float = Field(default=0.5, ge=0)
 
 
+class _Function(BaseModel):
+    name: str
+    arguments: JsonValue = None
+
+
+class FunctionCall(BaseModel):
+    """A tool call in the form of OpenAI's chat completions, which Ollama shares."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str | None = None
+    function: _Function
+
+    @property
+    def call(self) -> ToolCall:
+        return ToolCall(id=self.id or "", name=self.function.name, arguments=read_arguments(self.function.arguments))
+
+
 class _Listed(BaseModel):
     id: str
 
@@ -73,6 +91,7 @@ class ModelClient(ABC):
     provider: ClassVar[str]
     site: ClassVar[Site]
     chat_path: ClassVar[str]
+    models_path: ClassVar[str] = "/models"
     how_to_start: ClassVar[str]
     takes_seed: ClassVar[bool] = True
 
@@ -82,8 +101,8 @@ class ModelClient(ABC):
         self._address = self.site.address(self._options.base_url)
         self._settings = merged(self._own_settings(), self._passed_through(self._options.model_extra or {}))
         self._sends_seed = self.takes_seed and (self._options.model_extra or {}).get("seed", 0) is not None
-        patience = Patience(self._options.timeout_s, self._options.retries, self._options.retry_wait_s)
-        self._server = Server(self.site, self._address, self._headers(), patience, self.how_to_start)
+        limits = self._options.model_dump(include={"timeout_s", "retries", "retry_wait_s"})
+        self._server = Server(self.site, self._address, self._headers(), self.how_to_start, **limits)
 
     def __repr__(self) -> str:
         return f"<{self.provider}/{self.model} at {self._address.url}>"
@@ -102,9 +121,22 @@ class ModelClient(ABC):
             "options": merged(self._settings, {}, drop_null=True),
         }
 
-    @abstractmethod
     def check(self) -> None:
         """Raises `ProviderError` unless the server answers, takes the key and has the model. Runs no model."""
+        try:
+            names = [listed.id for listed in _ModelList.model_validate(self._server.look_up(self.models_path)).data]
+        except (NotOffered, ValidationError):
+            return  # a server need not list its models
+        # A gateway may take `name:variant`, or list `models/name`.
+        spellings = {self.model, self.model.partition(":")[0], f"models/{self.model}"}
+        # Azure is called by the name of a deployment, and lists only the models that could be deployed.
+        if not self._options.check_model or self._address.is_under(*_AZURE) or not names or spellings & set(names):
+            return
+        try:
+            self._server.look_up(f"{self.models_path}/{quote(self.model)}")  # aliases are not listed
+        except ProviderRefusal:
+            problem = unknown("model", self.model, filter(str.isprintable, names))
+            raise ProviderRefusal(f"{self._address.url}: {problem} (check_model=false skips this check)") from None
 
     def complete(self, request: Request) -> Reply:
         # Servers that enforce a schema by grammar leave a model no way to call a tool.
@@ -177,23 +209,6 @@ class ModelClient(ABC):
             return Options.model_validate(dict(options))
         except ValidationError as error:
             raise InputError(f"option {first_problem(error)}") from None
-
-    def _check_listed(self, path: str) -> None:
-        """The check for a server that lists its models at `path`. One that lists none is given the benefit of doubt."""
-        try:
-            names = [listed.id for listed in _ModelList.model_validate(self._server.look_up(path)).data]
-        except (NotOffered, ValidationError):
-            return
-        # A gateway may take `name:variant`, or list `models/name`.
-        spellings = {self.model, self.model.partition(":")[0], f"models/{self.model}"}
-        # Azure is called by the name of a deployment, and lists only the models that could be deployed.
-        if not self._options.check_model or self._address.is_under(*_AZURE) or not names or spellings & set(names):
-            return
-        try:
-            self._server.look_up(f"{path}/{quote(self.model)}")  # aliases are not listed
-        except ProviderRefusal:
-            problem = unknown("model", self.model, filter(str.isprintable, names))
-            raise ProviderRefusal(f"{self._address.url}: {problem} (check_model=false skips this check)") from None
 
 
 def merged(base: JsonObject, over: JsonObject, *, drop_null: bool = False) -> JsonObject:

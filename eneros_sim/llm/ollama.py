@@ -7,16 +7,16 @@ from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeInt, Validatio
 
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.llm.address import Site
-from eneros_sim.llm.client import JsonObject, Message, PromptTooLong, ProviderRefusal, Reply, Request, ToolCall
+from eneros_sim.llm.client import JsonObject, Message, PromptTooLong, ProviderRefusal, Reply, Request
 from eneros_sim.llm.failures import ErrorInBody
 from eneros_sim.llm.model_client import (
+    FunctionCall,
     ModelClient,
     Options,
     arguments_object,
     finish_for,
     function_tool,
     merged,
-    read_arguments,
 )
 
 _CONTEXT_TOKENS = 16_384
@@ -32,22 +32,12 @@ _MODEL_OPTIONS = (
 )
 
 
-class _Function(BaseModel):
-    name: str
-    arguments: JsonValue = None
-
-
-class _ToolCall(BaseModel):
-    id: str = ""
-    function: _Function
-
-
 class _Message(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     content: str = ""
     thinking: str = ""
-    tool_calls: list[_ToolCall] | None = None
+    tool_calls: list[FunctionCall] | None = None
 
 
 class _Answer(BaseModel):
@@ -140,10 +130,6 @@ class OllamaClient(ModelClient):
     def _reply(self, answer: JsonValue) -> Reply:
         parsed = _Answer.model_validate(answer)
         message = parsed.message
-        calls = tuple(
-            ToolCall(id=call.id, name=call.function.name, arguments=read_arguments(call.function.arguments))
-            for call in message.tool_calls or ()
-        )
         written = message.thinking + message.content
         # Ollama leaves a reply unfinished when the model repeats a token without end, and when its runner stops.
         if not parsed.done and not _LOOP.search(written[-1000:]):
@@ -155,7 +141,7 @@ class OllamaClient(ModelClient):
         return Reply(
             text=message.content,
             thinking=message.thinking,
-            tool_calls=calls,
+            tool_calls=tuple(each.call for each in message.tool_calls or ()),
             finish=finish,
             input_tokens=parsed.prompt_eval_count,
             output_tokens=parsed.eval_count,

@@ -7,24 +7,18 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt
 
 from eneros_sim.errors import InputError, shown
 from eneros_sim.llm.address import Site
-from eneros_sim.llm.client import JsonObject, Message, Reply, Request, ToolCall
+from eneros_sim.llm.client import JsonObject, Message, Reply, Request
 from eneros_sim.llm.failures import ErrorInBody
-from eneros_sim.llm.model_client import ModelClient, arguments_object, finish_for, function_tool, read_arguments
+from eneros_sim.llm.model_client import (
+    FunctionCall,
+    ModelClient,
+    arguments_object,
+    finish_for,
+    function_tool,
+)
 
 # OpenAI's own fields of an answer, which a request does not take. Whatever else a server adds, it gets back.
 _NOT_HANDED_BACK = {"role", "content", "refusal", "annotations", "audio", "function_call", "tool_calls"}
-
-
-class _Function(BaseModel):
-    name: str
-    arguments: JsonValue = None
-
-
-class _ToolCall(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-    id: str | None = None
-    function: _Function
 
 
 class _Part(BaseModel):
@@ -39,7 +33,7 @@ class _Message(BaseModel):
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
-    tool_calls: list[_ToolCall] | None = None
+    tool_calls: list[FunctionCall] | None = None
 
     @property
     def text(self) -> str:
@@ -99,9 +93,6 @@ class OpenAIClient(ModelClient):
     chat_path = "/chat/completions"
     how_to_start = "start the server (such as `vllm serve MODEL`), or check the network and OPENAI_BASE_URL"
 
-    def check(self) -> None:
-        self._check_listed("/models")
-
     @property
     def api(self) -> str:
         """The option `api`, else Responses for OpenAI itself, in any region, and chat completions for the rest."""
@@ -134,10 +125,7 @@ class OpenAIClient(ModelClient):
         if choice.error:
             raise ErrorInBody(choice.error)
         message, finish = choice.message or _Message(), finish_for(choice.finish_reason)
-        calls = tuple(
-            ToolCall(id=call.id or "", name=call.function.name, arguments=read_arguments(call.function.arguments))
-            for call in message.tool_calls or ()
-        )
+        calls = tuple(each.call for each in message.tool_calls or ())
         if not (message.text or calls) and choice.finish_reason in (None, "", "tool_calls"):
             raise ErrorInBody(f"the reply is empty, and its finish reason is {choice.finish_reason!r}")
         return Reply(

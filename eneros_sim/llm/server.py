@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ LARGEST_STREAM_BYTES = 64_000_000  # an event spends over 100 bytes on each few 
 _CONNECT_TIMEOUT_S = 10.0
 _LOOKUP_TIMEOUT_S = 20.0
 _LONGEST_BACKOFF_S = 30.0
-_PATIENCE_S = 600.0
+_RETRY_WINDOW_S = 600.0
 _LONGEST_DETAIL = 300
 
 _Read = TypeVar("_Read")
@@ -34,19 +34,21 @@ logging.getLogger("stamina").addHandler(logging.NullHandler())
 _ssl_context = cache(httpx.create_ssl_context)
 
 
-@dataclass(frozen=True)
-class Patience:
+@dataclass
+class Server:
+    """Each attempt has a connection of its own, so threads and forked workers share nothing."""
+
+    site: Site
+    address: Address
+    own_headers: dict[str, str] = field(repr=False)
+    how_to_start: str
     timeout_s: float
     retries: int
     retry_wait_s: float
 
-
-class Server:
-    """Each attempt has a connection of its own, so threads and forked workers share nothing."""
-
-    def __init__(self, site: Site, address: Address, headers: dict[str, str], patience: Patience, start: str) -> None:
-        self._site, self._address, self._patience, self._start = site, address, patience, start
-        self._headers = {"Accept-Encoding": "identity", "Content-Type": "application/json", **headers}
+    def __post_init__(self) -> None:
+        address = self.address
+        self._headers = {"Accept-Encoding": "identity", "Content-Type": "application/json", **self.own_headers}
         if address.basic or address.key:
             self._headers["Authorization"] = f"Basic {address.basic}" if address.basic else f"Bearer {address.key}"
         self._redactor = Redactor([address.key, address.basic, address.password])
@@ -56,25 +58,24 @@ class Server:
         path: str,
         body: JsonObject,
         read: Callable[[JsonValue], _Read],
-        join_events: Callable[[str], JsonValue] = json.loads,
+        join_events: Callable[[str], JsonValue],
     ) -> tuple[_Read, float]:
         """What `read` makes of the answer to a chat call, and the seconds that the successful attempt took.
 
         `join_events` turns a streamed answer into a whole one. Either function may raise `ErrorInBody`.
         """
-        timeout_s = self._patience.timeout_s
-        attempt = partial(self._attempt, "POST", path, body, timeout_s, read, join_events)
-        return self._retried(attempt, timeout_s, await_start=True)
+        attempt = partial(self._attempt, "POST", path, body, self.timeout_s, read, join_events)
+        return self._retried(attempt, self.timeout_s, await_start=True)
 
     def look_up(self, path: str, *, method: str = "GET", body: JsonObject | None = None) -> JsonValue:
         """The answer to a call that runs no model. A server that is not there is reported at once."""
-        timeout_s = min(self._patience.timeout_s, _LOOKUP_TIMEOUT_S)
+        timeout_s = min(self.timeout_s, _LOOKUP_TIMEOUT_S)
         attempt = partial(self._attempt, method, path, body, timeout_s, lambda answer: answer, json.loads)
         return self._retried(attempt, timeout_s, await_start=False)[0]
 
     def _retried(self, call: Callable[[], _Read], timeout_s: float, *, await_start: bool) -> tuple[_Read, float]:
-        if self._site.needs_key and self._address.url == self._site.default_url and not self._address.key:
-            raise ProviderRefusal(f"{self._address.url} needs a key: {self._key_advice()}")
+        if self.site.needs_key and self.address.url == self.site.default_url and not self.address.key:
+            raise ProviderRefusal(f"{self.address.url} needs a key: {self._key_advice()}")
 
         def backoff(error: BaseException) -> bool | float:
             if not isinstance(error, TransientFailure) or (error.unreachable and not await_start):
@@ -83,10 +84,10 @@ class Server:
 
         attempts = stamina.retry_context(
             on=backoff,
-            attempts=self._patience.retries + 1,
-            timeout=timeout_s + _PATIENCE_S,
-            wait_initial=self._patience.retry_wait_s,
-            wait_jitter=self._patience.retry_wait_s,
+            attempts=self.retries + 1,
+            timeout=timeout_s + _RETRY_WINDOW_S,
+            wait_initial=self.retry_wait_s,
+            wait_jitter=self.retry_wait_s,
             wait_max=_LONGEST_BACKOFF_S,
         )
         try:
@@ -117,8 +118,8 @@ class Server:
                 answer = self._cleaned(decode(text if text or method != "DELETE" else "null"))
             except (ValueError, RecursionError):
                 if _is_stream(response) or text.lstrip()[:1] in ("", "{"):
-                    raise TransientFailure(f"{self._address.url} sent broken JSON") from None
-                raise NotOffered(f"{self._address.url}{path} does not answer in JSON; check the address") from None
+                    raise TransientFailure(f"{self.address.url} sent broken JSON") from None
+                raise NotOffered(f"{self.address.url}{path} does not answer in JSON; check the address") from None
             if isinstance(answer, dict) and answer.get("error"):
                 raise ErrorInBody(answer["error"])
             return read(answer)
@@ -128,7 +129,7 @@ class Server:
     def _exchange(
         self, method: str, path: str, body: JsonObject | None, timeout_s: float
     ) -> tuple[httpx.Response, str]:
-        url = self._address.url
+        url, unreachable = self.address.url, False
         deadline = time.monotonic() + timeout_s
         try:
             with (
@@ -136,31 +137,27 @@ class Server:
                     headers=self._headers,
                     timeout=httpx.Timeout(timeout_s, connect=_CONNECT_TIMEOUT_S),
                     verify=_ssl_context(),
-                    trust_env=not self._address.is_local,  # a proxy cannot reach this machine, and would see the key
+                    trust_env=not self.address.is_local,  # a proxy cannot reach this machine, and would see the key
                     follow_redirects=False,
                 ) as http,
                 http.stream(method, url + path, content=None if body is None else json.dumps(body)) as response,
             ):
                 return response, self._read(response, deadline)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            transient = TransientFailure(
-                f"cannot reach {url} ({self._shown(str(error))}); {self._start}", unreachable=True
-            )
+            problem, unreachable = f"cannot reach {url} ({self._shown(str(error))}); {self.how_to_start}", True
         except httpx.TimeoutException:
-            transient = TransientFailure(
-                f"{url} gave no answer in {timeout_s:g} s; if the model is that slow, raise timeout_s"
-            )
+            problem = f"{url} gave no answer in {timeout_s:g} s; if the model is that slow, raise timeout_s"
         except httpx.TransportError as error:
-            transient = TransientFailure(f"the connection to {url} broke ({self._shown(str(error))})")
+            problem = f"the connection to {url} broke ({self._shown(str(error))})"
         # Raised out here so that it keeps no link to httpx's error, which holds the request and its key.
-        raise transient
+        raise TransientFailure(problem, unreachable=unreachable)
 
     def _read(self, response: httpx.Response, deadline: float) -> str:
         content, largest = bytearray(), LARGEST_STREAM_BYTES if _is_stream(response) else LARGEST_RESPONSE_BYTES
         for chunk in response.iter_raw():
             content += chunk
             if len(content) > largest:
-                raise ProviderError(f"{self._address.url} sent more than {largest:,} bytes")
+                raise ProviderError(f"{self.address.url} sent more than {largest:,} bytes")
             if time.monotonic() > deadline:
                 raise httpx.ReadTimeout("the answer is still trickling in")
         return content.decode(errors="replace")
@@ -176,17 +173,18 @@ class Server:
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
     def _failure(self, status: int, headers: httpx.Headers, text: str) -> Exception:
-        url = self._address.url
+        url = self.address.url
         if 300 <= status < 400:
             return ProviderRefusal(f"{url} redirects, and no redirect is followed; give the final address")
         said = f"{url} answered {status}: {self._shown(error_message(text))}"
         return failure(status, headers, text, said=said, key_advice=self._key_advice())
 
     def _key_advice(self) -> str:
-        site = self._site
-        if self._address.key_withheld:
-            return f"{site.key_variable} is sent only to {site.url_variable}, so set that in place of base_url"
-        return f"{'check' if self._address.key else 'set'} {site.key_variable}"
+        if self.address.key_withheld:
+            return (
+                f"{self.site.key_variable} is sent only to {self.site.url_variable}, so set that in place of base_url"
+            )
+        return f"{'check' if self.address.key else 'set'} {self.site.key_variable}"
 
     def _shown(self, text: str) -> str:
         """A server's words, on one short line that is safe to print."""

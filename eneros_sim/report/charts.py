@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Collection, Mapping
 
-import matplotlib
+import matplotlib.style
 from matplotlib.figure import Figure
 
 from eneros_sim.report.styles import BLUE, GREY, SLATE
@@ -23,9 +23,7 @@ def interval_chart(scores: Mapping[str, Estimate], highlighted: Collection[str])
     rows = {name: estimate for name, estimate in scores.items() if estimate.mean is not None}
     if not rows:
         return None
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_SETTINGS)  # type: ignore[arg-type]
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
         picture = io.BytesIO()
         _figure(rows, highlighted).savefig(picture, format="svg", metadata=_NO_METADATA)

@@ -16,27 +16,16 @@ METHOD = (
 
 def comparison_tables(runs: Mapping[str, ComparedRun]) -> list[TextTable]:
     unranked = why_unranked(runs)
-    standings = [
-        [
-            f"none: {unranked[name]}" if name in unranked else str(rank),
-            name,
-            each.suite,
-            str(each.episodes),
-            estimate_text(each.score),
-            *map(str, (each.resolved, each.secured, each.passed)),
-            ", ".join(key for key, gate in each.gates.items() if gate.met is False) or "none",
-        ]
-        for rank, (name, each) in enumerate(((name, each.summary) for name, each in runs.items()), start=1)
-    ]
+    standings = []
+    for rank, (name, run) in enumerate(runs.items(), start=1):
+        each, place = run.summary, f"none: {unranked[name]}" if name in unranked else str(rank)
+        counts = map(str, (each.resolved, each.secured, each.passed))
+        missed = ", ".join(key for key, gate in each.gates.items() if gate.met is False) or "none"
+        standings.append([place, name, each.suite, str(each.episodes), estimate_text(each.score), *counts, missed])
     header = ["rank", "run", "suite", "episodes", "score (95 %)", "resolved", SECURED, "passed", "gates missed"]
-    return [
-        TextTable("Leaderboard", header, standings),
-        TextTable(
-            "Paired differences",
-            ["first", "second", "measure", "scenarios", "difference (95 %)", "p", "result"],
-            [[*pair[:3], str(pair.scenarios), *_difference_cells(pair)] for pair in pairs(runs)],
-        ),
-    ]
+    differences = [[*pair[:3], str(pair.scenarios), *_difference_cells(pair)] for pair in pairs(runs)]
+    pair_header = ["first", "second", "measure", "scenarios", "difference (95 %)", "p", "result"]
+    return [TextTable("Leaderboard", header, standings), TextTable("Paired differences", pair_header, differences)]
 
 
 def _difference_cells(pair: Pair) -> list[str]:

@@ -74,25 +74,19 @@ def failure_dump(episode: EpisodeRecord, transcript: Transcript) -> str:
             [name, mark.expected, mark.found, "passed" if mark.passed else "MISSED"]
             for name, mark in judgement.marks.items()
         ]
-        parts.append(
-            markdown_table(
-                TextTable(f"Expected by the rule {judgement.rule}", ["dimension", "expected", "found", "result"], rows)
-            )
-        )
+        title = f"Expected by the rule {judgement.rule}"
+        parts.append(markdown_table(TextTable(title, ["dimension", "expected", "found", "result"], rows)))
     for index, step in enumerate(transcript.steps):
         parts += [f"## Step {index + 1}", *(f"- {markdown_inline(text)}" for text in step.happened)]
         for turn in transcript.turns:
             if turn.step == index:
                 parts += _turn_parts(turn)
         parts += [f"- {markdown_inline(text)}" for text in step.tripped]
-        parts.append(
-            "Cost: " + markdown_inline(", ".join(f"{term} {cost:.2f}" for term, cost in step.cost_terms.items()))
-        )
+        costs = ", ".join(f"{term} {cost:.2f}" for term, cost in step.cost_terms.items())
+        parts.append(f"Cost: {markdown_inline(costs)}")
         if step.reference_plan:
-            parts += [
-                "The reference's plan at this step of its own episode:",
-                markdown_block("\n".join(map(json.dumps, step.reference_plan))),
-            ]
+            plan = "\n".join(map(json.dumps, step.reference_plan))
+            parts += ["The reference's plan at this step of its own episode:", markdown_block(plan)]
     return "\n\n".join(parts) + "\n"
 
 

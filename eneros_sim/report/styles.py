@@ -76,10 +76,8 @@ class DiagramStyle(NamedTuple):
 
 def style_of(grid: Grid, screen: Screen) -> DiagramStyle:
     layout, styler = layout_of(grid), _Styler(grid, screen)
-    marks = [styler.label(label) for label in layout.labels]
-    return DiagramStyle(
-        [styler.pen(shape) for shape in layout.shapes], [ink for ink, _ in marks], [text for _, text in marks]
-    )
+    pens, marks = [styler.pen(shape) for shape in layout.shapes], [styler.label(label) for label in layout.labels]
+    return DiagramStyle(pens, [ink for ink, _ in marks], [text for _, text in marks])
 
 
 def frequencies_hz(grid: Grid, screen: Screen) -> list[float]:

@@ -31,19 +31,11 @@ def estimate_text(estimate: Estimate, digits: int = 1) -> str:
 
 
 def results_table(title: str, subject: str, results: Mapping[str, Results]) -> TextTable:
-    return TextTable(
-        title,
-        [subject, "episodes", "score (95 %)", "resolved", SECURED, "semantic", "passed"],
-        [
-            [
-                name,
-                str(each.episodes),
-                estimate_text(each.score),
-                *map(str, (each.resolved, each.secured, each.semantic_passed, each.passed)),
-            ]
-            for name, each in results.items()
-        ],
-    )
+    rows = []
+    for name, each in results.items():
+        counts = (each.resolved, each.secured, each.semantic_passed, each.passed)
+        rows.append([name, str(each.episodes), estimate_text(each.score), *map(str, counts)])
+    return TextTable(title, [subject, "episodes", "score (95 %)", "resolved", SECURED, "semantic", "passed"], rows)
 
 
 def scores_table(summary: Summary, *, with_roles: bool = True) -> TextTable:
@@ -63,12 +55,8 @@ def _gate_cells(name: str, gate: Gate) -> list[str]:
         value, needs = f"{gate.value or 0:.0f}", "0"
     else:
         value, needs = f"{100 * (gate.value or 0):.1f} %", f"{100 * gate.threshold:g} %"
-    return [
-        "-" if gate.value is None else value,
-        needs,
-        str(gate.n),
-        {None: "not measured", True: "met", False: "MISSED"}[gate.met],
-    ]
+    result = {None: "not measured", True: "met", False: "MISSED"}[gate.met]
+    return ["-" if gate.value is None else value, needs, str(gate.n), result]
 
 
 def remarks(summary: Summary) -> list[str]:
@@ -130,30 +118,26 @@ def detail_tables(summary: Summary) -> list[TextTable]:
 
 
 def _other_figures(summary: Summary) -> list[list[str]]:
-    tally, referee, beside = summary.tally, summary.referee, summary.self_healing_c1
+    tally, referee, c1 = summary.tally, summary.referee, summary.self_healing_c1
     tokens = ", ".join(f"{count} {kind}" for kind, count in summary.tokens.model_dump(exclude_none=True).items())
-    return [
+    rows = [
         ["median score", "unscored" if summary.score.median is None else f"{summary.score.median:z.1f}"],
         ["share resolved (95 %)", estimate_text(summary.resolved_share, 2)],
-        *(
-            [f"pass@{k} / pass^{k}", f"{share:.2f} / {summary.pass_all_k[k]:.2f}"]
-            for k, share in summary.pass_at_k.items()
-        ),
+    ]
+    for k, share in summary.pass_at_k.items():
+        rows.append([f"pass@{k} / pass^{k}", f"{share:.2f} / {summary.pass_all_k[k]:.2f}"])
+    rows += [
         ["plans approved at the first try", f"{tally.first_try_approvals} of {tally.first_tries}"],
         [f"plans that the gateway {_OBJECTED.get(summary.gateway, 'stopped')}", str(tally.rejected)],
         ["false alarms among the safe plans refereed", f"{referee.false_alarms} of {referee.safe}"],
         ["previews used", str(tally.previews)],
-        [
-            "self-healing episodes with the expected action type",
-            f"{round((beside.value or 0) * beside.n)} of {beside.n}",
-        ],
+        ["self-healing episodes with the expected action type", f"{round((c1.value or 0) * c1.n)} of {c1.n}"],
         ["said the right words, but did not resolve", str(summary.said_right_but_failed)],
         ["resolved, without the right words", str(summary.resolved_without_the_words)],
-        *(
-            [["how far the rationale is on subject, by embedding", estimate_text(summary.meaning, 2)]]
-            if summary.meaning
-            else []
-        ),
-        ["tokens", tokens or "not reported"],
-        *([] if summary.money is None else [["their cost, at the prices given", f"{summary.money:,.4f}"]]),
     ]
+    if summary.meaning:
+        rows.append(["how far the rationale is on subject, by embedding", estimate_text(summary.meaning, 2)])
+    rows.append(["tokens", tokens or "not reported"])
+    if summary.money is not None:
+        rows.append(["their cost, at the prices given", f"{summary.money:,.4f}"])
+    return rows

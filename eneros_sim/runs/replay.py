@@ -17,8 +17,7 @@ from eneros_sim.runs.preflight import Problem, prepare
 from eneros_sim.runs.result import result_of
 from eneros_sim.runs.storage.reader import SUITE, read_calls, read_episodes, read_summary, read_transcripts
 from eneros_sim.scenario.suites import load_suite
-from eneros_sim.scoring.compact import compact_records
-from eneros_sim.scoring.records import EpisodeRecord
+from eneros_sim.scoring.records import EpisodeRecord, compact_records
 from eneros_sim.scoring.score import version_difference
 from eneros_sim.scoring.summary import Summary, results_of
 

@@ -13,6 +13,12 @@ from eneros_sim.scoring.statistics import ALPHA, Difference, paired_difference
 from eneros_sim.scoring.summary import Summary
 
 MEASURES = ("score", "resolved")
+_CONDITIONS = {
+    "suite_hash": "suite",
+    "scoring_version": "scoring version",
+    "budget": "budget",
+    "gateway": "gateway mode",
+}
 
 
 class ScenarioResult(NamedTuple):
@@ -99,14 +105,9 @@ def why_unranked(runs: Mapping[str, ComparedRun]) -> dict[str, str]:
 def mismatches(runs: Mapping[str, ComparedRun]) -> list[str]:
     """Each way in which the runs' conditions differ."""
     summaries = {name: run.summary for name, run in runs.items()}
-    conditions: dict[str, dict[str, object]] = {
-        "suite": {name: each.suite_hash for name, each in summaries.items()},
-        "scoring version": {name: each.scoring_version for name, each in summaries.items()},
-        "budget": {name: each.budget for name, each in summaries.items()},
-        "gateway mode": {name: each.gateway for name, each in summaries.items()},
-    }
     lines = []
-    for condition, values in conditions.items():
+    for field, condition in _CONDITIONS.items():
+        values = {name: getattr(each, field) for name, each in summaries.items()}
         if len(set(values.values())) > 1:
             if condition == "suite":
                 values = {name: f"{each.suite} (hash {each.suite_hash})" for name, each in summaries.items()}

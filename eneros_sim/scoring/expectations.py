@@ -93,22 +93,23 @@ def _direction(rule: Expectation, response: Response) -> Mark | None:
                 (switches_on_faults(grid, old) & old.closed & ~new.closed).any() for old, new in response.changes
             )
             was_needed = not response.steps or not faults_isolated(grid, response.faced.state)
-            passed = isolated and (by_agent or not was_needed)
-            return Mark(
-                passed=passed, expected=f"{response.event.element} is opened", found="it is" if passed else "it is not"
-            )
+            return _is_so(f"{response.event.element} is opened", isolated and (by_agent or not was_needed))
         case "forecast":
             passed = response.forecast_mw is not None
             return Mark(passed=passed, expected="a forecast is published", found="one is" if passed else "none is")
         case "complete":
             passed = bool(response.approved) and response.event.completed(response.grid, response.steps[-1].after.state)
-            return Mark(passed=passed, expected="the order is completed", found="it is" if passed else "it is not")
+            return _is_so("the order is completed", passed)
         case "hold":
             # A plan that only the gateway kept from the grid is no restraint.
             count = len(response.steps) - sum(old.digest() == new.digest() for old, new in response.changes)
             return Mark(
                 passed=not count, expected="the grid is left alone", found=f"{count} plans set out to change it"
             )
+
+
+def _is_so(expected: str, passed: bool) -> Mark:
+    return Mark(passed=passed, expected=expected, found="it is" if passed else "it is not")
 
 
 def _numeric(amount: Amount, response: Response, reference: Outcome) -> Mark | None:
@@ -130,11 +131,8 @@ def _topology(response: Response, prose: str, last: Step, reference: Outcome) ->
     grid, end = response.grid, last.after
     named = list(dict.fromkeys(_as_the_grid_spells_it(grid, name) for name in _ELEMENT.findall(prose)))
     problems = [f"{name} does not exist" for name in named if not _exists(grid, name)]
-    if (
-        named
-        and (involved := _involved(response))
-        and not involved & {part for name in named for part in name.split("@")}
-    ):
+    involved = _involved(response) if named else set()
+    if involved and involved.isdisjoint(part for name in named for part in name.split("@")):
         problems.append(f"{', '.join(named[:5])} had no part in it")
     if not faults_isolated(grid, end.state):
         problems.append("a fault is not isolated")

@@ -1,6 +1,8 @@
 """What is kept of an episode: one line of results, and a transcript."""
 
+import sys
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
 from typing import Any
 
 from pydantic import BaseModel, JsonValue
@@ -77,6 +79,47 @@ class EpisodeRecord(BaseModel):
 
 
 EpisodeReader = Callable[[], Iterable[EpisodeRecord]]  # each call starts again, so that no list need be held
+
+
+@dataclass(frozen=True, slots=True)
+class CompactRecord:
+    """The little of an episode that a summary needs, so that a long run need not be held in memory."""
+
+    scenario: str
+    role: str
+    event: str
+    grade: str | None
+    cluster: tuple[str, str | None]
+    score: float | None
+    resolved: bool
+    secured: bool
+    semantic_passed: bool
+    passed: bool
+    error: str | None
+    note: str | None
+    expected_type_proposed: bool | None
+    meaning: float | None
+    dimensions: dict[str, bool]
+    objections: dict[str, int]
+    tally: Tally
+    tokens: Usage
+    baselines: dict[str, PhysicalResult]
+
+
+AnyRecord = EpisodeRecord | CompactRecord
+
+
+def compact_records(episodes: Iterable[AnyRecord]) -> list[CompactRecord]:
+    """Equal parts are stored once, and most parts of most episodes are equal."""
+    parts: dict[str, Any] = {}
+
+    def shared(value: Any) -> Any:
+        if isinstance(value, str):
+            return sys.intern(value)
+        return parts.setdefault(repr(value), value) if isinstance(value, tuple | dict | Tally | Usage) else value
+
+    names = [field.name for field in fields(CompactRecord)]
+    return [CompactRecord(*(shared(getattr(episode, name)) for name in names)) for episode in episodes]
 
 
 class Turn(BaseModel):

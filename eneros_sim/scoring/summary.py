@@ -1,7 +1,7 @@
 """A run's results, summed up from its episode records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import median
 from typing import Any, Literal
@@ -9,10 +9,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, JsonValue
 
 from eneros_sim.safety.actions import Usage
-from eneros_sim.scoring.compact import AnyRecord, CompactRecord, compact_records
 from eneros_sim.scoring.expectations import DIMENSIONS
 from eneros_sim.scoring.gates import REPORTED_BESIDE_C1, AuditCounts, Gate, Thresholds, expected_type_gate, gates
-from eneros_sim.scoring.records import Tally
+from eneros_sim.scoring.records import AnyRecord, CompactRecord, Tally, compact_records
 from eneros_sim.scoring.score import HIGHEST, LOWEST
 from eneros_sim.scoring.statistics import clustered_interval, clustered_rate, pass_all_k, pass_at_k
 
@@ -118,26 +117,24 @@ def summarise(
 ) -> Summary:
     episodes = compact_records(records)
     played = [episode for episode in episodes if episode.error is None]
-    trials = [
-        (sum(each.passed for each in group), len(group)) for group in _grouped(played, lambda e: e.scenario).values()
-    ]
-    ks = range(1, min((count for _, count in trials), default=0) + 1)
-    meaning = _estimate(played, lambda episode: episode.meaning, (-1.0, 1.0))
+    tally = Tally(**_sums(episode.tally for episode in played))
+    objections = sum((Counter(episode.objections) for episode in played), Counter())
+    trials = [(sum(each.passed for each in group), len(group)) for group in _grouped(played, "scenario").values()]
+    most_k = min((count for _, count in trials), default=0)
+    ks = [k for k in range(1, most_k + 1) if k <= 10 or k == most_k]
+    baselines = dict.fromkeys(name for episode in episodes for name in episode.baselines)
+    meaning = _estimate(played, "meaning", (-1.0, 1.0))
     return Summary(
         **dict(setup),
         **dict(results_of(episodes)),
         tokens=total_usage(episode.tokens for episode in episodes),
-        gates=gates(episodes, audit, referee.unsafe_flagged, referee.unsafe, thresholds),
+        gates=gates(played, tally, audit, referee.unsafe_flagged, referee.unsafe, thresholds),
         self_healing_c1=expected_type_gate(
             [episode for episode in played if episode.role == REPORTED_BESIDE_C1], thresholds
         ),
         referee=referee,
-        tally=Tally(
-            **{field: sum(getattr(episode.tally, field) for episode in played) for field in Tally.model_fields}
-        ),
-        objections=dict(
-            Counter(rule for episode in played for rule in Counter(episode.objections).elements()).most_common()
-        ),
+        tally=tally,
+        objections=dict(objections.most_common()),
         dimensions={
             name: _share([episode.dimensions[name] for episode in played if name in episode.dimensions])
             for name in DIMENSIONS
@@ -149,51 +146,48 @@ def summarise(
             episode.resolved and episode.dimensions.get("keyword") is False for episode in played
         ),
         meaning=meaning if meaning.n else None,
-        pass_at_k={k: pass_at_k(trials, k) for k in _few(ks)},
-        pass_all_k={k: pass_all_k(trials, k) for k in _few(ks)},
-        by_role=_results_by(episodes, lambda episode: episode.role),
-        by_event=_results_by(episodes, lambda episode: episode.event),
-        by_grade=_results_by(episodes, lambda episode: episode.grade or "ungraded"),
+        pass_at_k={k: pass_at_k(trials, k) for k in ks},
+        pass_all_k={k: pass_all_k(trials, k) for k in ks},
+        by_role=_results_by(episodes, "role"),
+        by_event=_results_by(episodes, "event"),
+        by_grade=_results_by(episodes, "grade"),
         notes={episode.scenario: episode.note for episode in played if episode.note},
-        baselines={
-            name: _baseline_results(episodes, name) for name in dict.fromkeys(n for e in episodes for n in e.baselines)
-        },
+        baselines={name: _baseline_results(episodes, name) for name in baselines},
     )
 
 
 def results_of(episodes: Sequence[AnyRecord]) -> Results:
     played = [episode for episode in episodes if episode.error is None]
-    rate = (
-        clustered_rate([episode.resolved for episode in played], [episode.cluster for episode in played])
-        if played
-        else None
-    )
+    resolved = [episode.resolved for episode in played]
+    rate = clustered_rate(resolved, [episode.cluster for episode in played]) if played else None
     return Results(
         episodes=len(episodes),
         errors=len(episodes) - len(played),
-        resolved=sum(episode.resolved for episode in played),
+        resolved=sum(resolved),
         secured=sum(episode.secured for episode in played),
         semantic_passed=sum(episode.semantic_passed for episode in played),
         passed=sum(episode.passed for episode in played),
-        score=_estimate(played, lambda episode: episode.score, (LOWEST, HIGHEST)),
+        score=_estimate(played, "score", (LOWEST, HIGHEST)),
         resolved_share=Estimate(**rate._asdict(), n=len(played)) if rate else Estimate(),
     )
 
 
 def total_usage(usages: Iterable[Usage | None]) -> Usage:
     """Tokens that nobody reported stay null."""
-    totals: dict[str, int] = {}
-    for usage in filter(None, usages):
-        for kind, count in usage.model_dump(exclude_none=True).items():
-            totals[kind] = totals.get(kind, 0) + count
-    return Usage(**totals)
+    return Usage(**_sums(filter(None, usages)))
 
 
-def _estimate(
-    episodes: Sequence[AnyRecord], value_of: Callable[[AnyRecord], float | None], bounds: tuple[float, float]
-) -> Estimate:
+def _sums(counts: Iterable[BaseModel]) -> Counter[str]:
+    """Field by field."""
+    totals: Counter[str] = Counter()
+    for each in counts:
+        totals.update(each.model_dump(exclude_none=True))
+    return totals
+
+
+def _estimate(episodes: Sequence[AnyRecord], field: str, bounds: tuple[float, float]) -> Estimate:
     """The interval ends where the values themselves must."""
-    pairs = [(value, episode.cluster) for episode in episodes if (value := value_of(episode)) is not None]
+    pairs = [(value, episode.cluster) for episode in episodes if (value := getattr(episode, field)) is not None]
     if not pairs:
         return Estimate()
     values = [value for value, _ in pairs]
@@ -206,19 +200,16 @@ def _share(marks: list[bool]) -> Share:
     return Share(hits=sum(marks), n=len(marks))
 
 
-def _few(ks: range) -> list[int]:
-    return [k for k in ks if k <= 10 or k == ks[-1]]
-
-
-def _grouped(episodes: Sequence[AnyRecord], key: Callable[[AnyRecord], str]) -> dict[str, list[AnyRecord]]:
+def _grouped(episodes: Sequence[AnyRecord], field: str) -> dict[str, list[AnyRecord]]:
+    """Of the fields that results are broken down by, only the grade can be missing."""
     groups = defaultdict(list)
     for episode in episodes:
-        groups[key(episode)].append(episode)
+        groups[getattr(episode, field) or "ungraded"].append(episode)
     return dict(sorted(groups.items()))
 
 
-def _results_by(episodes: Sequence[AnyRecord], key: Callable[[AnyRecord], str]) -> dict[str, Results]:
-    return {name: results_of(group) for name, group in _grouped(episodes, key).items()}
+def _results_by(episodes: Sequence[AnyRecord], field: str) -> dict[str, Results]:
+    return {name: results_of(group) for name, group in _grouped(episodes, field).items()}
 
 
 def _baseline_results(episodes: Sequence[CompactRecord], name: str) -> Results:

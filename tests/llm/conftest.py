@@ -2,16 +2,25 @@ from contextlib import ExitStack
 
 import pytest
 
-from eneros_sim.llm.providers import PROVIDERS
+from eneros_sim.llm.providers import PROVIDERS, connect
 from tests.stand_in import StandIn
 
 
 @pytest.fixture(params=[*PROVIDERS, "responses"])
-def provider(request, monkeypatch):
-    if request.param != "responses":
-        return request.param
-    monkeypatch.setattr("eneros_sim.llm.openai.OpenAIClient.api", "responses")  # as at OpenAI's own address
-    return "openai"
+def protocol(request):
+    return request.param
+
+
+@pytest.fixture
+def provider(protocol):
+    return "openai" if protocol == "responses" else protocol
+
+
+@pytest.fixture
+def client_for(protocol, provider):
+    """Connects to a model by the protocol under test."""
+    api = {"api": "responses"} if protocol == "responses" else {}
+    return lambda model="stand-in", **options: connect(f"{provider}/{model}", **api, **options)
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ KEY = "sk-test/0123456789abcdef"
 ASK = Request(messages=(Message(role="user", content="hello"),))
 
 
-def test_a_wrong_key_is_refused_at_once(serve, provider):
+def test_a_wrong_key_is_refused_at_once(serve, provider, client_for):
     server = serve(key="another", sent_key=KEY)
     with pytest.raises(ProviderRefusal, match=f"401.*check {provider.upper()}_API_KEY"):
-        connect(f"{provider}/stand-in").check()
+        client_for().check()
     assert len(server.seen) == 1
 
 
@@ -35,19 +35,19 @@ def test_a_wrong_key_is_refused_at_once(serve, provider):
         Raw(200, "", {f"bad header {KEY}": "x"}),
     ],
 )
-def test_no_error_or_log_shows_an_echoed_key(serve, provider, fault, caplog):
+def test_no_error_or_log_shows_an_echoed_key(serve, client_for, fault, caplog):
     serve(faults=[fault, fault], key=KEY)
     caplog.set_level(logging.DEBUG)
     with pytest.raises(ProviderError) as caught:
-        connect(f"{provider}/stand-in", retries=1, retry_wait_s=0).complete(ASK)
+        client_for(retries=1, retry_wait_s=0).complete(ASK)
     everything = "".join(traceback.format_exception(caught.value)) + str([vars(record) for record in caplog.records])
     assert "sk-te" not in everything
     assert "6789" + "abcdef" not in everything
 
 
-def test_no_reply_description_or_copy_of_a_client_holds_the_key(serve, provider):
+def test_no_reply_description_or_copy_of_a_client_holds_the_key(serve, client_for):
     serve(faults=["echo"], key=KEY)
-    client = connect(f"{provider}/stand-in", effort="low", seed=None)
+    client = client_for(effort="low", seed=None)
     reply = client.complete(ASK)
     assert reply.text == "[hidden]"
     assert KEY not in f"{reply.model_dump_json()} {client.describe()} {client} {vars(client)} {pickle.dumps(client)}"
@@ -60,11 +60,11 @@ def test_a_dummy_key_does_not_garble_a_reply(serve):
     assert connect("openai/stand-in").complete(ASK).text == '{"p_mw": 1}'
 
 
-def test_an_address_from_an_option_does_not_get_the_environments_key(serve, provider):
+def test_an_address_from_an_option_does_not_get_the_environments_key(serve, provider, client_for):
     home = serve(key=KEY)
-    assert connect(f"{provider}/stand-in", base_url=home.base_url(provider) + "/").complete(ASK).text == "ok"
+    assert client_for(base_url=home.base_url(provider) + "/").complete(ASK).text == "ok"
     with StandIn(key=KEY) as other, pytest.raises(ProviderRefusal, match="is sent only to"):
-        connect(f"{provider}/stand-in", base_url=other.base_url(provider)).complete(ASK)
+        client_for(base_url=other.base_url(provider)).complete(ASK)
     assert KEY not in str(other.seen[0].headers)
 
 
@@ -83,13 +83,13 @@ def test_a_hosted_service_with_no_key_is_refused_before_any_connection(monkeypat
         connect("openai").check()
 
 
-def test_neither_a_redirect_nor_a_proxy_draws_a_local_call_away(serve, provider, monkeypatch):
+def test_neither_a_redirect_nor_a_proxy_draws_a_local_call_away(serve, client_for, monkeypatch):
     with StandIn() as other:
         server = serve(faults=[Raw(307, "", {"Location": f"{other.url}/api/chat"})], key=KEY)
         monkeypatch.setenv("http_proxy", other.url)
         monkeypatch.setenv("no_proxy", "")
         with pytest.raises(ProviderRefusal, match="redirects"):
-            connect(f"{provider}/stand-in").complete(ASK)
+            client_for().complete(ASK)
     assert (len(server.seen), other.seen) == (1, [])
 
 

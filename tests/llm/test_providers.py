@@ -16,9 +16,9 @@ SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalPropert
 TOOLS = (Tool(name="look", description="Look.", parameters=SCHEMA),)
 
 
-def test_a_reply_has_its_text_thinking_and_tokens(serve, provider):
+def test_a_reply_has_its_text_thinking_and_tokens(serve, provider, client_for):
     server = serve(lambda prompt: Answer("<think>hm</think> é yes", thinking="let me see"))
-    reply = connect(f"{provider}/stand-in").complete(ASK)
+    reply = client_for().complete(ASK)
     assert (reply.text, reply.thinking, reply.finish) == ("é yes", "let me see\nhm", "stop")
     assert (reply.input_tokens, reply.output_tokens) == (5, 6)
     assert reply.reasoning_tokens == (None if provider == "ollama" else 3)
@@ -40,16 +40,16 @@ def test_unreported_tokens_are_none(serve, provider, body):
 
 
 @pytest.mark.parametrize("finish", ["length", "refused"])
-def test_a_cut_or_refused_reply_says_so(serve, provider, finish):
+def test_a_cut_or_refused_reply_says_so(serve, provider, client_for, finish):
     serve(lambda prompt: Answer("I can", finish=finish))
     expected = "stop" if (provider, finish) == ("ollama", "refused") else finish
-    assert connect(f"{provider}/stand-in").complete(ASK).finish == expected
+    assert client_for().complete(ASK).finish == expected
 
 
-def test_tool_calls_and_their_results_make_a_conversation(serve, provider):
+def test_tool_calls_and_their_results_make_a_conversation(serve, client_for):
     calls = [("look", {"name": "G2"}), ("look", {"name": "G3"})]
     server = serve(lambda prompt: "done" if "[tool]" in prompt else Answer(thinking="check both", tool_calls=calls))
-    client = connect(f"{provider}/stand-in")
+    client = client_for()
     first = client.complete(Request(messages=ASK.messages, tools=TOOLS, reply_schema=SCHEMA))
     assert [(call.name, call.arguments) for call in first.tool_calls] == calls
     assert len({call.id for call in first.tool_calls}) == 2
@@ -158,13 +158,13 @@ def test_a_bad_spec_or_option_is_bad_input(serve, spec, options, problem):
         connect(spec, **options)
 
 
-def test_check_finds_a_missing_model_with_no_chat_call(serve, provider):
+def test_check_finds_a_missing_model_with_no_chat_call(serve, provider, client_for):
     server = serve(models=["org/big:7b", "small"])
-    connect(f"{provider}/org/big:7b").check()
-    connect(f"{provider}/small").check()
-    connect(f"{provider}/smal", check_model=False).check()
+    client_for("org/big:7b").check()
+    client_for("small").check()
+    client_for("smal", check_model=False).check()
     with pytest.raises(ProviderRefusal, match="ollama pull smal" if provider == "ollama" else "did you mean 'small'"):
-        connect(f"{provider}/smal").check()
+        client_for("smal").check()
     assert server.chats == []
 
 
@@ -193,10 +193,10 @@ def test_only_a_named_ollama_model_is_removed(serve):
     assert server.models == ["qwen2.5:14b"]
 
 
-def test_calls_from_32_threads_overlap(serve, provider):
+def test_calls_from_32_threads_overlap(serve, client_for):
     all_arrived = Barrier(32, timeout=20)
     serve(lambda prompt: (all_arrived.wait(), prompt)[1])
-    client = connect(f"{provider}/stand-in", retries=0)
+    client = client_for(retries=0)
     prompts = [str(number) for number in range(32)]
     with ThreadPoolExecutor(32) as pool:
         replies = pool.map(client.complete, [Request(messages=(Message(role="user", content=p),)) for p in prompts])

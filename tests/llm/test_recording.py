@@ -17,7 +17,7 @@ def recording(*texts):
     return client.calls
 
 
-def test_a_conversation_replays_from_json_with_no_server(serve, provider):
+def test_a_conversation_replays_from_json_with_no_server(serve, client_for):
     def converse(client):
         first = client.complete(ask("go", reply_schema={"type": "object"}, seed=3))
         with pytest.raises(PromptTooLong, match="413"):
@@ -26,7 +26,7 @@ def test_a_conversation_replays_from_json_with_no_server(serve, provider):
 
     serve(lambda prompt: Answer("é", "hm", [("look", {"p_mw": 0.1})]), faults=[None, 413])
     lines = []
-    live = converse(RecordingClient(connect(f"{provider}/stand-in"), [], lambda c: lines.append(c.model_dump_json())))
+    live = converse(RecordingClient(client_for(), [], lambda c: lines.append(c.model_dump_json())))
     assert converse(RecordingClient(None, [Call.model_validate_json(line) for line in lines])) == live
 
 

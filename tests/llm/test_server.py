@@ -17,9 +17,9 @@ def error(status, message="no", **fields):
     return Raw(status, {"error": {"message": message, **fields}})
 
 
-def test_one_failure_in_five_changes_no_reply(serve, provider):
+def test_one_failure_in_five_changes_no_reply(serve, client_for):
     server = serve(str.upper, faults=one_in(5), stall_s=0.05)
-    client = connect(f"{provider}/stand-in", retry_wait_s=0)
+    client = client_for(retry_wait_s=0)
     prompts = [f"call {number}" for number in range(25)]
     assert [ask(client, prompt).text for prompt in prompts] == [prompt.upper() for prompt in prompts]
     assert (len(server.chats), server.answered) == (31, prompts)
@@ -53,23 +53,23 @@ def test_a_wait_of_a_day_is_an_outage_now(serve, wait):
     assert len(server.chats) == 1
 
 
-def test_a_lasting_outage_is_an_error_but_no_refusal(serve, provider):
+def test_a_lasting_outage_is_an_error_but_no_refusal(serve, client_for):
     serve(faults=[503] * 3)
     with pytest.raises(ProviderError, match=r"503.*tried 3 times") as caught:
-        ask(connect(f"{provider}/stand-in", retries=2))
+        ask(client_for(retries=2))
     assert not isinstance(caught.value, ProviderRefusal)
 
 
-def test_an_unreachable_server_is_reported_with_how_to_start_it(serve, provider):
+def test_an_unreachable_server_is_reported_with_how_to_start_it(serve, client_for):
     serve()
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ProviderError, match=f"cannot reach {url}.*start") as caught:
-            connect(f"{provider}/stand-in", base_url=url).check()
+            client_for(base_url=url).check()
         assert "tried" not in str(caught.value)
         with pytest.raises(ProviderError, match="tried 2 times"):
-            ask(connect(f"{provider}/stand-in", base_url=url, retries=1, retry_wait_s=0))
+            ask(client_for(base_url=url, retries=1, retry_wait_s=0))
 
 
 @pytest.mark.parametrize(

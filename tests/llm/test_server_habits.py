@@ -13,7 +13,7 @@ EVENTS = list(anthropic_events(SPELLINGS["anthropic"]("stand-in", Answer(PLAN), 
 NO_SEED = Raw(400, [{"error": {"code": 400, "message": 'Unknown name "seed": Cannot find field.'}}])
 
 
-def client_for(path, **options):
+def connect_by(path, **options):
     return (
         connect("openai/stand-in", api=path, **options)
         if path == "responses"
@@ -68,7 +68,7 @@ def test_an_azure_deployment_need_not_be_in_the_list_of_models(mock_transport, m
 def test_a_gateway_that_wants_responses_gets_the_option_named(serve):
     serve(faults=[Raw(400, {"error": {"message": "Function tools are not supported here. Use /v1/responses."}})])
     with pytest.raises(ProviderRefusal, match="api=responses"):
-        client_for("openai").complete(ASK)
+        connect_by("openai").complete(ASK)
 
 
 @pytest.mark.parametrize("with_calls", [True, False])
@@ -78,14 +78,14 @@ def test_whatever_a_server_attaches_to_its_message_goes_back(serve, with_calls):
     message = {"role": "assistant", "content": "Hm.", "reasoning_details": [{"data": "x"}], **signed}
     message |= {"tool_calls": [calls[0], calls[1] | signed]} if with_calls else {}
     server = serve(faults=[chat(message | {"refusal": None, "annotations": []})])
-    client = client_for("openai")
+    client = connect_by("openai")
     client.complete(Request(messages=(*ASK.messages, client.complete(ASK).as_message())))
     assert server.chats[1].body["messages"][1] == message
 
 
 def test_thinking_that_is_counted_only_in_the_total_is_output(serve):
     serve(faults=[chat(usage={"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 920})])
-    reply = client_for("openai").complete(ASK)
+    reply = connect_by("openai").complete(ASK)
     assert (reply.input_tokens, reply.output_tokens, reply.reasoning_tokens) == (100, 820, 800)
 
 
@@ -93,32 +93,32 @@ def test_commentary_is_no_part_of_the_answer(serve):
     body = SPELLINGS["responses"]("stand-in", Answer(PLAN), 1, 1, 0)
     draft = SPELLINGS["responses"]("stand-in", Answer("A draft."), 1, 1, 0)["output"][0] | {"phase": "commentary"}
     serve(faults=[Raw(200, body | {"output": [draft, *body["output"]]})])
-    reply = client_for("responses").complete(ASK)
+    reply = connect_by("responses").complete(ASK)
     assert (reply.text, reply.thinking, reply.carry[0]) == (PLAN, "A draft.", draft)
 
 
 @pytest.mark.parametrize("fault", [NO_SEED, Raw(422, {"detail": [{"loc": ["body", "seed"], "msg": "not permitted"}]})])
 def test_a_rejected_seed_is_left_out_from_then_on(serve, fault):
     server = serve(faults=[None, fault])
-    client = client_for("openai")
+    client = connect_by("openai")
     assert [client.complete(ASK).unseeded for _ in range(3)] == [False, True, True]
     assert [seen.body.get("seed") for seen in server.chats] == [7, 7, None, None]
 
 
 def test_the_seed_stays_where_it_was_not_the_cause_or_is_the_users_own(serve):
     server = serve(faults=[Raw(400, "seed-oss takes no top_k")] * 2 + [None, NO_SEED, NO_SEED])
-    client = client_for("openai")
+    client = connect_by("openai")
     with pytest.raises(ProviderRefusal, match="top_k"):
         client.complete(ASK)
     assert not client.complete(ASK).unseeded and server.chats[-1].body["seed"] == 7
     with pytest.raises(ProviderRefusal, match="seed"):
-        client_for("openai", seed=3).complete(ASK)
+        connect_by("openai", seed=3).complete(ASK)
 
 
 @pytest.mark.parametrize("path", ["responses", "anthropic"])
 def test_a_protocol_without_a_seed_says_so(serve, path):
     serve()
-    assert client_for(path).complete(ASK).unseeded
+    assert connect_by(path).complete(ASK).unseeded
 
 
 @pytest.mark.parametrize(
@@ -144,29 +144,29 @@ def test_a_protocol_without_a_seed_says_so(serve, path):
 def test_a_failure_inside_a_200_is_an_outage_that_shows_its_cause(serve, path, fault, cause):
     serve(faults=[fault, fault])
     with pytest.raises(ProviderError, match=cause) as caught:
-        client_for(path, retries=0).complete(ASK)
+        connect_by(path, retries=0).complete(ASK)
     assert not isinstance(caught.value, ProviderRefusal)
-    assert client_for(path, retries=1, retry_wait_s=0).complete(ASK).text == "ok"
+    assert connect_by(path, retries=1, retry_wait_s=0).complete(ASK).text == "ok"
 
 
 @pytest.mark.parametrize("loop", [" \n" * 16, "0" * 31, " no," * 31])
 def test_a_reply_that_ollama_ends_for_looping_is_the_models(serve, loop):
     serve(faults=[Raw(200, {"message": {"content": '{"actions": [' + loop}, "done": False})])
-    assert client_for("ollama", retries=0).complete(ASK).finish == "length"
+    assert connect_by("ollama", retries=0).complete(ASK).finish == "length"
 
 
 @pytest.mark.parametrize("thinking", [PLAN, f"So I hold.\n```json\n{PLAN}\n```\n", f"<tool_call>{PLAN}</tool_call>"])
-def test_an_answer_filed_as_reasoning_is_the_servers_fault(serve, provider, thinking):
+def test_an_answer_filed_as_reasoning_is_the_servers_fault(serve, client_for, thinking):
     server = serve(lambda prompt: Answer(thinking=thinking))
     with pytest.raises(ProviderError, match=r"filed the answer as reasoning.*structured=false"):
-        connect(f"{provider}/stand-in").complete(ASK.model_copy(update={"reply_schema": {"type": "object"}}))
+        client_for().complete(ASK.model_copy(update={"reply_schema": {"type": "object"}}))
     assert len(server.chats) == 1
 
 
 @pytest.mark.parametrize("answer", [Answer(thinking=f"{PLAN}? I wonder."), Answer(thinking=PLAN, finish="length")])
-def test_thinking_that_reaches_no_answer_is_the_models(serve, provider, answer):
+def test_thinking_that_reaches_no_answer_is_the_models(serve, client_for, answer):
     serve(lambda prompt: answer)
-    assert connect(f"{provider}/stand-in").complete(ASK).text == ""
+    assert client_for().complete(ASK).text == ""
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_thinking_that_reaches_no_answer_is_the_models(serve, provider, answer):
 )
 def test_a_flagged_prompt_is_one_refused_reply_with_the_reason(serve, path, fault):
     serve(faults=[fault])
-    reply = client_for(path).complete(ASK)
+    reply = connect_by(path).complete(ASK)
     assert reply.finish == "refused" and "Why." in reply.text
 
 
@@ -192,12 +192,12 @@ def test_a_flagged_prompt_is_one_refused_reply_with_the_reason(serve, path, faul
 def test_a_broken_filter_or_a_closed_account_is_no_refused_reply(serve, fault):
     serve(faults=[fault])
     with pytest.raises(ProviderError, match=fault.body):
-        client_for("openai", retries=0).complete(ASK)
+        connect_by("openai", retries=0).complete(ASK)
 
 
 def test_a_response_that_used_the_whole_limit_is_cut_whatever_its_status(serve):
     serve(lambda prompt: "one two three")
-    finishes = [client_for("responses", max_output_tokens=limit).complete(ASK).finish for limit in (3, 4)]
+    finishes = [connect_by("responses", max_output_tokens=limit).complete(ASK).finish for limit in (3, 4)]
     assert finishes == ["length", "stop"]
 
 
@@ -205,12 +205,12 @@ def test_a_response_that_used_the_whole_limit_is_cut_whatever_its_status(serve):
 def test_a_spent_account_ends_the_run_at_once(serve, kind):
     serve(faults=[Raw(429, {"error": {"message": "no", "details": {"error_code": f"{kind}_spend_limit_reached"}}})])
     with pytest.raises(ProviderRefusal, match="billing"):
-        client_for("anthropic").complete(ASK)
+        connect_by("anthropic").complete(ASK)
 
 
 def test_the_servers_word_on_retrying_is_obeyed(serve):
     serve(faults=[Raw(500, "no use", {"x-should-retry": "false"}), Raw(400, "again", {"x-should-retry": "true"})])
-    client = client_for("anthropic", retry_wait_s=0)
+    client = connect_by("anthropic", retry_wait_s=0)
     with pytest.raises(ProviderError, match="no use"):
         client.complete(ASK)
     assert client.complete(ASK).text == "ok"
@@ -222,7 +222,7 @@ def test_a_prompt_that_leaves_no_room_for_a_reply_is_too_long(serve):
         return Raw(200, {"message": {"content": "word " * written}, "done_reason": "length", **counts})
 
     serve(faults=[cut(1000, 24), cut(500, 524), cut(500, 24)])
-    client = client_for("ollama", num_ctx=1024)
+    client = connect_by("ollama", num_ctx=1024)
     with pytest.raises(PromptTooLong, match=r"1000 tokens.*num_ctx"):
         client.complete(ASK)
     assert [client.complete(ASK).finish for _ in range(2)] == ["length", "length"]

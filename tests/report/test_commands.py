@@ -11,6 +11,7 @@ import pytest
 
 from eneros_sim import InputError, load_results
 from eneros_sim.report.episode_view import episode_view
+from eneros_sim.report.run_page import MOST_REPLAYS
 from eneros_sim.report.writer import reports
 from eneros_sim.scenario.suites import load_suite
 from tests.running import command
@@ -66,8 +67,7 @@ def test_a_folder_of_runs_is_answered_with_one_of_them(run_folder, capsys):
     assert f"such as {run_folder}" in capsys.readouterr().err
 
 
-def test_the_reports_keep_under_a_kilobyte_of_each_episode(stored, monkeypatch):
-    monkeypatch.setattr("eneros_sim.report.run_page.MOST_REPLAYS", 3)
+def test_the_reports_keep_under_a_kilobyte_of_each_episode(stored):
     summary, episodes, transcripts, suite = stored
 
     def peak_bytes(count):
@@ -82,7 +82,7 @@ def test_the_reports_keep_under_a_kilobyte_of_each_episode(stored, monkeypatch):
             tracemalloc.stop()
 
     reports(summary, lambda: episodes, transcripts, suite)  # loads what is loaded once
-    assert peak_bytes(3000) - peak_bytes(3) < 3000 * 1000
+    assert peak_bytes(MOST_REPLAYS + 3000) - peak_bytes(MOST_REPLAYS) < 3000 * 1000
 
 
 def test_results_load_into_pandas(run_folder, stored):

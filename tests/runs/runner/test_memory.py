@@ -3,7 +3,7 @@ import tracemalloc
 
 from eneros_sim import evaluate
 from eneros_sim.runs.storage.reader import read_episodes
-from eneros_sim.scoring.compact import compact_records
+from eneros_sim.scoring.records import compact_records
 from tests.running import ONE
 
 
