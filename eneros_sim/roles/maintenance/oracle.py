@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from eneros_sim.roles.day.program import Choices
+from eneros_sim.analysis.linear import LinearProgram
 from eneros_sim.roles.maintenance.hazard import saving_dollars
 from eneros_sim.roles.maintenance.outages import Yard, fit_for_work
 from eneros_sim.safety.day_actions import ServiceOrder
@@ -14,25 +14,24 @@ Outage = tuple[int, tuple[int, ...]]  # a day, counted from 0, and the assets th
 
 def best_schedule(yard: Yard) -> list[ServiceOrder]:
     """Each asset starts at most once; each day has at most one outage, which holds just the assets at work."""
-    choices, outages, orders = Choices(), _secure_outages(yard), []
-    for outage, dollars in outages.items():
-        choices.add(outage, dollars)
-    by_day = [[outage for outage in outages if outage[0] == day] for day in range(yard.days)]
-    for options in by_day:
-        choices.require([(outage, 1) for outage in options], high=1)
+    program, outages = LinearProgram(), _secure_outages(yard)
+    if not outages:
+        return []
+    taken = program.variables(list(outages.values()), high=1)
+    on_day = np.array([day for day, _ in outages]) == np.arange(yard.days)[:, None]
+    program.constrain((taken, on_day), high=1)
+    orders: dict[int, ServiceOrder] = {}
     for at, asset in enumerate(yard.task.assets):
-        starts = [
-            ServiceOrder(asset=asset.name, start_day=day + 1) for day in range(yard.days - asset.service_days + 1)
-        ]
-        for order in starts:
-            choices.add(order, -saving_dollars(asset, order.start_day))
-        choices.require([(order, 1) for order in starts], high=1)
-        for day, options in enumerate(by_day):
-            at_work = [(order, 1) for order in starts[max(day - asset.service_days + 1, 0) : day + 1]]
-            choices.require([*at_work, *((outage, -1) for outage in options if at in outage[1])], 0, 0)
-        orders += starts
-    chosen = (outages and choices.cheapest()) or set()
-    return sorted((order for order in orders if order in chosen), key=lambda order: order.start_day)
+        days = np.arange(yard.days - asset.service_days + 1)
+        starts = program.variables([-saving_dollars(asset, day + 1) for day in days.tolist()], high=1)
+        program.constrain((starts, 1), high=1)
+        days_in = np.arange(yard.days)[:, None] - days
+        at_work, is_out = (days_in >= 0) & (days_in < asset.service_days), [at in out for _, out in outages]
+        program.constrain((starts, at_work), (taken, -1 * (on_day & is_out)), low=0, high=0)
+        orders |= {start: ServiceOrder(asset=asset.name, start_day=day) for day, start in enumerate(starts, 1)}
+    x = program.solve(integer=True)
+    chosen = [] if x is None else [order for start, order in orders.items() if x[start] > 0.5]
+    return sorted(chosen, key=lambda order: order.start_day)
 
 
 def _secure_outages(yard: Yard) -> dict[Outage, float]:

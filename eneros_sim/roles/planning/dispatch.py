@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 
+from eneros_sim.analysis.linear import LinearProgram
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.physics.limits import counted, readings
@@ -47,33 +47,25 @@ class Problem:
         return operated
 
     def _improved_mw(self, operated: Operated, reach: float) -> Floats:
-        """The variables are every output, and then each period's worst violation in points."""
-        units, output_mw = self.day.brief.units, operated.output_mw
-        count, max_mw = len(output_mw), column(units, "max_mw")
+        units, output_mw, program = self.day.brief.units, operated.output_mw, LinearProgram()
+        max_mw, total_mw = column(units, "max_mw"), output_mw.sum(axis=1)
         low_mw = self.on * np.maximum(column(units, "min_mw"), output_mw - reach * max_mw)
         high_mw = self.on * np.minimum(max_mw, output_mw + reach * max_mw)
-        outputs = sparse.eye_array(output_mw.size, output_mw.size + count, format="csr")
-        violations = sparse.eye_array(count, output_mw.size + count, k=output_mw.size, format="csr")
-        cell = np.arange(output_mw.size).reshape(output_mw.shape)
-        totals = sparse.kron(sparse.eye_array(count), np.ones((1, len(units))), format="csr") @ outputs
+        outputs = program.variables(np.outer(self.weight, column(units, "cost_per_mwh")), low_mw, high_mw)
+        worst = program.variables(self.dollars_per_point)[:, None]  # each period's worst violation, in points
 
         period, slopes, room = self._limits(operated)
-        entries = (slopes.ravel(), (np.arange(len(period)).repeat(len(units)), cell[period].ravel()))
-        limits = sparse.coo_array(entries, shape=(len(period), outputs.shape[1])) - violations[period]
-        earlier, later = np.array(self.ramps, np.int64).reshape(-1, 2).T
-        rises, excess = outputs[cell[later].ravel()] - outputs[cell[earlier].ravel()], later.repeat(len(units))
-        ramp_mw = np.tile(column(units, "ramp_mw_per_h") - _RAMP_MARGIN_MW, 2 * len(later))
-        one, other, unit = np.array(self.ties, np.int64).reshape(-1, 3).T
-
-        result = linprog(
-            np.append(np.outer(self.weight, column(units, "cost_per_mwh")), self.dollars_per_point),
-            A_ub=sparse.vstack([limits, rises - violations[excess], -rises - violations[excess]]),
-            b_ub=np.append(room + (slopes * output_mw[period]).sum(axis=1), ramp_mw),
-            A_eq=sparse.vstack([totals, outputs[cell[one, unit]] - outputs[cell[other, unit]]]),
-            b_eq=np.append(output_mw.sum(axis=1), np.zeros(len(unit))),
-            bounds=np.transpose([np.append(low_mw, np.zeros(count)), np.append(high_mw, np.full(count, np.inf))]),
-        )
-        return np.clip(result.x[cell], low_mw, high_mw) if result.success else output_mw
+        room += (slopes * output_mw[period]).sum(axis=1)
+        program.constrain((outputs[period], slopes), (worst[period], -1), high=room)
+        for sign, (earlier, later) in product((1, -1), self.ramps):
+            rise = np.transpose([outputs[later], outputs[earlier]]), (sign, -sign)
+            past = worst[later], -np.ones((len(units), 1))
+            program.constrain(rise, past, high=column(units, "ramp_mw_per_h") - _RAMP_MARGIN_MW)
+        program.constrain((outputs, 1), low=total_mw, high=total_mw)
+        for one, other, unit in self.ties:
+            program.constrain((outputs[[one, other], unit], (1, -1)), low=0, high=0)
+        x = program.solve()
+        return output_mw if x is None else np.clip(x[outputs], low_mw, high_mw)
 
     def _limits(self, operated: Operated) -> tuple[Ints, Floats, Floats]:
         """For each reading that is near a limit in some case: its period, its points per MW, and its points of room."""

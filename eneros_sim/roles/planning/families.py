@@ -12,6 +12,7 @@ from eneros_sim.roles.day.periods import with_stranded_units
 from eneros_sim.roles.day.task import Work, out_at, out_for
 from eneros_sim.roles.day.units import column
 from eneros_sim.roles.planning.day import Day, firm_mw
+from eneros_sim.roles.planning.dispatch import cheapest_secure
 from eneros_sim.roles.planning.task import MOST_UNITS, DayAhead, DayTask, Guide, Midnight, brief_of
 
 Schedule = Callable[[Draw], tuple[Work, ...]]
@@ -62,8 +63,6 @@ def _guides(day: Day) -> tuple[Guide, ...]:
 
 def _guide(day: Day, hour: int) -> Guide:
     """With the fewest units, cheapest first, that can run the hour securely."""
-    from eneros_sim.roles.planning.dispatch import cheapest_secure
-
     units, load_mw = day.brief.units, day.forecast_mw[hour]
     rank = np.argsort(np.argsort(column(units, "cost_per_mwh"), kind="stable"))
     sets = (rank <= np.arange(len(rank))[:, None]) & day.available[hour]

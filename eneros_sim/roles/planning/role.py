@@ -16,6 +16,7 @@ from eneros_sim.roles.planning.checks import schedule_of, study
 from eneros_sim.roles.planning.day import Day
 from eneros_sim.roles.planning.expert import expert, explained
 from eneros_sim.roles.planning.families import FAMILIES
+from eneros_sim.roles.planning.oracle import best_plan
 from eneros_sim.roles.planning.task import Brief, DayAhead, brief_of
 from eneros_sim.safety.actions import Action, Decision, LogMessage
 from eneros_sim.safety.day_actions import UnitBlock
@@ -91,8 +92,6 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
         return expert(situation)
 
     def oracle(self, episode: Episode) -> Agent:
-        from eneros_sim.roles.planning.oracle import best_plan
-
         return FunctionAgent(lambda _: explained(best_plan(self.day(episode)), "at least cost"))
 
     def read_task(self, prompt: str) -> dict[str, JsonValue]:
