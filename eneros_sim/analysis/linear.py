@@ -101,7 +101,7 @@ def least_cost_moves(low: Floats, high: Floats, price_up: Floats, price_down: Fl
     return np.asarray(x[up] - x[down])
 
 
-def tidy(value: float, low: float, high: float, step: float) -> float:
+def round_to_step(value: float, low: float, high: float, step: float) -> float:
     """The nearest multiple of `step` in the range; the nearest bound, where the range holds none."""
     first, last = math.ceil(round(low / step, 6)), math.floor(round(high / step, 6))
     if first > last:

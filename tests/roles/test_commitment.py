@@ -5,7 +5,7 @@ from eneros_sim.episode.session import Session
 from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError
 from eneros_sim.generation.certify import play_oracle, play_plans
-from eneros_sim.roles.control.panel import PanelView, read_panel
+from eneros_sim.roles.control.task import ControlsView, read_controls
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.scenario.suites import Entry
 from scenarios.measure import measure
@@ -34,12 +34,12 @@ def test_how_much_of_the_suite_each_agent_resolves(agent, least, most):
     assert least <= measure(shipped("commitment"), agent).resolved <= most
 
 
-def test_the_prompt_holds_the_whole_panel(screener):
+def test_the_prompt_holds_all_the_controls(screener):
     for problem in shipped("commitment"):
         session = Session(Episode(screener, problem.scenario))
         for _ in range(2):
             situation = session.situation()
-            shown, read = PanelView.model_validate(situation.task), read_panel(situation.to_prompt())
+            shown, read = ControlsView.model_validate(situation.task), read_controls(situation.to_prompt())
             assert read.units == shown.units
             for ours, theirs in zip(read.steppers, shown.steppers, strict=True):
                 assert ours.per_position == pytest.approx(theirs.per_position, rel=0.05)

@@ -17,7 +17,7 @@ from eneros_sim.roles.builtin import PLANNING
 from eneros_sim.roles.day.units import column, followed, in_turn, units_of
 from eneros_sim.roles.planning.checks import schedule_of
 from eneros_sim.roles.planning.commitment import commit
-from eneros_sim.roles.planning.task import DayAhead, brief_of
+from eneros_sim.roles.planning.task import DayAhead, view_of
 from eneros_sim.safety.actions import GeneratorSetpoint
 from eneros_sim.safety.day_actions import UnitBlock
 from eneros_sim.scenario.model import Scenario
@@ -99,7 +99,7 @@ def test_with_no_plan_nothing_starts_and_load_past_the_capacity_is_lost(screener
 
 
 def test_each_hour_is_balanced_with_its_losses(screener):
-    day = PLANNING.day(episode_of(screener, forecast=np.linspace(150, 240, 24)))
+    day = PLANNING.simulator(episode_of(screener, forecast=np.linspace(150, 240, 24)))
     _, screens = day.run(schedule_of(day, plan()), day.forecast_mw)
     assert max(abs(screen.flows().deviation_hz).max() for screen in screens) < 1e-3
     assert [screen.served_mw.sum() for screen in screens] == pytest.approx(day.forecast_mw)
@@ -198,7 +198,7 @@ def test_a_scenario_of_several_steps_is_refused():
 def test_the_hours_agree_with_pandapowers_engine(screener):
     found = []
     for each in (screener, Screener(screener.grid, "pandapower")):
-        day = PLANNING.day(episode_of(each))
+        day = PLANNING.simulator(episode_of(each))
         schedule = schedule_of(day, plan(G3=[(0, 24, 8)]))
         first_hour = type(schedule)(schedule.on[:1], schedule.base_mw[:1])
         periods = day.periods(first_hour.on, np.array([240.0]), [0])
@@ -214,7 +214,7 @@ def test_the_commitment_matches_pypsas_on_one_day(screener):
 
     load_mw = [230, 190, 180, 170, 180, 240, 310, 390, 430, 370, 290, 280, 395, 370, 290, 190, 290, 410, 470, 450]
     load_mw = np.array([*load_mw, 370, 310, 260, 190], float)
-    units = brief_of(screener.grid, request(off=("G3", "G6", "G8"), for_h=1).task).units
+    units = view_of(screener.grid, request(off=("G3", "G6", "G8"), for_h=1).task).units
     low, high, price = (column(units, field) for field in ("min_mw", "max_mw", "cost_per_mwh"))
     dollars = {}
     for hour, on in product(range(24), product((False, True), repeat=5)):

@@ -97,8 +97,8 @@ def test_imbalance_worked_by_hand(copper):
 
 
 def test_no_award_is_below_the_units_minimum(copper):
-    desk = TRADING.desk(episode_of(copper, forecast=[205.0, 215.0]))
-    awards = desk.market.awards(desk.task.expected, curve((100, 35)))
+    simulator = TRADING.simulator(episode_of(copper, forecast=[205.0, 215.0]))
+    awards = simulator.market.awards(simulator.task.expected, curve((100, 35)))
     assert (awards.own_mw[:2].tolist(), awards.price[:2].tolist()) == ([0, 15], [40, 35])
 
 
@@ -160,8 +160,8 @@ def test_an_award_that_passes_in_dc_and_overloads_a_branch_in_ac_is_rejected(scr
 
 
 def test_load_that_the_market_cannot_meet_is_priced_at_the_cap(copper):
-    desk = TRADING.desk(episode_of(copper, forecast=900.0))
-    assert desk.market.awards(desk.task.expected, ()).price.tolist() == [300] * 24
+    simulator = TRADING.simulator(episode_of(copper, forecast=900.0))
+    assert simulator.market.awards(simulator.task.expected, ()).price.tolist() == [300] * 24
 
 
 @pytest.mark.parametrize(("name", "words"), [("ieee33", "no infeed"), ("ieee118", "at most 60 buses")])

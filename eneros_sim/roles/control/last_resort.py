@@ -1,8 +1,8 @@
 """The expert's load shedding, for an overload that redispatch has not cleared."""
 
-from eneros_sim.analysis.linear import tidy
+from eneros_sim.analysis.linear import round_to_step
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.control.redispatch import redispatch
+from eneros_sim.roles.control.expert.redispatch import redispatch
 from eneros_sim.safety.actions import Action, LoadShed
 
 _MARGIN_PERCENT = 0.5
@@ -23,7 +23,7 @@ def shedding(situation: Situation) -> list[Action]:
     if not more_mw:
         return []
     sheds = [
-        LoadShed(load=name, p_mw=tidy(loads[name].shed_mw + mw, 0, loads[name].p_mw, situation.unit_mw / 10))
+        LoadShed(load=name, p_mw=round_to_step(loads[name].shed_mw + mw, 0, loads[name].p_mw, situation.unit_mw / 10))
         for name, mw in more_mw.items()
     ]
     if len(situation.islands) != 1:

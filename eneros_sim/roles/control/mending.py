@@ -10,7 +10,7 @@ from eneros_sim.safety.actions import Action, LoadShed, SwitchToggle, element_of
 from eneros_sim.safety.gateway import Plan, Review
 
 
-def mended_review(episode: Episode, switching: Plan, settings: Plan) -> Review:
+def reordered_review(episode: Episode, switching: Plan, settings: Plan) -> Review:
     """The review of the first variant that is approved, or else of the plan as given."""
     first = review = episode.review([*switching, *settings])
     if first.approved or first.broken or first.after is None:

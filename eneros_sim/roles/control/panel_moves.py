@@ -3,7 +3,7 @@
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode
 from eneros_sim.roles.control.cost import running_cost, soft_cost
-from eneros_sim.roles.control.panel import unit_views
+from eneros_sim.roles.control.task import unit_views
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
 from eneros_sim.safety.controls import panel_of
 from eneros_sim.safety.gateway import Plan
@@ -21,7 +21,7 @@ def start_choices(episode: Episode) -> list[Plan]:
     return list(dict.fromkeys([(), *((start,) for start in starts), tuple(starts)]))
 
 
-def panel_moves(episode: Episode) -> list[Plan]:
+def control_moves(episode: Episode) -> list[Plan]:
     """Each is the head of a plan, for which set-points are then sought."""
     moves: list[Plan] = []
     if UnitCommit in episode.gateway.allowed:

@@ -12,13 +12,14 @@ from eneros_sim.episode.random_plans import random_moves, token_moves
 from eneros_sim.episode.role import Agent, Role
 from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.control import calm, commitment, families, hard
 from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
-from eneros_sim.roles.control.expert import expert_decision
+from eneros_sim.roles.control.expert.rules import expert
+from eneros_sim.roles.control.families import calm, commitment, hard
+from eneros_sim.roles.control.families import standard as families
 from eneros_sim.roles.control.grade import grade_of
-from eneros_sim.roles.control.oracle import Oracle
-from eneros_sim.roles.control.panel import PanelView, panel_view, read_panel
-from eneros_sim.roles.control.prompt_reader import read_grid_prompt
+from eneros_sim.roles.control.oracle.rollouts import Oracle
+from eneros_sim.roles.control.task import ControlsView, controls_view, read_controls
+from eneros_sim.roles.prompt_readers import read_grid_prompt
 from eneros_sim.safety.actions import (
     Action,
     Decision,
@@ -41,7 +42,7 @@ class ControlRole(Role):
         self.takes_controls = SwitchToggle not in actions  # which would close a unit without its start-up time
 
     def task(self, episode: Episode) -> Mapping[str, JsonValue]:
-        return panel_view(episode).model_dump(mode="json") if episode.soft or episode.now.state.parts else {}
+        return controls_view(episode).model_dump(mode="json") if episode.soft or episode.now.state.parts else {}
 
     def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
         return running_cost(episode.screener, after) | action_cost(review)
@@ -53,14 +54,14 @@ class ControlRole(Role):
         return grade_of(scenario, played.reference)
 
     def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
-        return random_moves(situation, rng, PanelView.model_validate(situation.task).random_moves(rng))
+        return random_moves(situation, rng, ControlsView.model_validate(situation.task).random_moves(rng))
 
     def token_plans(self, situation: Situation) -> list[Plan]:
-        restated = PanelView.model_validate(situation.task).restated()
+        restated = ControlsView.model_validate(situation.task).restated()
         return [[*restated, *plan] for plan in token_moves(situation)]
 
     def expert(self, situation: Situation) -> Decision:
-        return expert_decision(situation)
+        return expert(situation)
 
     def oracle(self, episode: Episode) -> Agent:
         return Oracle(episode)
@@ -68,7 +69,7 @@ class ControlRole(Role):
     def read_prompt(self, prompt: str) -> Situation | None:
         if not self.wrote(prompt):
             return None
-        return read_grid_prompt(self.name, prompt).model_copy(update={"task": read_panel(prompt).model_dump()})
+        return read_grid_prompt(self.name, prompt).model_copy(update={"task": read_controls(prompt).model_dump()})
 
 
 _SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, LogMessage)

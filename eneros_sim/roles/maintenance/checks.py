@@ -9,7 +9,7 @@ from eneros_sim.arrays import Bools
 from eneros_sim.grid.model import Table
 from eneros_sim.roles.day.periods import insecurity
 from eneros_sim.roles.day.role import Study, refused
-from eneros_sim.roles.maintenance.outages import Yard, fit_for_work
+from eneros_sim.roles.maintenance.simulator import OutageSimulator, fit_for_work
 from eneros_sim.roles.maintenance.task import ServiceTask
 from eneros_sim.roles.planned_work import SERVICE_N1_POINTS
 from eneros_sim.safety.day_actions import ServiceOrder
@@ -39,17 +39,17 @@ def assets_out(task: ServiceTask, orders: Sequence[ServiceOrder]) -> Bools:
     return out
 
 
-def study(yard: Yard, out: Bools) -> Study:
+def study(simulator: OutageSimulator, out: Bools) -> Study:
     """One objection for each set of assets whose window is not secure, by its first such day."""
     working = np.flatnonzero(out.any(axis=1)).tolist()
-    screens = yard.peaks([yard.task.forecast_peak_mw[day] for day in working], out[working]).screens
+    screens = simulator.peaks([simulator.task.forecast_peak_mw[day] for day in working], out[working]).screens
     objections = {}
     for day, screen in zip(working, screens, strict=True):
-        names = tuple(compress((asset.name for asset in yard.task.assets), out[day]))
+        names = tuple(compress((asset.name for asset in simulator.task.assets), out[day]))
         if names not in objections and not fit_for_work(screen):
             when = f"Day {day + 1} is not secure with {' and '.join(names)} out"
             if screen.n1_points > SERVICE_N1_POINTS:
                 when += f" ({screen.n1_points:.1f} points of N-1 risk, at most {SERVICE_N1_POINTS:g})"
             advice = "Service them on different days." if len(names) > 1 else "Move it to days with less load."
-            objections[names] = insecurity(yard.screener, screen, when, advice)
+            objections[names] = insecurity(simulator.screener, screen, when, advice)
     return Study(list(objections.values())[:_MOST_OBJECTIONS], screens)

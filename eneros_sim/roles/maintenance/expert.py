@@ -6,17 +6,17 @@ import numpy as np
 
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.maintenance.hazard import saving_dollars
-from eneros_sim.roles.maintenance.task import Brief
+from eneros_sim.roles.maintenance.task import MaintenanceView
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.day_actions import ServiceOrder
 
 
 def expert(situation: Situation) -> Decision:
     """It cannot tell which assets may be out together, so after a rejection it takes them one at a time."""
-    brief = Brief.model_validate(situation.task)
-    free_crews = np.full(len(brief.forecast_peak_mw), 1 if situation.rejections else brief.crews)
+    view = MaintenanceView.model_validate(situation.task)
+    free_crews = np.full(len(view.forecast_peak_mw), 1 if situation.rejections else view.crews)
     orders = []
-    for asset in sorted(brief.assets, key=lambda asset: -saving_dollars(asset, 1)):
+    for asset in sorted(view.assets, key=lambda asset: -saving_dollars(asset, 1)):
         starts = (day for first, last in asset.secure_days for day in range(first, last - asset.service_days + 2))
         for day in starts:
             crews = free_crews[day - 1 : day - 1 + asset.service_days]

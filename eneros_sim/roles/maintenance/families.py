@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eneros_sim.episode.family import Draw, Family, NoDraw
-from eneros_sim.roles.day.loads import draw_days, forecast_of
-from eneros_sim.roles.maintenance.outages import Yard
+from eneros_sim.roles.day.draws import draw_days, forecast_of
+from eneros_sim.roles.maintenance.simulator import OutageSimulator
 from eneros_sim.roles.maintenance.task import Asset, ServiceRound, ServiceTask
 
 _DAYS = 14
@@ -78,7 +78,9 @@ def _draw(draw: Draw, crews: int, conditions: tuple[_Condition, ...]) -> list[Se
     task = ServiceTask(crews=crews, forecast_peak_mw=forecast_of(actual_mw, rng), assets=candidates)
     possible = [
         candidate
-        for candidate, view in zip(candidates, Yard(draw.screener, draw.start, task).brief().assets, strict=True)
+        for candidate, view in zip(
+            candidates, OutageSimulator(draw.screener, draw.start, task).view().assets, strict=True
+        )
         if any(last - first + 1 >= view.service_days for first, last in view.secure_days)
     ]
     if len(possible) < len(conditions):

@@ -16,8 +16,8 @@ from eneros_sim.roles.maintenance.expert import expert, explained
 from eneros_sim.roles.maintenance.families import FAMILIES
 from eneros_sim.roles.maintenance.hazard import expected_failures
 from eneros_sim.roles.maintenance.oracle import best_schedule
-from eneros_sim.roles.maintenance.outages import Yard
-from eneros_sim.roles.maintenance.task import Brief, ServiceRound
+from eneros_sim.roles.maintenance.simulator import OutageSimulator
+from eneros_sim.roles.maintenance.task import MaintenanceView, ServiceRound
 from eneros_sim.safety.actions import Action, Decision, LogMessage
 from eneros_sim.safety.day_actions import ServiceOrder
 from eneros_sim.safety.gateway import Plan
@@ -41,22 +41,24 @@ class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
     dollars_per_point = 1000.0
     resolved_at_score = 90.0
 
-    def yard(self, episode: Episode) -> Yard:
-        return Yard(episode.screener, episode.now, self.request(episode).task)
+    def simulator(self, episode: Episode) -> OutageSimulator:
+        return OutageSimulator(episode.screener, episode.now, self.request(episode).task)
 
     def task(self, episode: Episode) -> Mapping[str, JsonValue]:
-        return self.yard(episode).brief().model_dump(mode="json")
+        return self.simulator(episode).view().model_dump(mode="json")
 
     def study(self, episode: Episode, orders: list[ServiceOrder]) -> Study:
-        yard = self.yard(episode)
-        return study(yard, assets_out(yard.task, orders))
+        simulator = self.simulator(episode)
+        return study(simulator, assets_out(simulator.task, orders))
 
     def dollars(self, episode: Episode, orders: list[ServiceOrder]) -> dict[str, float]:
         """With no order, every asset runs on to the next round."""
-        yard, start_day = self.yard(episode), {order.asset: order.start_day for order in orders}
-        assets, outage = yard.task.assets, 0.0
+        simulator, start_day = self.simulator(episode), {order.asset: order.start_day for order in orders}
+        assets, outage = simulator.task.assets, 0.0
         if orders:
-            _, daily = yard.outage_dollars(self.request(episode).actual_peak_mw, assets_out(yard.task, orders))
+            _, daily = simulator.outage_dollars(
+                self.request(episode).actual_peak_mw, assets_out(simulator.task, orders)
+            )
             outage = float(daily.sum())
         return {
             "failures": sum(each.failure_cost * expected_failures(each, start_day.get(each.name)) for each in assets),
@@ -66,18 +68,18 @@ class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
 
     def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
         """Up to three assets, each on any days of the round."""
-        brief = Brief.model_validate(situation.task)
-        days, count = len(brief.forecast_peak_mw), rng.integers(1, _MOST_RANDOM_ORDERS, endpoint=True)
+        view = MaintenanceView.model_validate(situation.task)
+        days, count = len(view.forecast_peak_mw), rng.integers(1, _MOST_RANDOM_ORDERS, endpoint=True)
         return [
             ServiceOrder(asset=asset.name, start_day=1 + int(rng.integers(max(days - asset.service_days + 1, 1))))
-            for asset in (brief.assets[at] for at in rng.permutation(len(brief.assets))[:count])
+            for asset in (view.assets[at] for at in rng.permutation(len(view.assets))[:count])
         ]
 
     def token_plans(self, situation: Situation) -> list[Plan]:
         """One service in a secure window, of the asset that reads lowest."""
         return [
             [ServiceOrder(asset=asset.name, start_day=first)]
-            for asset in sorted(Brief.model_validate(situation.task).assets, key=lambda asset: asset.reading)
+            for asset in sorted(MaintenanceView.model_validate(situation.task).assets, key=lambda asset: asset.reading)
             for first, last in asset.secure_days
             if last - first + 1 >= asset.service_days
         ]
@@ -86,7 +88,7 @@ class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
         return expert(situation)
 
     def oracle(self, episode: Episode) -> Agent:
-        return FunctionAgent(lambda _: explained(best_schedule(self.yard(episode)), "at the least expected cost"))
+        return FunctionAgent(lambda _: explained(best_schedule(self.simulator(episode)), "at the least expected cost"))
 
     def read_task(self, prompt: str) -> dict[str, JsonValue]:
         return {

@@ -69,7 +69,7 @@ class AssetView(Asset):
     secure_days: tuple[tuple[int, int], ...]  # first and last days on which it may be out, with nothing else out
 
 
-class Brief(Data):
+class MaintenanceView(Data):
     """All that an asset manager sees."""
 
     crews: int

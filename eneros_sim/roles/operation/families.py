@@ -7,9 +7,9 @@ from itertools import compress
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family
 from eneros_sim.roles.operation.bay import MOST_CHARGING_UNITS, bays_of, charging_mva, ends_of
-from eneros_sim.roles.operation.brief import brief, study
 from eneros_sim.roles.operation.orders import Alarm, AlarmKind, ReleaseOrder, ReturnOrder, SwitchingOrder
 from eneros_sim.roles.operation.procedure import meets_level
+from eneros_sim.roles.operation.task import operation_view, study
 from eneros_sim.scenario.events import Event
 
 _CLEARLY_OVER_POINTS = 1.0
@@ -38,7 +38,7 @@ def _starts_clean(opening: Episode, nothing: list[Step]) -> bool:
 
 
 def _needs_redispatch(opening: Episode, nothing: list[Step]) -> bool:
-    found = brief(opening.screener, opening.now).study
+    found = operation_view(opening.screener, opening.now).study
     assert found, "a release is on order"
     return found.severity_points + max(found.n1_points - found.most_n1_points, 0) > _CLEARLY_OVER_POINTS
 

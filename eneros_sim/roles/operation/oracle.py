@@ -6,7 +6,7 @@ from eneros_sim.analysis.linear import Row
 from eneros_sim.episode.episode import Episode
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.operation import procedure
-from eneros_sim.roles.operation.brief import Brief, Study, study
+from eneros_sim.roles.operation.task import OperationView, OutageStudy, study
 from eneros_sim.safety.actions import Action, Decision
 
 _MOST_CUTS = 15
@@ -14,16 +14,16 @@ _MARGIN_POINTS = 0.02
 
 
 def oracle_decision(episode: Episode, situation: Situation) -> Decision:
-    brief = Brief.model_validate(situation.task)
-    first = [*procedure.crews(brief.orders), *procedure.switching(brief.orders, "return")]
-    redispatch = _redispatch(episode, situation, brief.study) if brief.study else []
+    view = OperationView.model_validate(situation.task)
+    first = [*procedure.crews(view.orders), *procedure.switching(view.orders, "return")]
+    redispatch = _redispatch(episode, situation, view.study) if view.study else []
     # A branch that cannot be released yet is safer left in service.
-    ready = [order for order in brief.orders if not any(each.crew_steps for each in procedure.still_to_move(order))]
+    ready = [order for order in view.orders if not any(each.crew_steps for each in procedure.still_to_move(order))]
     plans = ([*first, *redispatch, *procedure.switching(ready, "release")], [*first, *redispatch], first)
-    return procedure.explained(brief.orders, next((plan for plan in plans if episode.review(plan).approved), []))
+    return procedure.explained(view.orders, next((plan for plan in plans if episode.review(plan).approved), []))
 
 
-def _redispatch(episode: Episode, situation: Situation, studied: Study) -> list[Action]:
+def _redispatch(episode: Episode, situation: Situation, studied: OutageStudy) -> list[Action]:
     """Cutting planes: each study in AC adds its two limits to a linear programme, until one meets the level."""
     units, rows = procedure.movable(situation), list[Row]()
     moves_mw, tried = np.zeros(len(units)), list[tuple[float, list[Action]]]()

@@ -5,12 +5,12 @@ from itertools import takewhile
 
 import numpy as np
 
-from eneros_sim.analysis.linear import Row, least_cost_moves, tidy
+from eneros_sim.analysis.linear import Row, least_cost_moves, round_to_step
 from eneros_sim.arrays import Floats
 from eneros_sim.observation.situation import GeneratorView, Situation
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.operation.bay import Goal
-from eneros_sim.roles.operation.brief import DeviceView, OrderView, Study
+from eneros_sim.roles.operation.task import DeviceView, OrderView, OutageStudy
 from eneros_sim.safety.actions import Action, Decision, GeneratorSetpoint, Operate, SendCrew
 
 _STEPS: dict[Goal, tuple[tuple[str, bool], ...]] = {
@@ -47,7 +47,7 @@ def switching(orders: Sequence[OrderView], goal: Goal) -> list[Action]:
     ]
 
 
-def meets_level(study: Study) -> bool:
+def meets_level(study: OutageStudy) -> bool:
     return study.solved and study.severity_points <= SECURE_POINTS and study.n1_points <= study.most_n1_points
 
 
@@ -55,7 +55,7 @@ def movable(situation: Situation) -> list[GeneratorView]:
     return [unit for unit in situation.generators if unit.status == "running"]
 
 
-def limits_at(study: Study, units: Sequence[GeneratorView], moved_mw: Floats, margin_points: float) -> list[Row]:
+def limits_at(study: OutageStudy, units: Sequence[GeneratorView], moved_mw: Floats, margin_points: float) -> list[Row]:
     """The study's two limits as straight lines through the point `moved_mw`, at which it was made."""
     rows = []
     for excess, per_mw in (
@@ -81,7 +81,9 @@ def least_moves_mw(situation: Situation, rows: Sequence[Row]) -> Floats:
 def setpoints(situation: Situation, moves_mw: Floats) -> list[Action]:
     tenth_mw = situation.unit_mw / 10
     return [
-        GeneratorSetpoint(generator=unit.name, p_mw=tidy(unit.setpoint_mw + mw, unit.min_mw, unit.max_mw, tenth_mw))
+        GeneratorSetpoint(
+            generator=unit.name, p_mw=round_to_step(unit.setpoint_mw + mw, unit.min_mw, unit.max_mw, tenth_mw)
+        )
         for unit, mw in zip(movable(situation), moves_mw.tolist(), strict=True)
         if abs(mw) >= tenth_mw
     ]

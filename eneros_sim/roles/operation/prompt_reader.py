@@ -4,8 +4,8 @@ import re
 
 from pydantic import JsonValue
 
-from eneros_sim.roles.control.prompt_reader import signed_values
-from eneros_sim.roles.operation.brief import Brief
+from eneros_sim.roles.operation.task import OperationView
+from eneros_sim.roles.prompt_readers import signed_values
 
 _ORDER = re.compile(r"^Order, (?P<goal>\w+) (?P<branch>\S+) \((?P<progress>done|not done)\): (?P<devices>.*)\.$", re.M)
 _STUDY = re.compile(
@@ -26,7 +26,7 @@ def read_task(prompt: str) -> dict[str, JsonValue]:
     ]
     found = _STUDY.search(prompt)
     effects = {"severity_per_mw": _effects(prompt, "violations"), "n1_per_mw": _effects(prompt, "N-1 risk")}
-    return Brief.model_validate({"orders": orders, "study": found and found.groupdict() | effects}).model_dump()
+    return OperationView.model_validate({"orders": orders, "study": found and found.groupdict() | effects}).model_dump()
 
 
 def _device(prompt: str, name: str, position: str) -> dict[str, object]:

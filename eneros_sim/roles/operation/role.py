@@ -15,16 +15,16 @@ from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
-from eneros_sim.roles.control.prompt_reader import read_grid_prompt
 from eneros_sim.roles.operation.bay import bays_of
-from eneros_sim.roles.operation.brief import Brief, DeviceView, brief
-from eneros_sim.roles.operation.expert import expert_decision
+from eneros_sim.roles.operation.expert import expert
 from eneros_sim.roles.operation.families import FAMILIES
 from eneros_sim.roles.operation.oracle import oracle_decision
 from eneros_sim.roles.operation.orders import SwitchingOrder
 from eneros_sim.roles.operation.procedure import meets_level
 from eneros_sim.roles.operation.prompt_reader import read_task
 from eneros_sim.roles.operation.sequence import review_sequence
+from eneros_sim.roles.operation.task import DeviceView, OperationView, operation_view
+from eneros_sim.roles.prompt_readers import read_grid_prompt
 from eneros_sim.safety.actions import (
     Action,
     Decision,
@@ -57,7 +57,7 @@ class OperationRole(Role):
         return review_sequence(episode.gateway, episode.now, plan)
 
     def task(self, episode: Episode) -> Mapping[str, JsonValue]:
-        return brief(episode.screener, episode.now).model_dump(mode="json")
+        return operation_view(episode.screener, episode.now).model_dump(mode="json")
 
     def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
         return {
@@ -74,7 +74,7 @@ class OperationRole(Role):
     def grade(self, scenario: Scenario, played: Played) -> Grade | None:
         """By what the plain procedure leaves out: an alarm, a second order, and an outage that misses its level."""
         orders = [event for event in scenario.events if isinstance(event, SwitchingOrder)]
-        study = brief(played.opening.screener, played.opening.now).study
+        study = operation_view(played.opening.screener, played.opening.now).study
         snags = any(order.alarms for order in orders) + (len(orders) > 1) + bool(study and not meets_level(study))
         # A wait for a crew also spreads the work over several steps.
         snags += any(isinstance(action, SendCrew) for step in played.reference for action in step.review.plan)
@@ -90,7 +90,7 @@ class OperationRole(Role):
         return [[Operate(device=each.name, closed=each.closed)] for each in _devices(situation)]
 
     def expert(self, situation: Situation) -> Decision:
-        return expert_decision(situation)
+        return expert(situation)
 
     def oracle(self, episode: Episode) -> Agent:
         return FunctionAgent(partial(oracle_decision, episode))
@@ -102,7 +102,7 @@ class OperationRole(Role):
 
 
 def _devices(situation: Situation) -> list[DeviceView]:
-    return [device for order in Brief.model_validate(situation.task).orders for device in order.devices]
+    return [device for order in OperationView.model_validate(situation.task).orders for device in order.devices]
 
 
 def _orders_waiting(state: State) -> int:

@@ -11,7 +11,7 @@ from eneros_sim.roles.day.periods import insecurity
 from eneros_sim.roles.day.role import Study, refused
 from eneros_sim.roles.day.task import HOURS, ROUNDING_MW, hours_text, spans
 from eneros_sim.roles.day.units import column
-from eneros_sim.roles.planning.day import Day, Schedule, firm_mw
+from eneros_sim.roles.planning.simulator import DaySimulator, Schedule, firm_mw
 from eneros_sim.roles.planning.task import PlannedUnit
 from eneros_sim.safety.day_actions import UnitBlock
 from eneros_sim.safety.devices import position
@@ -22,9 +22,9 @@ _MOST_SPANS_NAMED = 3
 _TRIAL_SHARE_OF_CAPACITY = 0.15
 
 
-def schedule_of(day: Day, blocks: Sequence[UnitBlock]) -> Schedule:
+def schedule_of(day: DaySimulator, blocks: Sequence[UnitBlock]) -> Schedule:
     """Raises `Refused` for a block that does not fit its unit or the day."""
-    units = day.brief.units
+    units = day.view.units
     on, base_mw, count = np.zeros((HOURS, len(units)), np.bool_), np.zeros((HOURS, len(units))), [0] * len(units)
     for block in blocks:
         at, hours = position(day.screener.grid.generators, "generator", block.generator), _hours(block)
@@ -53,12 +53,12 @@ def _hours(block: UnitBlock) -> Bools:
     return (np.arange(HOURS) >= block.from_hour) & (np.arange(HOURS) < block.to_hour)
 
 
-def study(day: Day, schedule: Schedule) -> Study:
+def study(day: DaySimulator, schedule: Schedule) -> Study:
     """Raises `Refused` for timings and ramps that a unit cannot keep."""
-    for unit, on, available in zip(day.brief.units, schedule.on.T, day.available.T, strict=True):
+    for unit, on, available in zip(day.view.units, schedule.on.T, day.available.T, strict=True):
         _check_timing(unit, on, available)
     operated, screens = day.run(schedule, day.forecast_mw)
-    for unit, output_mw in zip(day.brief.units, operated.output_mw.T, strict=True):
+    for unit, output_mw in zip(day.view.units, operated.output_mw.T, strict=True):
         _check_ramps(unit, output_mw)
     return Study(_short_reserve(day, schedule.on) or _insecure_hours(day, schedule, screens), screens)
 
@@ -101,8 +101,8 @@ def _check_ramps(unit: PlannedUnit, output_mw: Floats) -> None:
         raise Refused(Objection("device", "ramp", message, unit.name, None, old_mw, new_mw, unit.ramp_mw_per_h, "MW"))
 
 
-def _short_reserve(day: Day, on: Bools) -> list[Objection]:
-    left_mw = firm_mw(day.brief.units, on)
+def _short_reserve(day: DaySimulator, on: Bools) -> list[Objection]:
+    left_mw = firm_mw(day.view.units, on)
     short_mw = day.forecast_mw - left_mw
     if short_mw.max() <= 0:
         return []
@@ -115,7 +115,7 @@ def _short_reserve(day: Day, on: Bools) -> list[Objection]:
     return [Objection("n1", "reserve", message, after=firm, limit=load, unit="MW")]
 
 
-def _insecure_hours(day: Day, schedule: Schedule, screens: list[Screen]) -> list[Objection]:
+def _insecure_hours(day: DaySimulator, schedule: Schedule, screens: list[Screen]) -> list[Objection]:
     """One objection for each of the worst runs of hours, by its worst hour."""
     insecure = np.array([not screen.secure or screen.unserved_mw > 0 for screen in screens])
     points = np.array([_points(screen) for screen in screens])
@@ -132,9 +132,9 @@ def _points(screen: Screen) -> float:
     return screen.severity_points + screen.n1_points + screen.unserved_mw
 
 
-def _advice(day: Day, schedule: Schedule, hour: int, points: float) -> str:
+def _advice(day: DaySimulator, schedule: Schedule, hour: int, points: float) -> str:
     """The one change to one unit that helps most in that hour, found by trying each in AC."""
-    units = day.brief.units
+    units = day.view.units
     moves = [(at, sign) for at in np.flatnonzero(day.available[hour]).tolist() for sign in (1, -1)]
     on, base_mw = (np.tile(array[hour], (len(moves), 1)) for array in schedule)
     for row, (at, sign) in enumerate(moves):

@@ -12,8 +12,8 @@ from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.physics.limits import counted, readings
 from eneros_sim.roles.day.periods import Operated, Periods
 from eneros_sim.roles.day.units import column
-from eneros_sim.roles.planning.day import Day, Schedule
 from eneros_sim.roles.planning.expert import by_size_mw
+from eneros_sim.roles.planning.simulator import DaySimulator, Schedule
 
 MUST_BE_SECURE = 1e5  # dollars a point: more than any fuel that a violation could save
 _REACH_SHARES_OF_CAPACITY = (0.4, 0.25, 0.12, 0.05)  # how far a unit may move in each round
@@ -23,16 +23,18 @@ _MARGIN_POINTS = 0.03
 _RAMP_MARGIN_MW = 1.0
 
 
-def cheapest_secure(day: Day, on: Bools, load_mw: Floats, hours: list[int]) -> tuple[Floats, list[Screen]]:
+def cheapest_secure(day: DaySimulator, on: Bools, load_mw: Floats, hours: list[int]) -> tuple[Floats, list[Screen]]:
     """Each period on its own: its outputs, and their screen, which says whether they are secure after all."""
     periods, each = day.periods(on, load_mw, hours), np.ones(len(hours))
-    operated = Problem(day, periods, on, each, MUST_BE_SECURE * each).solve(by_size_mw(day.brief.units, on, load_mw))
+    operated = SecureDispatch(day, periods, on, each, MUST_BE_SECURE * each).solve(
+        by_size_mw(day.view.units, on, load_mw)
+    )
     return operated.output_mw, periods.screens(operated)
 
 
 @dataclass(frozen=True)
-class Problem:
-    day: Day
+class SecureDispatch:
+    day: DaySimulator
     periods: Periods
     on: Bools  # [period, unit]
     weight: Floats  # [period]: of its fuel
@@ -47,7 +49,7 @@ class Problem:
         return operated
 
     def _improved_mw(self, operated: Operated, reach: float) -> Floats:
-        units, output_mw, program = self.day.brief.units, operated.output_mw, LinearProgram()
+        units, output_mw, program = self.day.view.units, operated.output_mw, LinearProgram()
         max_mw, total_mw = column(units, "max_mw"), output_mw.sum(axis=1)
         low_mw = self.on * np.maximum(column(units, "min_mw"), output_mw - reach * max_mw)
         high_mw = self.on * np.minimum(max_mw, output_mw + reach * max_mw)
@@ -80,7 +82,7 @@ class Problem:
         scale = np.where(over[watched] > under[watched], 1, -1) * limits.points_per_unit[reading]
 
         slopes = np.zeros((len(period), output_mw.shape[1]))
-        for at, unit in enumerate(self.day.brief.units):
+        for at, unit in enumerate(self.day.view.units):
             nudged_mw = output_mw.copy()
             step_mw = np.where(output_mw[:, at] > (unit.min_mw + unit.max_mw) / 2, -_NUDGE_MW, _NUDGE_MW)
             nudged_mw[:, at] += step_mw

@@ -9,8 +9,8 @@ from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.task import HOURS, out_at, spans
 from eneros_sim.roles.day.units import Unit, column
 from eneros_sim.roles.planning.blocks import blocks_for
-from eneros_sim.roles.planning.day import firm_mw
-from eneros_sim.roles.planning.task import Brief, PlannedUnit
+from eneros_sim.roles.planning.simulator import firm_mw
+from eneros_sim.roles.planning.task import PlannedUnit, PlanningView
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.day_actions import UnitBlock
 
@@ -36,12 +36,12 @@ def by_size_mw(units: Sequence[Unit], on: Bools, load_mw: Floats) -> Floats:
 
 def expert(situation: Situation) -> Decision:
     """After each rejection it allows for more load, and so leans less on the cheapest unit. At last it runs all."""
-    brief = Brief.model_validate(situation.task)
-    units, load_mw = brief.units, np.array(brief.forecast_mw)
+    view = PlanningView.model_validate(situation.task)
+    units, load_mw = view.units, np.array(view.forecast_mw)
     reserve, margin = _CAUTION[min(situation.rejections, len(_CAUTION) - 1)]
-    available = np.array([[unit.name not in out_at(brief.work, hour) for unit in units] for hour in range(HOURS)])
+    available = np.array([[unit.name not in out_at(view.work, hour) for unit in units] for hour in range(HOURS)])
     listed = priority_list(units, available, reserve * load_mw)
-    output_mw = _guided_mw(brief, by_size_mw(units, listed, load_mw), margin * load_mw)
+    output_mw = _guided_mw(view, by_size_mw(units, listed, load_mw), margin * load_mw)
     wanted = listed | (output_mw > _WORTH_RUNNING * column(units, "min_mw"))
     on = np.transpose([_within_timing(unit, wanted[:, at], available[:, at]) for at, unit in enumerate(units)])
     return explained(
@@ -49,13 +49,13 @@ def expert(situation: Situation) -> Decision:
     )
 
 
-def _guided_mw(brief: Brief, otherwise_mw: Floats, load_mw: Floats) -> Floats:
+def _guided_mw(view: PlanningView, otherwise_mw: Floats, load_mw: Floats) -> Floats:
     """Between the guides for what is out in each hour, and in proportion above them."""
     output_mw = otherwise_mw.copy()
     for hour in range(HOURS):
-        guides = [guide for guide in brief.guides if tuple(sorted(guide.out)) == out_at(brief.work, hour)]
+        guides = [guide for guide in view.guides if tuple(sorted(guide.out)) == out_at(view.work, hour)]
         guides.sort(key=lambda guide: guide.load_mw)
-        for at, unit in enumerate(brief.units if guides else ()):
+        for at, unit in enumerate(view.units if guides else ()):
             loads_mw, outputs_mw = (
                 [each.load_mw for each in guides],
                 [each.output_mw.get(unit.name, 0) for each in guides],

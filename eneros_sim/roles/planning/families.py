@@ -7,13 +7,13 @@ from itertools import compress
 import numpy as np
 
 from eneros_sim.episode.family import Draw, Family, NoDraw
-from eneros_sim.roles.day.loads import draw_days, forecast_of
+from eneros_sim.roles.day.draws import draw_days, forecast_of
 from eneros_sim.roles.day.periods import with_stranded_units
 from eneros_sim.roles.day.task import Work, out_at, out_for
 from eneros_sim.roles.day.units import column
-from eneros_sim.roles.planning.day import Day, firm_mw
 from eneros_sim.roles.planning.dispatch import cheapest_secure
-from eneros_sim.roles.planning.task import MOST_UNITS, DayAhead, DayTask, Guide, Midnight, brief_of
+from eneros_sim.roles.planning.simulator import DaySimulator, firm_mw
+from eneros_sim.roles.planning.task import MOST_UNITS, DayAhead, DayTask, Guide, Midnight, view_of
 
 Schedule = Callable[[Draw], tuple[Work, ...]]
 
@@ -38,7 +38,7 @@ def _draw(draw: Draw, schedule: Schedule, peak_share: tuple[float, float]) -> li
         raise NoDraw(f"planning takes at most {MOST_UNITS} units")
     all_on = dict.fromkeys(grid.generators.names, Midnight(running=True, for_h=1))
     task = DayTask(forecast_mw=forecast_of(actual_mw, rng), midnight=all_on, work=schedule(draw))
-    day = Day(draw.screener, draw.start, brief_of(grid, task))
+    day = DaySimulator(draw.screener, draw.start, view_of(grid, task))
     guides, at_midnight = _guides(day), _guide(day, 0)
     # Work on a unit that the night can do without would change nothing.
     if any(work.element in all_on.keys() - at_midnight.output_mw for work in task.work[:1]):
@@ -51,19 +51,19 @@ def _draw(draw: Draw, schedule: Schedule, peak_share: tuple[float, float]) -> li
     return [DayAhead(task=task, actual_mw=tuple(actual_mw.tolist()))]
 
 
-def _guides(day: Day) -> tuple[Guide, ...]:
+def _guides(day: DaySimulator) -> tuple[Guide, ...]:
     """For the lightest and the heaviest hour of each state of the maintenance schedule."""
     hours_of: dict[tuple[str, ...], list[int]] = {}
     for hour in np.argsort(day.forecast_mw, kind="stable").tolist():
-        hours_of.setdefault(out_at(day.brief.work, hour), []).append(hour)
+        hours_of.setdefault(out_at(day.view.work, hour), []).append(hour)
     # The hardest hours come first, since most draws end there.
     studied = [hour for _, hours in sorted(hours_of.items(), reverse=True) for hour in (hours[-1], hours[0])]
     return tuple(reversed([_guide(day, hour) for hour in studied]))
 
 
-def _guide(day: Day, hour: int) -> Guide:
+def _guide(day: DaySimulator, hour: int) -> Guide:
     """With the fewest units, cheapest first, that can run the hour securely."""
-    units, load_mw = day.brief.units, day.forecast_mw[hour]
+    units, load_mw = day.view.units, day.forecast_mw[hour]
     rank = np.argsort(np.argsort(column(units, "cost_per_mwh"), kind="stable"))
     sets = (rank <= np.arange(len(rank))[:, None]) & day.available[hour]
     sets = sets[firm_mw(units, sets) >= load_mw]
@@ -73,7 +73,7 @@ def _guide(day: Day, hour: int) -> Guide:
     for on, row, screen in zip(sets, output_mw.tolist(), screens, strict=True):
         if screen.secure and not screen.unserved_mw:
             outputs = {unit.name: round(mw) for unit, mw in compress(zip(units, row, strict=True), on)}
-            return Guide(load_mw=load_mw, out=out_at(day.brief.work, hour), output_mw=outputs)
+            return Guide(load_mw=load_mw, out=out_at(day.view.work, hour), output_mw=outputs)
     raise NoDraw("an hour has no secure dispatch")
 
 

@@ -5,32 +5,32 @@ from itertools import product
 import numpy as np
 
 from eneros_sim.arrays import Bools, Floats
-from eneros_sim.roles.day.loads import FORECAST_ERROR
+from eneros_sim.roles.day.draws import FORECAST_ERROR
 from eneros_sim.roles.day.task import HOURS
 from eneros_sim.roles.day.units import column
 from eneros_sim.roles.planning.blocks import blocks_for
 from eneros_sim.roles.planning.checks import schedule_of
 from eneros_sim.roles.planning.commitment import Option, commit
-from eneros_sim.roles.planning.day import DOLLARS_PER_POINT_HOUR, Day, firm_mw
-from eneros_sim.roles.planning.dispatch import MUST_BE_SECURE, Problem, cheapest_secure
+from eneros_sim.roles.planning.dispatch import MUST_BE_SECURE, SecureDispatch, cheapest_secure
+from eneros_sim.roles.planning.simulator import DOLLARS_PER_POINT_HOUR, DaySimulator, firm_mw
 from eneros_sim.safety.day_actions import UnitBlock
 
 # One heavier day stands for all the days above the forecast.
 _HEAVY_DAY, _HEAVY_DAY_CHANCE = 1 + 1.2 * FORECAST_ERROR, 0.35
 
 
-def best_plan(day: Day) -> list[UnitBlock]:
+def best_plan(day: DaySimulator) -> list[UnitBlock]:
     """Empty where no secure commitment is found."""
     options = _secure_options(day)
-    on = commit(day.brief.units, {option: dollars for option, (dollars, _) in options.items()})
+    on = commit(day.view.units, {option: dollars for option, (dollars, _) in options.items()})
     if on is None:
         return []
     return _in_blocks(day, on, np.array([options[hour, tuple(on[hour].tolist())][1] for hour in range(HOURS)]))
 
 
-def _secure_options(day: Day) -> dict[Option, tuple[float, Floats]]:
+def _secure_options(day: DaySimulator) -> dict[Option, tuple[float, Floats]]:
     """Each set of units that can run an hour securely, with its expected cost and its cheapest secure outputs."""
-    units = day.brief.units
+    units = day.view.units
     sets = np.array(list(product((False, True), repeat=len(units))))
     possible = (firm_mw(units, sets) >= day.forecast_mw[:, None]) & ~(sets & ~day.available[:, None]).any(axis=2)
     hours, chosen = np.nonzero(possible)
@@ -51,13 +51,13 @@ def _secure_options(day: Day) -> dict[Option, tuple[float, Floats]]:
     }
 
 
-def _in_blocks(day: Day, on: Bools, output_mw: Floats) -> list[UnitBlock]:
+def _in_blocks(day: DaySimulator, on: Bools, output_mw: Floats) -> list[UnitBlock]:
     """The base points that are secure on the forecast, within the ramps, and cheapest with a heavier day in view."""
-    units = day.brief.units
+    units = day.view.units
     blocks = blocks_for(units, on, output_mw)
     base_mw = schedule_of(day, [block.order(units, output_mw) for block in blocks]).base_mw
     twice = np.vstack([on, on])
-    problem = Problem(
+    dispatch = SecureDispatch(
         day,
         day.periods(twice, np.append(day.forecast_mw, _HEAVY_DAY * day.forecast_mw), [*range(HOURS)] * 2),
         twice,
@@ -71,5 +71,5 @@ def _in_blocks(day: Day, on: Bools, output_mw: Floats) -> list[UnitBlock]:
         ],
         ramps=[(hour - 1, hour) for hour in range(1, HOURS)],
     )
-    solved_mw = problem.solve(np.vstack([base_mw, base_mw])).output_mw
+    solved_mw = dispatch.solve(np.vstack([base_mw, base_mw])).output_mw
     return [block.order(units, solved_mw) for block in blocks]

@@ -13,11 +13,11 @@ from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
 from eneros_sim.roles.day.task import HOURS, out_at, spans
 from eneros_sim.roles.planning.checks import schedule_of, study
-from eneros_sim.roles.planning.day import Day
 from eneros_sim.roles.planning.expert import expert, explained
 from eneros_sim.roles.planning.families import FAMILIES
 from eneros_sim.roles.planning.oracle import best_plan
-from eneros_sim.roles.planning.task import Brief, DayAhead, brief_of
+from eneros_sim.roles.planning.simulator import DaySimulator
+from eneros_sim.roles.planning.task import DayAhead, PlanningView, view_of
 from eneros_sim.safety.actions import Action, Decision, LogMessage
 from eneros_sim.safety.day_actions import UnitBlock
 from eneros_sim.safety.gateway import Plan
@@ -47,19 +47,19 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
     dollars_per_point = 1000.0
     resolved_at_score = 50.0
 
-    def day(self, episode: Episode) -> Day:
-        brief = brief_of(episode.screener.grid, self.request(episode).task)
-        return Day(episode.screener, episode.now, brief)
+    def simulator(self, episode: Episode) -> DaySimulator:
+        view = view_of(episode.screener.grid, self.request(episode).task)
+        return DaySimulator(episode.screener, episode.now, view)
 
     def task(self, episode: Episode) -> Mapping[str, JsonValue]:
-        return self.day(episode).brief.model_dump(mode="json")
+        return self.simulator(episode).view.model_dump(mode="json")
 
     def study(self, episode: Episode, orders: list[UnitBlock]) -> Study:
-        day = self.day(episode)
+        day = self.simulator(episode)
         return study(day, schedule_of(day, orders))
 
     def dollars(self, episode: Episode, orders: list[UnitBlock]) -> dict[str, float]:
-        day = self.day(episode)
+        day = self.simulator(episode)
         schedule = schedule_of(day, orders) if orders else day.unplanned()
         return day.dollars(schedule, np.array(self.request(episode).actual_mw))
 
@@ -70,9 +70,9 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
 
     def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
         """Most units run whenever they may, each at a random base point."""
-        brief, blocks = Brief.model_validate(situation.task), list[Action]()
-        for unit in brief.units:
-            may_run = np.array([unit.name not in out_at(brief.work, hour) for hour in range(HOURS)])
+        view, blocks = PlanningView.model_validate(situation.task), list[Action]()
+        for unit in view.units:
+            may_run = np.array([unit.name not in out_at(view.work, hour) for hour in range(HOURS)])
             may_run[: unit.held_h] &= unit.running
             if rng.random() > _RANDOM_SHARE_RUNNING:
                 may_run[unit.held_h :] = False
@@ -84,7 +84,7 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
 
     def token_plans(self, situation: Situation) -> list[Plan]:
         """One running unit stays on, or all of them do, at the minimum."""
-        running = [unit for unit in Brief.model_validate(situation.task).units if unit.running]
+        running = [unit for unit in PlanningView.model_validate(situation.task).units if unit.running]
         blocks = [UnitBlock(generator=unit.name, from_hour=0, to_hour=HOURS, p_mw=unit.min_mw) for unit in running]
         return [blocks[:1], blocks]
 
@@ -92,7 +92,7 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
         return expert(situation)
 
     def oracle(self, episode: Episode) -> Agent:
-        return FunctionAgent(lambda _: explained(best_plan(self.day(episode)), "at least cost"))
+        return FunctionAgent(lambda _: explained(best_plan(self.simulator(episode)), "at least cost"))
 
     def read_task(self, prompt: str) -> dict[str, JsonValue]:
         return {

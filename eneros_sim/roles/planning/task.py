@@ -79,7 +79,7 @@ class PlannedUnit(Unit, Midnight):
         return max(self.min_down_h - self.for_h, self.start_h)
 
 
-class Brief(Data):
+class PlanningView(Data):
     """All that a planner sees: the task, with the grid's units."""
 
     forecast_mw: Hourly
@@ -88,6 +88,6 @@ class Brief(Data):
     guides: tuple[Guide, ...]
 
 
-def brief_of(grid: Grid, task: DayTask) -> Brief:
+def view_of(grid: Grid, task: DayTask) -> PlanningView:
     units = tuple(PlannedUnit(**dict(unit), **dict(task.midnight[unit.name])) for unit in units_of(grid))
-    return Brief(forecast_mw=task.forecast_mw, units=units, work=task.work, guides=task.guides)
+    return PlanningView(forecast_mw=task.forecast_mw, units=units, work=task.work, guides=task.guides)

@@ -6,8 +6,8 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.trading.desk import MOST_STEPS
-from eneros_sim.roles.trading.task import Brief, Plant
+from eneros_sim.roles.trading.simulator import MOST_STEPS
+from eneros_sim.roles.trading.task import Plant, TradingView
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.day_actions import OfferStep
 
@@ -16,13 +16,13 @@ _KEPT_AFTER_A_REJECTION = 0.7
 
 def expert(situation: Situation) -> Decision:
     """It asks cost + slope × MW, where the slope is that of yesterday's prices against load. It ignores the network."""
-    brief = Brief.model_validate(situation.task)
-    plant = brief.plant
-    slope = float(np.ptp(brief.yesterday_prices) / max(np.ptp(brief.yesterday_mw), 1.0))
-    most_mw = min(plant.max_mw, 1.5 * plant.most_mwh / len(brief.forecast_mw))
+    view = TradingView.model_validate(situation.task)
+    plant = view.plant
+    slope = float(np.ptp(view.yesterday_prices) / max(np.ptp(view.yesterday_mw), 1.0))
+    most_mw = min(plant.max_mw, 1.5 * plant.most_mwh / len(view.forecast_mw))
     kept = _KEPT_AFTER_A_REJECTION**situation.rejections
     ends_mw = np.linspace(0, most_mw * kept, MOST_STEPS + 1)[1:]
-    prices = np.minimum(plant.cost_per_mwh + slope * ends_mw / kept, brief.price_cap)
+    prices = np.minimum(plant.cost_per_mwh + slope * ends_mw / kept, view.price_cap)
     return explained(plant, curve_of(plant, ends_mw, prices), "above cost by what a sale takes off the price")
 
 

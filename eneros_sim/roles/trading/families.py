@@ -8,7 +8,7 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.episode.family import Draw, Family, NoDraw
-from eneros_sim.roles.day.loads import draw_days, forecast_of
+from eneros_sim.roles.day.draws import draw_days, forecast_of
 from eneros_sim.roles.day.task import HOURS
 from eneros_sim.roles.trading.market import Market
 from eneros_sim.roles.trading.network import why_no_dc_model

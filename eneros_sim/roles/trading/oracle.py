@@ -5,12 +5,12 @@ from itertools import product
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.roles.day.loads import FORECAST_ERROR
-from eneros_sim.roles.trading.desk import MOST_STEPS, Desk
+from eneros_sim.roles.day.draws import FORECAST_ERROR
 from eneros_sim.roles.trading.expert import curve_of
 from eneros_sim.roles.trading.families import RIVAL_ERROR, repriced
 from eneros_sim.roles.trading.market import Residual
 from eneros_sim.roles.trading.settlement import quantities_mw, settle
+from eneros_sim.roles.trading.simulator import MOST_STEPS, MarketSimulator
 from eneros_sim.roles.trading.task import MarketDay, Plant
 from eneros_sim.safety.day_actions import OfferStep
 
@@ -21,41 +21,41 @@ _STEP_WIDTHS_TRIED = (4, 3, 2, 1)  # in twentieths of capacity
 _MOST_RAISES, _RAISE = 25, 1.01
 
 
-def best_curve(desk: Desk) -> list[OfferStep]:
+def best_curve(simulator: MarketSimulator) -> list[OfferStep]:
     """Empty where the gateway approves nothing that is found."""
-    plant, cap = desk.plant, desk.task.price_cap
-    days, sold_mw = _possible_days(desk), quantities_mw(plant)
-    tables = Residual(*np.stack([desk.market.residual_demand(day, sold_mw) for day in days], axis=1))
+    plant, cap = simulator.plant, simulator.task.price_cap
+    days, sold_mw = _possible_days(simulator), quantities_mw(plant)
+    tables = Residual(*np.stack([simulator.market.residual_demand(day, sold_mw) for day in days], axis=1))
     curves = [
-        _approved(desk, sold_mw[width::width][:MOST_STEPS], _best_prices(plant, tables, width, cap))
+        _approved(simulator, sold_mw[width::width][:MOST_STEPS], _best_prices(plant, tables, width, cap))
         for width in _STEP_WIDTHS_TRIED
     ]
-    return max([[], *curves], key=lambda curve: round(sum(_profit(desk, day, curve) for day in days), 2))
+    return max([[], *curves], key=lambda curve: round(sum(_profit(simulator, day, curve) for day in days), 2))
 
 
-def _approved(desk: Desk, ends_mw: Floats, prices: Floats) -> list[OfferStep]:
+def _approved(simulator: MarketSimulator, ends_mw: Floats, prices: Floats) -> list[OfferStep]:
     for raises in range(_MOST_RAISES):
-        curve = curve_of(desk.plant, ends_mw, np.minimum(prices * _RAISE**raises, desk.task.price_cap))
-        if not desk.study(curve).objections:
+        curve = curve_of(simulator.plant, ends_mw, np.minimum(prices * _RAISE**raises, simulator.task.price_cap))
+        if not simulator.study(curve).objections:
             return curve
     return []
 
 
-def _profit(desk: Desk, day: MarketDay, curve: list[OfferStep]) -> float:
+def _profit(simulator: MarketSimulator, day: MarketDay, curve: list[OfferStep]) -> float:
     """By the market's own clearing, since the tables of residual demand are coarse."""
-    _, award_mw, price = desk.market.awards(day, curve)
-    margin, premium = settle(desk.plant, award_mw, price)
+    _, award_mw, price = simulator.market.awards(day, curve)
+    margin, premium = settle(simulator.plant, award_mw, price)
     return float(margin - premium)
 
 
-def _possible_days(desk: Desk) -> list[MarketDay]:
+def _possible_days(simulator: MarketSimulator) -> list[MarketDay]:
     """In pairs with opposite errors, so that a few days are centred on the expected one."""
-    expected, rng = desk.task.expected, np.random.default_rng(0)
+    expected, rng = simulator.task.expected, np.random.default_rng(0)
     errors = rng.standard_normal((_PAIRS_OF_DAYS, 1 + len(expected.rivals)))
     return [
         MarketDay(
             load_mw=tuple(np.multiply(expected.load_mw, 1 + sign * FORECAST_ERROR * error[0])),
-            rivals=repriced(expected.rivals, 1 + sign * RIVAL_ERROR * error[1:], desk.task.price_cap),
+            rivals=repriced(expected.rivals, 1 + sign * RIVAL_ERROR * error[1:], simulator.task.price_cap),
         )
         for error, sign in product(errors, (1, -1))
     ]

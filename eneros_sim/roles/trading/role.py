@@ -12,13 +12,13 @@ from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
-from eneros_sim.roles.trading.desk import MOST_STEPS, Desk
 from eneros_sim.roles.trading.expert import expert, explained
 from eneros_sim.roles.trading.families import FAMILIES
 from eneros_sim.roles.trading.market import Market
 from eneros_sim.roles.trading.oracle import best_curve
 from eneros_sim.roles.trading.settlement import hindsight_profit, quantities_mw, settle
-from eneros_sim.roles.trading.task import Brief, MarketDay, MarketOpen, Plant
+from eneros_sim.roles.trading.simulator import MOST_STEPS, MarketSimulator
+from eneros_sim.roles.trading.task import MarketDay, MarketOpen, Plant, TradingView
 from eneros_sim.safety.actions import Action, Decision, LogMessage
 from eneros_sim.safety.day_actions import OfferStep
 from eneros_sim.safety.gateway import Plan
@@ -50,21 +50,21 @@ class TradingRole(ScheduleRole[MarketOpen, OfferStep]):
     dollars_per_point = 100.0
     resolved_at_score = 80.0
 
-    def desk(self, episode: Episode) -> Desk:
-        return Desk(episode.screener, episode.now, self.request(episode).task)
+    def simulator(self, episode: Episode) -> MarketSimulator:
+        return MarketSimulator(episode.screener, episode.now, self.request(episode).task)
 
     def task(self, episode: Episode) -> Mapping[str, JsonValue]:
-        return self.desk(episode).brief().model_dump(mode="json")
+        return self.simulator(episode).view().model_dump(mode="json")
 
     def study(self, episode: Episode, orders: list[OfferStep]) -> Study:
-        return self.desk(episode).study(orders)
+        return self.simulator(episode).study(orders)
 
     def dollars(self, episode: Episode, orders: list[OfferStep]) -> dict[str, float]:
         """With no offer the unit sells nothing, and forgoes all the profit."""
-        desk, actual = self.desk(episode), self.request(episode).actual
-        _, award_mw, price = desk.market.awards(actual, orders)
-        margin, premium = settle(desk.plant, award_mw, price)
-        forgone = _most_profit(desk.market, desk.plant, actual) - float(margin)
+        simulator, actual = self.simulator(episode), self.request(episode).actual
+        _, award_mw, price = simulator.market.awards(actual, orders)
+        margin, premium = settle(simulator.plant, award_mw, price)
+        forgone = _most_profit(simulator.market, simulator.plant, actual) - float(margin)
         return {"profit_forgone": max(forgone, 0.0), "imbalance": round(float(premium), 6)}
 
     def clearly_worse(self, nothing: Outcome, reference: Outcome) -> bool:
@@ -72,21 +72,21 @@ class TradingRole(ScheduleRole[MarketOpen, OfferStep]):
 
     def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
         """A rising curve, at prices up to the highest that a rival asked."""
-        brief, count = Brief.model_validate(situation.task), rng.integers(1, MOST_STEPS, endpoint=True)
-        ends_mw = np.sort(rng.uniform(brief.plant.min_mw, brief.plant.max_mw, count))
-        prices = np.sort(rng.uniform(0, max(rival.last_price for rival in brief.rivals), count))
+        view, count = TradingView.model_validate(situation.task), rng.integers(1, MOST_STEPS, endpoint=True)
+        ends_mw = np.sort(rng.uniform(view.plant.min_mw, view.plant.max_mw, count))
+        prices = np.sort(rng.uniform(0, max(rival.last_price for rival in view.rivals), count))
         return [OfferStep(up_to_mw=mw, price=price) for mw, price in zip(ends_mw, prices, strict=True)]
 
     def token_plans(self, situation: Situation) -> list[Plan]:
-        brief = Brief.model_validate(situation.task)
-        return [[OfferStep(up_to_mw=brief.plant.max_mw, price=brief.price_cap)]]
+        view = TradingView.model_validate(situation.task)
+        return [[OfferStep(up_to_mw=view.plant.max_mw, price=view.price_cap)]]
 
     def expert(self, situation: Situation) -> Decision:
         return expert(situation)
 
     def oracle(self, episode: Episode) -> Agent:
-        desk = self.desk(episode)
-        return FunctionAgent(lambda _: explained(desk.plant, best_curve(desk), "that earn most on average"))
+        simulator = self.simulator(episode)
+        return FunctionAgent(lambda _: explained(simulator.plant, best_curve(simulator), "that earn most on average"))
 
     def read_task(self, prompt: str) -> dict[str, JsonValue]:
         [plant] = _PLANT.finditer(prompt)

@@ -87,7 +87,7 @@ class RivalView(Rival):
     max_mw: float
 
 
-class Brief(Data):
+class TradingView(Data):
     """All that a trader sees."""
 
     plant: Plant

@@ -13,7 +13,7 @@ from eneros_sim.episode.family import Draw, Family, NoDraw, Played, Setting
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control import draws
-from eneros_sim.roles.control.oracle import best_rollout
+from eneros_sim.roles.control.oracle.rollouts import best_rollout
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.safety.controls import Controls, ShuntBank, TapChanger
 from eneros_sim.safety.soft import Emissions, Losses, Reserve, SoftConstraints, VoltageBand, Wear

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from eneros_sim.analysis.findings import breaches, shown_value
 from eneros_sim.analysis.screen import PRESENT_ONLY
 from eneros_sim.episode.episode import Episode
-from eneros_sim.roles.control.prompt_reader import signed_values
+from eneros_sim.roles.prompt_readers import signed_values
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
 from eneros_sim.safety.controls import Standby, Stepper, may_stop, panel_of
 
@@ -44,7 +44,7 @@ class StepperView(BaseModel):
     per_position: dict[str, float] = {}  # on the worst violations, by element, in each one's own unit
 
 
-class PanelView(BaseModel):
+class ControlsView(BaseModel):
     units: list[UnitView] = []
     steppers: list[StepperView] = []
     preferences: list[str] = []
@@ -73,12 +73,12 @@ class PanelView(BaseModel):
         ]
 
 
-def panel_view(episode: Episode) -> PanelView:
-    panel, soft, grid = panel_of(episode.now.state), episode.soft, episode.screener.grid
+def controls_view(episode: Episode) -> ControlsView:
+    controls, soft, grid = panel_of(episode.now.state), episode.soft, episode.screener.grid
     missed = {caution.name: caution.excess for caution in soft.cautions(grid, episode.now)} if soft else {}
-    return PanelView(
+    return ControlsView(
         units=unit_views(episode),
-        steppers=[_stepper_view(episode, each) for each in panel.steppers],
+        steppers=[_stepper_view(episode, each) for each in controls.steppers],
         preferences=[
             f"{each.wish()}, at {each.price:g} per {each.unit}"
             + (f"; missed by {missed[name]:.3g}" if name in missed else "")
@@ -121,7 +121,7 @@ def _stepper_view(episode: Episode, stepper: Stepper) -> StepperView:
     return view
 
 
-def read_panel(prompt: str) -> PanelView:
+def read_controls(prompt: str) -> ControlsView:
     units = [{**row.groupdict("0"), "may_stop": bool(row["may_stop"])} for row in _UNIT.finditer(prompt)]
     steppers = [
         {
@@ -133,4 +133,4 @@ def read_panel(prompt: str) -> PanelView:
     ]
     reserve = re.findall(r"^Preference: spinning reserve .*; missed by (\S+)\.$", prompt, re.MULTILINE)
     missed = {"reserve": reserve[0]} if reserve else {}
-    return PanelView.model_validate({"units": units, "steppers": steppers, "missed": missed})
+    return ControlsView.model_validate({"units": units, "steppers": steppers, "missed": missed})

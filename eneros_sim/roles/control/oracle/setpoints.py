@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eneros_sim.analysis.linear import Row, least_cost_moves, tidy
+from eneros_sim.analysis.linear import Row, least_cost_moves, round_to_step
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
 from eneros_sim.analysis.sensitivity import Lever, levers, nudged
 from eneros_sim.analysis.soft_limits import limit_rows
@@ -13,7 +13,7 @@ from eneros_sim.core.faults import faults_isolated
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.control import cost
-from eneros_sim.roles.control.mending import mended_review
+from eneros_sim.roles.control.mending import reordered_review
 from eneros_sim.safety.actions import Action
 from eneros_sim.safety.devices import lever_action, lever_range
 from eneros_sim.safety.gateway import Plan, Review
@@ -74,7 +74,7 @@ def _usable(lever: Lever, screen: Screen, aim: Aim) -> bool:
 
 
 def _tried(episode: Episode, switching: Plan, settings: Plan, aim: Aim) -> Candidate:
-    review, screener = mended_review(episode, switching, settings), episode.screener
+    review, screener = reordered_review(episode, switching, settings), episode.screener
     if review.after is None or not review.after.solved:
         return Candidate(np.inf, review)
     after = review.after
@@ -133,5 +133,7 @@ def _settings(episode: Episode, controls: list[Lever], values: Floats) -> list[A
         step = 0.001 if lever.quantity == "setpoint_vm_pu" else tenth_mw
         if abs(value - lever.of(episode.now.state)) < step / 2:
             continue
-        actions.append(lever_action(grid, lever, tidy(value, *lever_range(grid, episode.now.state, lever), step)))
+        actions.append(
+            lever_action(grid, lever, round_to_step(value, *lever_range(grid, episode.now.state, lever), step))
+        )
     return actions

@@ -12,7 +12,7 @@ from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family, NoDraw, Played
 from eneros_sim.powerflow.islands import find_islands
 from eneros_sim.roles.control import draws
-from eneros_sim.roles.control.families import serves_all_load, sheds_nothing
+from eneros_sim.roles.control.families.standard import serves_all_load, sheds_nothing
 from eneros_sim.safety.actions import LoadShed, SwitchToggle
 from eneros_sim.scenario.events import Event, LineTrip
 from eneros_sim.scenario.expectation import Amount, Expectation

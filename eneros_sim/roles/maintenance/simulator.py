@@ -12,7 +12,7 @@ from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, SECURE_POINTS
 from eneros_sim.roles.day.periods import Periods, with_stranded_units
 from eneros_sim.roles.day.task import HOURS, spans
 from eneros_sim.roles.day.units import followed, in_turn
-from eneros_sim.roles.maintenance.task import AssetView, Brief, ServiceTask
+from eneros_sim.roles.maintenance.task import AssetView, MaintenanceView, ServiceTask
 from eneros_sim.roles.planned_work import SERVICE_N1_POINTS
 
 DOLLARS_PER_N1_POINT_DAY = 500.0
@@ -33,7 +33,7 @@ class Peaks(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Yard:
+class OutageSimulator:
     """The assets in their grid. It holds nothing that the asset manager may not know."""
 
     screener: Screener
@@ -62,7 +62,7 @@ class Yard:
         with_work, without = self.peaks(peak_mw, assets_out), self.peaks(peak_mw, np.zeros_like(assets_out))
         return with_work.screens, np.maximum(with_work.dollars - without.dollars, 0)
 
-    def brief(self) -> Brief:
+    def view(self) -> MaintenanceView:
         task, count = self.task, len(self.task.assets)
         alone = self.peaks(task.forecast_peak_mw * count, np.eye(count, dtype=np.bool_).repeat(self.days, axis=0))
         fit = np.reshape([fit_for_work(screen) for screen in alone.screens], (count, self.days))
@@ -70,7 +70,7 @@ class Yard:
             AssetView(**dict(asset), secure_days=tuple((first + 1, end) for first, end in spans(days)))
             for asset, days in zip(task.assets, fit, strict=True)
         )
-        return Brief(crews=task.crews, forecast_peak_mw=task.forecast_peak_mw, assets=assets)
+        return MaintenanceView(crews=task.crews, forecast_peak_mw=task.forecast_peak_mw, assets=assets)
 
     def _as_usual_mw(self, on: Bools, wanted_mw: Floats) -> Floats:
         """In proportion to the usual set-points; what a unit at its limit leaves goes to the cheapest with room."""

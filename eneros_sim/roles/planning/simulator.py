@@ -12,7 +12,7 @@ from eneros_sim.arrays import Bools, Floats
 from eneros_sim.roles.day.periods import Operated, Periods, with_stranded_units
 from eneros_sim.roles.day.task import HOURS, out_for
 from eneros_sim.roles.day.units import Unit, column, followed, in_turn
-from eneros_sim.roles.planning.task import Brief
+from eneros_sim.roles.planning.task import PlanningView
 
 LOST_LOAD_DOLLARS_PER_MWH = 3000.0
 DOLLARS_PER_POINT_HOUR = 300.0
@@ -30,21 +30,21 @@ def firm_mw(units: Sequence[Unit], on: Bools) -> Floats:
 
 
 @dataclass(frozen=True)
-class Day:
+class DaySimulator:
     """It holds nothing that the planner may not know."""
 
     screener: Screener
     start: Screen
-    brief: Brief
+    view: PlanningView
 
     @cached_property
     def forecast_mw(self) -> Floats:
-        return np.array(self.brief.forecast_mw)
+        return np.array(self.view.forecast_mw)
 
     @cached_property
     def out(self) -> Bools:
         grid = self.screener.grid
-        return with_stranded_units(grid, self.start.state, out_for(grid, self.brief.work))
+        return with_stranded_units(grid, self.start.state, out_for(grid, self.view.work))
 
     @property
     def available(self) -> Bools:
@@ -52,8 +52,8 @@ class Day:
 
     def unplanned(self) -> Schedule:
         """With no plan nothing is started: the units that run at midnight stay on, until work takes them out."""
-        on = np.logical_and.accumulate(self.available) & [unit.running for unit in self.brief.units]
-        return Schedule(on, on * column(self.brief.units, "min_mw"))
+        on = np.logical_and.accumulate(self.available) & [unit.running for unit in self.view.units]
+        return Schedule(on, on * column(self.view.units, "min_mw"))
 
     def periods(self, on: Bools, load_mw: Floats, hours: Sequence[int] = range(HOURS)) -> Periods:
         out = self.out[list(hours)]
@@ -61,7 +61,7 @@ class Day:
         return Periods(self.screener, self.start, load_mw, out)
 
     def operate(self, periods: Periods, schedule: Schedule) -> Operated:
-        units, (on, base_mw) = self.brief.units, schedule
+        units, (on, base_mw) = self.view.units, schedule
         low_mw, high_mw = on * column(units, "min_mw"), on * column(units, "max_mw")
         return periods.operate(partial(followed, base_mw, low_mw, high_mw, column(units, "cost_per_mwh")))
 
@@ -72,7 +72,7 @@ class Day:
 
     def dollars(self, schedule: Schedule, load_mw: Floats) -> dict[str, float]:
         """Fuel counts above the merit order's bill for the load that is served, which no plan could avoid."""
-        units, (operated, screens) = self.brief.units, self.run(schedule, load_mw)
+        units, (operated, screens) = self.view.units, self.run(schedule, load_mw)
         price = column(units, "cost_per_mwh")
         least_mw = in_turn(operated.served_mw, self.available * column(units, "max_mw"), price)
         started = np.diff(schedule.on, axis=0, prepend=[[unit.running for unit in units]]) & schedule.on

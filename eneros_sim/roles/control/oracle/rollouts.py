@@ -6,10 +6,10 @@ from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode
 from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.roles.control.optimiser import Aim, best_setpoints
-from eneros_sim.roles.control.panel_moves import panel_moves, start_choices
+from eneros_sim.roles.control.oracle.moves import switching_sequences
+from eneros_sim.roles.control.oracle.setpoints import Aim, best_setpoints
+from eneros_sim.roles.control.panel_moves import control_moves, start_choices
 from eneros_sim.roles.control.rationale import explained
-from eneros_sim.roles.control.topologies import switching_sequences
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.gateway import Plan
 
@@ -84,6 +84,6 @@ def _rollout(episode: Episode, starts: Plan, policy: _Policy) -> Rollout:
 
 
 def _best_plan(episode: Episode, aim: Aim) -> Plan:
-    heads = [*switching_sequences(episode), *panel_moves(episode)]
+    heads = [*switching_sequences(episode), *control_moves(episode)]
     candidates = [found for head in heads if (found := best_setpoints(episode, head, aim))]
     return min(candidates, key=lambda candidate: round(candidate.objective, 4)).review.plan if candidates else ()

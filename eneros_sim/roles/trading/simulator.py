@@ -16,7 +16,7 @@ from eneros_sim.roles.day.role import Study, refused
 from eneros_sim.roles.day.task import HOURS, ROUNDING_MW
 from eneros_sim.roles.day.units import units_of
 from eneros_sim.roles.trading.market import Awards, Market
-from eneros_sim.roles.trading.task import Brief, MarketTask, Plant, RivalView
+from eneros_sim.roles.trading.task import MarketTask, Plant, RivalView, TradingView
 from eneros_sim.safety.day_actions import OfferStep
 from eneros_sim.safety.explain import no_solution
 from eneros_sim.safety.verdict import Objection
@@ -25,7 +25,7 @@ MOST_STEPS = 5
 
 
 @dataclass(frozen=True)
-class Desk:
+class MarketSimulator:
     screener: Screener
     start: Screen
     task: MarketTask
@@ -40,10 +40,10 @@ class Desk:
         limits = unit.model_dump(include={"name", "min_mw", "max_mw", "ramp_mw_per_h"})
         return Plant(**limits, cost_per_mwh=self.task.cost_per_mwh, fuel_mwh=self.task.fuel_mwh)
 
-    def brief(self) -> Brief:
+    def view(self) -> TradingView:
         grid, task = self.screener.grid, self.task
         max_mw = dict(zip(grid.generators.names, grid.generators.max_mw.tolist(), strict=True))
-        return Brief(
+        return TradingView(
             plant=self.plant,
             price_cap=task.price_cap,
             out_of_service=tuple(compress(grid.branches.names, self.start.state.locked_out)),

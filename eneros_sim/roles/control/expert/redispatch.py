@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from eneros_sim.analysis.linear import Row, least_cost_moves, tidy
+from eneros_sim.analysis.linear import Row, least_cost_moves, round_to_step
 from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
 
@@ -62,7 +62,7 @@ def redispatch(situation: Situation, relief_share: float) -> list[Action]:
         if unit.status == "running" and abs(p_mw - unit.setpoint_mw) >= 0.2 * situation.unit_mw:
             actions.append(
                 GeneratorSetpoint(
-                    generator=unit.name, p_mw=tidy(p_mw, unit.min_mw, unit.max_mw, situation.unit_mw / 10)
+                    generator=unit.name, p_mw=round_to_step(p_mw, unit.min_mw, unit.max_mw, situation.unit_mw / 10)
                 )
             )
         if abs(centi_pu) >= 0.1:

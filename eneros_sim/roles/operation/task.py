@@ -27,7 +27,7 @@ class OrderView(BaseModel):
     devices: list[DeviceView]
 
 
-class Study(BaseModel):
+class OutageStudy(BaseModel):
     """The grid with every order carried out. Effects are in points for 1 MW more from a unit."""
 
     most_n1_points: float
@@ -39,12 +39,12 @@ class Study(BaseModel):
     n1_per_mw: dict[str, float] = {}
 
 
-class Brief(BaseModel):
+class OperationView(BaseModel):
     orders: list[OrderView]
-    study: Study | None = None  # while a branch that is to be released is still in service
+    study: OutageStudy | None = None  # while a branch that is to be released is still in service
 
 
-def brief(screener: Screener, now: Screen) -> Brief:
+def operation_view(screener: Screener, now: Screen) -> OperationView:
     state, bays = now.state, bays_of(now.state)
     orders = [
         OrderView(
@@ -56,7 +56,7 @@ def brief(screener: Screener, now: Screen) -> Brief:
         for bay in bays
     ]
     to_come = any(bay.goal == "release" and state.closed[bay.branch] for bay in bays)
-    return Brief(orders=orders, study=study(screener, now, state) if to_come else None)
+    return OperationView(orders=orders, study=study(screener, now, state) if to_come else None)
 
 
 def _view(device: Device) -> DeviceView:
@@ -69,7 +69,7 @@ def _view(device: Device) -> DeviceView:
     )
 
 
-def study(screener: Screener, now: Screen, state: State) -> Study:
+def study(screener: Screener, now: Screen, state: State) -> OutageStudy:
     """Of `state`, which may have other set-points than `now`."""
     grid, ordered, level = screener.grid, state.copy(), security_level(state)
     assert level is not None, "only a release is studied"
@@ -77,7 +77,7 @@ def study(screener: Screener, now: Screen, state: State) -> Study:
         ordered.closed[bay.branch] = bay.goal == "return"
     out = screener.screen(ordered, near=now)
     if not out.solved:
-        return Study(most_n1_points=level, solved=False)
+        return OutageStudy(most_n1_points=level, solved=False)
     units = [lever.element for lever in levers(screener, out) if lever.quantity == "setpoint_mw"]
     nudged, nudges_mw = [ordered.copy() for _ in units], []
     for each, unit in zip(nudged, units, strict=True):
@@ -91,7 +91,7 @@ def study(screener: Screener, now: Screen, state: State) -> Study:
         if each.solved
     ]
     worst = case_findings(screener, out)[:1] or n1_findings(screener, out, 1)
-    return Study(
+    return OutageStudy(
         most_n1_points=level,
         severity_points=out.severity_points,
         n1_points=out.n1_points,

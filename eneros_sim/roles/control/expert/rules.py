@@ -5,11 +5,11 @@ from itertools import islice
 
 from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.control.back_feed import back_feed_plans
+from eneros_sim.roles.control.expert.controls import control_plans, starts
+from eneros_sim.roles.control.expert.redispatch import redispatch
+from eneros_sim.roles.control.expert.restoration import back_feed_plans
 from eneros_sim.roles.control.last_resort import shedding
-from eneros_sim.roles.control.panel_rules import panel_plans, starts
 from eneros_sim.roles.control.rationale import explained
-from eneros_sim.roles.control.redispatch import redispatch
 from eneros_sim.safety.actions import Action, Decision, LoadShed, SwitchToggle
 
 _WORTH_ACTING_POINTS = 0.02
@@ -17,7 +17,7 @@ _WORTH_A_STEP = 0.6  # the most that a transfer may leave of the violations, to 
 _TRIES_IN_A_STEP = 3
 
 
-def expert_decision(situation: Situation) -> Decision:
+def expert(situation: Situation) -> Decision:
     plan = next(islice(_distinct(_plans(situation)), situation.rejections, None), [])
     return explained(situation, [*starts(situation), *plan])
 
@@ -25,7 +25,7 @@ def expert_decision(situation: Situation) -> Decision:
 def _plans(situation: Situation) -> Iterator[list[Action]]:
     violated = any(violation.points > _WORTH_ACTING_POINTS for violation in situation.violations)
     transfer: list[Action] = []
-    yield from panel_plans(situation)
+    yield from control_plans(situation)
     if SwitchToggle.__name__ in situation.allowed_actions:
         yield from _feeder_restorations(situation) if situation.radial else _restorations(situation)
         options = [option for violation in situation.violations[:6] for option in violation.switching[:2]]

@@ -1,0 +1,1 @@
+"""An operator's rules of thumb, from the situation alone."""
