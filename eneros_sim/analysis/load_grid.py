@@ -2,10 +2,13 @@
 
 from functools import lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from eneros_sim.grid.io.sources import GridSource, grid_path, import_grid, is_shipped
 from eneros_sim.grid.model import Grid
 from eneros_sim.grid.operating_data import operating_path
+
+_CLASSIC_OF: WeakKeyDictionary[Grid, Grid] = WeakKeyDictionary()
 
 
 def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
@@ -15,7 +18,7 @@ def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
     and slacks, no reactive limits, and nothing derived. A file is read once in a process, until it changes.
     """
     if isinstance(source, Grid):
-        return load_grid(source.source, classic=True) if classic and not source.classic else source
+        return _classic_of(source) if classic and not source.classic else source
     if classic or is_shipped(source):
         return import_grid(source, classic=classic).grid
     if not isinstance(source, str | Path):
@@ -23,6 +26,13 @@ def load_grid(source: GridSource, *, classic: bool = False) -> Grid:
     path = grid_path(source)
     files = [file.stat() for file in (path, operating_path(path)) if file.is_file()]
     return _derived_file(path, path.resolve(), *((file.st_mtime_ns, file.st_size) for file in files))
+
+
+def _classic_of(grid: Grid) -> Grid:
+    """Converting takes far longer than a power flow, so the result is kept for as long as the grid lives."""
+    if grid not in _CLASSIC_OF:
+        _CLASSIC_OF[grid] = load_grid(grid.source, classic=True)
+    return _CLASSIC_OF[grid]
 
 
 @lru_cache(maxsize=8)

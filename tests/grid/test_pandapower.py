@@ -1,5 +1,7 @@
+import gc
 import json
 import sys
+import weakref
 
 import numpy as np
 import pandapower as pp
@@ -147,6 +149,17 @@ def test_the_user_s_net_is_left_alone(station):
 
 def test_a_playable_grid_can_be_loaded_again_as_classic(station):
     assert load_grid(import_grid(station).grid, classic=True).generators.max_mvar.tolist() == [np.inf] * 2
+
+
+def test_a_loaded_grid_is_converted_to_classic_once_and_both_are_freed_together(station):
+    grid = import_grid(station).grid
+    classic = load_grid(grid, classic=True)
+    assert classic.classic
+    assert load_grid(grid, classic=True) is classic
+    references = [weakref.ref(grid), weakref.ref(classic)]
+    del grid, classic
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
 
 
 def test_controllers_are_noted(station, write):
