@@ -10,7 +10,7 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
-from eneros_sim.scenario.series_clock import period_starts, time_columns
+from eneros_sim.scenario.series_clock import check_counted_hours, period_starts, time_columns
 from eneros_sim.scenario.series_columns import Column, chosen_columns, doubt
 from eneros_sim.scenario.series_table import CsvTable, numbers, read_table
 from eneros_sim.shipped import SCENARIOS
@@ -82,13 +82,15 @@ def _read(text: str, *named: tuple[str, str]) -> Series:
     hours, hour_of_row, counts = np.unique(minutes // 60, return_inverse=True, return_counts=True)
     if not (days := range(-(-hours[0] // 24), (hours[-1] + 1) // 24)):
         raise InputError("the rows cover no whole day; give at least one, from 00:00 to 23:00")
+    by_column = numbers(table, wanted)
     totals: dict[str, Floats] = {}
-    for column, values in zip(wanted, numbers(table, wanted), strict=True):
+    for column, values in zip(wanted, by_column, strict=True):
         if column.name != "price":
             _check_range(table, column, values)
         # An hour that the clocks doubled is averaged, and one that they skipped is interpolated.
         hourly = np.interp(range(24 * days.start, 24 * days.stop), hours, np.bincount(hour_of_row, values) / counts)
         totals[column.name] = totals.get(column.name, 0.0) + hourly
+    check_counted_hours(table, clock, minutes, np.array(by_column))
     columns = {column.name: _scaled(column, totals[column.name]) for column in wanted}
     holidays = [date.fromordinal(days[hour // 24]) for hour in np.flatnonzero(columns.pop("holiday", ())).tolist()]
     taken = {each.position: each.name for each in wanted} | {day.position: "date", clock.position: f"period's {edge}"}

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from eneros_sim.arrays import Ints
+from eneros_sim.arrays import Floats, Ints
 from eneros_sim.errors import shown
 from eneros_sim.scenario.series_columns import Column, doubt
 from eneros_sim.scenario.series_table import CsvTable
@@ -93,6 +93,34 @@ def period_starts(table: CsvTable, day: Column, clock: Column, wanted: list[Colu
         if blank and may_change and _clock_change(minute) > 0:
             del table.rows[row]
     return np.array([minute_of[row] for row in table.rows]), edge
+
+
+def check_counted_hours(table: CsvTable, clock: Column, minutes: Ints, values: Floats) -> None:
+    """Refuses a day counted to 25 hours unless its values, by [column, row], show that the 25th is the day's last.
+
+    Some operators, such as CAISO, give that number to the hour that the clocks repeat. The labels are the same either
+    way, so we compare how well the row fits at the end of the day with how well it fits after the repeated hour.
+    """
+    labels = [cell[:100].removesuffix(".0") for cell in table.cells(clock)]
+    if not all(map(str.isdecimal, labels)):
+        return
+    order = np.argsort(minutes, kind="stable")
+    counts, doubled = np.array([int(label) for label in labels])[order], np.flatnonzero(np.diff(minutes[order]) == 0)
+    for last in np.flatnonzero(counts == 24 + (counts.min() > 0)):
+        for repeated in doubled[(last - 24 <= doubled) & (doubled < last - 1)]:
+            if not _fits_at_end(values[:, order[repeated : last + 2]], last - repeated):
+                advice = "number that day's hours by the clock, with the repeated hour's number twice"
+                raise table.error(clock, order[last], f"may be the hour that the clocks repeat; {advice}")
+
+
+def _fits_at_end(values: Floats, last: int) -> bool:
+    """Whether row `last` is at least twice as close to its neighbours as to the first two rows."""
+    usual_change = np.abs(np.diff(values)).mean(axis=1) + 1e-12
+    from_neighbours, from_first_two = (
+        (np.abs(values[:, last] - rows.mean(axis=1)) / usual_change).sum()
+        for rows in (values[:, last - 1 :: 2], values[:, :2])
+    )
+    return bool(2 * from_neighbours < from_first_two)
 
 
 def _edge(column: Column) -> str | None:

@@ -192,6 +192,27 @@ def test_hours_may_be_counted_to_23_or_25(read, first, zone, day, hours, expecte
     assert read("date,hour,price\n" + "".join(rows)).columns["price"].tolist() == [0] * 24 + expected
 
 
+def autumn_day(day, labels, column="load_hs6"):
+    """Real hours of a day and of the next, and a 25th row with the value of the day's second hour."""
+    values = load_series().columns[column][24 * 300 :]
+    rows = [f"{day},{label},{value}\n" for label, value in zip(labels, [*values[:24], values[1]], strict=True)]
+    rows += [f"{day + timedelta(days=1)},{labels[hour]},{values[24 + hour]}\n" for hour in range(24)]
+    return f"date,hour,{column}\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("day", [date(2024, 11, 3), date(2024, 10, 27)])
+@pytest.mark.parametrize("column", ["load_hs6", "solar"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_repeated_hour_that_is_listed_last_is_refused(read, day, column, first):
+    with pytest.raises(InputError, match=f"row 26, column 'hour': '{first + 24}' may be the hour that the clocks"):
+        read(autumn_day(day, range(first, first + 25), column))
+
+
+def test_a_repeated_hour_may_be_listed_last_under_its_own_number(read):
+    real = load_series().columns["load_hs6"][24 * 300 : 24 * 302]
+    assert read(autumn_day(date(2024, 11, 3), [*range(1, 25), 2])).load_shapes[0] == pytest.approx(real / real.max())
+
+
 @pytest.mark.parametrize(("zone", "day", "hours", "expected"), CHANGES)
 def test_the_ends_of_hours_may_follow_the_clocks_through_a_change(read, zone, day, hours, expected):
     midnight = datetime(*day, tzinfo=ZoneInfo(zone)).astimezone(UTC)
