@@ -1,6 +1,7 @@
 """Errors that a user can act on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from pydantic import ValidationError
@@ -11,6 +12,15 @@ _MOST_CHOICES = 16
 
 class InputError(ValueError):
     """A file, name or option is wrong. The message is one line that names it; the command line exits 2."""
+
+
+@contextmanager
+def errors_of(origin: object) -> Iterator[None]:
+    """Puts a file's or a field's name before the message of any `InputError`. An `OSError` becomes one too."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise InputError(f"{origin}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def shown(value: object) -> str:
@@ -30,11 +40,16 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return message
 
 
+def field_path(parts: Iterable[int | str]) -> str:
+    """A place in a document, such as `events[2].step`."""
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
+
+
 def first_problem(error: ValidationError) -> str:
     """The field, cause and value of a validation error, on one line."""
     # A misspelt key is also a missing one, and the misspelling is the cause.
     problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+    field = field_path(problem["loc"])
     cause = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
     whole_object = problem["type"] in ("missing", "json_invalid") or isinstance(problem["input"], dict)
     found = "" if whole_object else f" (found {shown(problem['input'])})"

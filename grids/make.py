@@ -17,7 +17,7 @@ from pandapower.topology import unsupplied_buses
 
 from eneros_sim.grid.io.m_file import read_m
 from eneros_sim.grid.io.matpower_net import matpower_net
-from eneros_sim.grid.io.names import BRANCH_ENDS
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS
 from eneros_sim.grid.io.normalise import normalise
 from eneros_sim.grid.io.sources import read_file
 from eneros_sim.grid.io.stored_tables import store_converted

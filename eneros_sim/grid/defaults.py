@@ -6,9 +6,9 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.errors import InputError
-from eneros_sim.grid.io.names import listed
-from eneros_sim.grid.model import Branches, Buses, Generators, Grid, Table
-from eneros_sim.grid.operating_data import GeneratorData, OperatingData
+from eneros_sim.grid.model import Branches, Buses, Generators, Grid
+from eneros_sim.grid.notes import note_on
+from eneros_sim.grid.operating_data import OperatingData, is_stated
 from eneros_sim.grid.topology import base_islands
 
 WIDEST_BAND_PU = (0.9, 1.1)
@@ -22,11 +22,6 @@ COST_PER_MWH = 40.0
 
 def filled(values: Floats, default: Floats | float) -> Floats:
     return np.where(np.isnan(values), default, values)
-
-
-def note_on(table: Table, chosen: Bools, text: str) -> tuple[str, ...]:
-    """A note that ends with the names of the chosen elements, if there are any."""
-    return (f"{text}: {listed(table.names[at] for at in np.flatnonzero(chosen))}.",) if chosen.any() else ()
 
 
 def with_bands(buses: Buses, low: Floats | float, high: Floats | float) -> Buses:
@@ -56,7 +51,8 @@ def with_open_limits(given: Grid) -> Grid:
 
 def with_unit_defaults(grid: Grid, data: OperatingData) -> Grid:
     units = grid.generators
-    stiff = _stiff(grid, data)
+    stiff_stated = is_stated(data.generators, units.names, "stiff")
+    stiff = units.stiff if stiff_stated.all() else units.stiff & (stiff_stated | _is_infeed(grid))
     load_mw = float(np.abs(grid.loads.p_mw).sum() + np.abs(grid.buses.fixed_injection_mva.real).sum()) or grid.base_mva
     max_mw = filled(
         units.max_mw, np.where(stiff, INFEED_TO_LOAD * load_mw, CAPACITY_TO_OUTPUT * np.abs(units.setpoint_mw))
@@ -74,9 +70,8 @@ def with_unit_defaults(grid: Grid, data: OperatingData) -> Grid:
         droop_mw_per_hz=governed_mw / (data.frequency.droop_percent / 100 * grid.frequency.nominal_hz),
         cost_per_mwh=filled(units.cost_per_mwh, COST_PER_MWH),
     )
-    stated = [data.generators.get(name, GeneratorData()) for name in units.names]
-    flattened = np.isin(units.names, grid.cost_curves) & [unit.cost_per_mwh is None for unit in stated]
-    unbounded = stiff & units.closed & ~np.isnan(units.max_mw) & [unit.stiff is None for unit in stated]
+    flattened = np.isin(units.names, grid.cost_curves) & ~is_stated(data.generators, units.names, "cost_per_mwh")
+    unbounded = stiff & units.closed & ~np.isnan(units.max_mw) & ~stiff_stated
     notes = (
         *note_on(units, flattened, "Costs are one mean price, without curves or fixed, start-up and reactive costs"),
         *note_on(units, unbounded, "Stiff infeeds, which feed their islands alone and are held to no MW or Mvar limit"),
@@ -89,15 +84,12 @@ def with_unit_defaults(grid: Grid, data: OperatingData) -> Grid:
     return replace(grid, generators=complete, cost_curves=(), notes=grid.notes + notes)
 
 
-def _stiff(grid: Grid, data: OperatingData) -> Bools:
+def _is_infeed(grid: Grid) -> Bools:
     """A slack stays stiff if it has no stated capacity or feeds its island alone. Any other is a power station."""
     units = grid.generators
-    stated = np.array([name in data.generators and data.generators[name].stiff is not None for name in units.names])
-    if stated.all():
-        return units.stiff
     island = base_islands(grid)[units.bus]
     alone = np.bincount(island, units.closed)[island] <= 1
-    return units.stiff & (stated | alone | np.isnan(units.max_mw))  # type: ignore[no-any-return]
+    return alone | np.isnan(units.max_mw)
 
 
 def check_order(grid: Grid) -> None:
@@ -121,8 +113,7 @@ def check_order(grid: Grid) -> None:
 def check_stated_setpoints(grid: Grid, data: OperatingData) -> None:
     """A case file's dispatch is only a start, but one in the operating data is meant."""
     units = grid.generators
-    for name, stated in data.generators.items():
-        low_mw, high_mw = units.min_mw[units.index[name]], units.max_mw[units.index[name]]
-        is_bound = stated.setpoint_mw is not None and not units.stiff[units.index[name]]
-        if is_bound and not low_mw <= units.setpoint_mw[units.index[name]] <= high_mw:
-            raise InputError(f"{name}: setpoint_mw {stated.setpoint_mw:g} is outside {low_mw:g}..{high_mw:g}")
+    outside = (units.setpoint_mw < units.min_mw) | (units.setpoint_mw > units.max_mw)
+    for at in np.flatnonzero(outside & ~units.stiff & is_stated(data.generators, units.names, "setpoint_mw"))[:1]:
+        limits = f"{units.min_mw[at]:g}..{units.max_mw[at]:g}"
+        raise InputError(f"{units.names[at]}: setpoint_mw {units.setpoint_mw[at]:g} is outside {limits}")

@@ -1,20 +1,17 @@
 """The operating-data file: what an operator knows of a grid beyond its impedances. Every value is optional."""
 
 import json
-import re
-import tomllib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from eneros_sim.errors import InputError, first_problem, shown
-from eneros_sim.grid.io.files import MOST_DEPTH, check_depth, read_text, too_deep
+from eneros_sim.arrays import Bools
 
 FORMAT = 1
 SUFFIX = ".operating.toml"
-# tomllib takes time with the square of a dotted key's length.
-_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MOST_DEPTH}}}""")
 
 Number = Annotated[float, Field(gt=-1e12, lt=1e12)]
 Positive = Annotated[float, Field(ge=1e-9, lt=1e12)]
@@ -78,33 +75,15 @@ class OperatingData(Section):
     generators: dict[str, GeneratorData] = {}
 
 
+def is_stated(rows: Mapping[str, Section], names: Iterable[str], field: str) -> Bools:
+    """For each name, whether its row gives that field."""
+    return np.array([name in rows and field in rows[name].model_fields_set for name in names], bool)
+
+
 def operating_path(grid_path: Path) -> Path:
     """Where file names differ by case, an extension in capitals must not make the file go unread."""
     paths = [grid_path.with_suffix(suffix) for suffix in (SUFFIX, ".operating.TOML", SUFFIX.upper())]
     return next(filter(Path.is_file, paths), paths[0])
-
-
-def read_operating_data(path: Path) -> OperatingData:
-    fields = _parsed(read_text(path))
-    if isinstance(version := fields.get("format", FORMAT), int) and version > FORMAT:
-        raise InputError(f"format: {shown(version)} is newer than this version reads ({FORMAT}); upgrade eneros-sim")
-    try:
-        return OperatingData.model_validate(fields)
-    except ValidationError as error:
-        raise InputError(" ".join(first_problem(error).splitlines())) from None
-
-
-def _parsed(text: str) -> dict[str, Any]:
-    if _DEEP_KEY.search(text):
-        raise too_deep()
-    try:
-        fields = tomllib.loads(text)
-    except RecursionError:
-        raise too_deep() from None
-    except ValueError as error:
-        raise InputError(f"is not valid TOML: {error}") from None
-    check_depth(fields)
-    return fields
 
 
 def to_toml(data: OperatingData) -> str:

@@ -1,16 +1,16 @@
 """Lays operating data over a grid."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TypeVar
 
 import numpy as np
 
 from eneros_sim.arrays import Ints
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.defaults import note_on
 from eneros_sim.grid.model import Branches, Feeds, Frequency, Grid, Table
-from eneros_sim.grid.operating_data import BranchData, BusData, GeneratorData, OperatingData, Section
+from eneros_sim.grid.notes import note_on
+from eneros_sim.grid.operating_data import BranchData, BusData, GeneratorData, OperatingData, Section, is_stated
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 
@@ -46,8 +46,7 @@ def _with_stated_ratings(filed: Branches, rows: Mapping[str, BranchData]) -> tup
     """A stated `rating_mva` is a power unless its row says otherwise, and so replaces the file's current limits."""
     branches = _overlaid(filed, rows, filed.index, "branch")
     normal, emergency, kind = (
-        np.array([name in rows and field in rows[name].model_fields_set for name in filed.names], bool)
-        for field in ("rating_mva", "emergency_rating_mva", "by_current")
+        is_stated(rows, filed.names, field) for field in ("rating_mva", "emergency_rating_mva", "by_current")
     )
     unsaid = filed.by_current & ~kind
     replaced = unsaid & normal
@@ -72,12 +71,8 @@ def _with_stated_ratings(filed: Branches, rows: Mapping[str, BranchData]) -> tup
 def operating_data_of(grid: Grid) -> OperatingData:
     """Every value that the grid runs on, derived ones too."""
     units, frequency, outages = grid.generators, grid.frequency, grid.switches.names
-    bands = {
-        "nominal_hz": frequency.nominal_hz,
-        "band_hz": frequency.band_hz,
-        "emergency_band_hz": frequency.emergency_band_hz,
-    }
-    bands["load_damping"] = round(frequency.load_damping_per_hz * frequency.nominal_hz, 9)
+    bands = asdict(frequency)
+    bands["load_damping"] = round(bands.pop("load_damping_per_hz") * frequency.nominal_hz, 9)
     for unit in np.flatnonzero(units.droop_mw_per_hz)[:1]:
         bands["droop_percent"] = round(100 * units.max_mw[unit] / units.droop_mw_per_hz[unit] / frequency.nominal_hz, 9)
     lists_its_own = len(grid.contingencies) + len(grid.unsecurable) < grid.generator_switches.stop

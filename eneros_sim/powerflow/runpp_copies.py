@@ -8,30 +8,10 @@ import pandapower
 import pandas as pd
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
-from eneros_sim.grid.io.net_tables import VOLTAGE_DEPENDENCE
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS, BUS_COLUMNS, VOLTAGE_DEPENDENCE
 from eneros_sim.grid.model import Grid
 
-_BUS_COLUMNS = ("bus", "from_bus", "to_bus", "hv_bus", "lv_bus")
-_BRANCH_RESULT_ENDS = {"line": ("from", "to"), "trafo": ("hv", "lv"), "impedance": ("from", "to")}
-_OPTIONS = {
-    "algorithm": "nr",
-    "calculate_voltage_angles": True,
-    "init": "auto",
-    "max_iteration": 15,
-    "trafo_model": "t",
-    "trafo_loading": "power",
-    "enforce_p_lims": False,
-    "enforce_q_lims": False,
-    "check_connectivity": True,
-    "voltage_depend_loads": True,
-    "consider_line_temperature": False,
-    "run_control": False,
-    "distributed_slack": False,
-    "tdpf": False,
-    "numba": False,
-    "lightsim2grid": False,
-    "use_umfpack": False,
-}
+_OPTIONS = {"max_iteration": 15, "numba": False, "lightsim2grid": False, "use_umfpack": False}
 
 
 class Variants(NamedTuple):
@@ -77,17 +57,16 @@ class Copies:
         self._buses, self._rated = len(grid.buses), grid.branches
         self._starts_itself = bool(grid.unmodelled)  # runpp takes no starting point for the buses that it adds
         self._net = copy.deepcopy(grid.net)
-        self._net.user_pf_options = {}
         self._net.load = loads_by_bus(grid)
         self._net.gen = self._net.gen.iloc[:0]
         self._attached = [
             name
             for name, table in self._net.items()
-            if isinstance(table, pd.DataFrame) and len(table) and table.columns.isin(_BUS_COLUMNS).any()
+            if isinstance(table, pd.DataFrame) and len(table) and table.columns.isin(BUS_COLUMNS).any()
         ]
         self._branches = {}  # by table: for each of its rows, the position of that branch in the grid
         position = {place: branch for branch, place in enumerate(grid.branch_rows)}
-        for table in _BRANCH_RESULT_ENDS.keys() & self._attached:
+        for table in BRANCH_ENDS.keys() & self._attached:
             self._branches[table] = np.array([position[table, index] for index in self._net[table].index])
 
     def solve(self, variants: Variants, tolerance_pu: float) -> Solutions:
@@ -151,7 +130,8 @@ class Copies:
         generation[variants.holds_voltage] = column("gen", "p_mw") + 1j * column("gen", "q_mvar")
         voltage, end_mva = voltage.reshape(count, -1), np.zeros((*variants.branch_on.shape, 2), complex)
         for table, branches in self._branches.items():
-            for end, side in enumerate(_BRANCH_RESULT_ENDS[table]):
+            for end, bus_column in enumerate(BRANCH_ENDS[table]):
+                side = bus_column.removesuffix("_bus")
                 mva = column(table, f"p_{side}_mw") + 1j * column(table, f"q_{side}_mvar")
                 end_mva[:, branches, end] = mva.reshape(count, -1)
         branch_mva = self._rated.compared_mva(abs(end_mva), abs(voltage)[:, self._rated.ends])
@@ -162,7 +142,7 @@ def _repeated(table: Any, count: int, buses: int, **changes: Any) -> Any:
     """The table's rows once for each copy, attached to that copy's buses."""
     rows, offset = np.tile(np.arange(len(table)), count), np.repeat(np.arange(count) * buses, len(table))
     columns = {name: column.array.take(rows) for name, column in table.items()}
-    moved = {name: table[name].to_numpy(np.int64)[rows] + offset for name in _BUS_COLUMNS if name in columns}
+    moved = {name: table[name].to_numpy(np.int64)[rows] + offset for name in BUS_COLUMNS if name in columns}
     return pd.DataFrame(columns | moved | changes, copy=False)
 
 

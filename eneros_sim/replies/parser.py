@@ -34,7 +34,9 @@ _LONGEST_LABEL = 200
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Candidate:
+    """A plan that the reply holds. It is `bare` if its actions stand in no object with an "actions" key."""
+
     actions: list[BaseModel]
     rationale: str
     remarks: list[str]
@@ -103,7 +105,7 @@ def _is_plan(piece: Piece, answer: str) -> bool:
     return bool(labelled) or alone
 
 
-def _chosen(pieces: list[Piece | WrittenCall], prose: list[str]) -> _Plan:
+def _chosen(pieces: list[Piece | WrittenCall], prose: list[str]) -> _Candidate:
     """The one plan that the reply stands by. `prose[i]` precedes `pieces[i]`."""
     last = _read_plan(pieces[-1].value())
     if len(pieces) > 1 and not last.bare and _announces_final(prose[-2]):
@@ -127,7 +129,7 @@ def _announces_final(prose: str) -> bool:
     return bool(_FINAL.search(sentence)) and not _HEDGE.search(sentence)
 
 
-def _read_plan(value: JsonValue) -> _Plan:
+def _read_plan(value: JsonValue) -> _Candidate:
     while (inner := _wrapped(value)) is not None:
         value = inner
     bare = not _is_decision(value)
@@ -143,7 +145,7 @@ def _read_plan(value: JsonValue) -> _Plan:
             raise ReplyError(f"actions[{index}]: {error}") from None
         actions.append(action)
         remarks += notes
-    return _Plan(actions, rationale, remarks, bare)
+    return _Candidate(actions, rationale, remarks, bare)
 
 
 def _wrapped(value: JsonValue) -> JsonValue:

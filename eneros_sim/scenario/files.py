@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from eneros_sim.errors import InputError, first_problem, shown, unknown
+from eneros_sim.errors import InputError, errors_of, field_path, first_problem, shown, unknown
 from eneros_sim.safety.actions import ACTION_KINDS, Action
 from eneros_sim.scenario.events import EVENT_KINDS, Event
 from eneros_sim.scenario.model import FORMAT, Scenario
@@ -36,30 +36,22 @@ def is_other_json(path: Path) -> bool:
 
     Anything that might be a scenario is read as one, so that a mistake in it is never passed over.
     """
-    if _is_grid(path):
-        return True
+    with errors_of(path), path.open("rb") as file:
+        if b'"pandapowerNet"' in file.read(_HEAD_BYTES):  # only its head, since a grid may be far larger than we read
+            return True
     content = _any_json(path)
     if isinstance(content, dict) and "json-schema.org" in str(content.get("$schema")):
         return True
     return not re.search(r'"(events|role)":', json.dumps(content), re.IGNORECASE)
 
 
-def _is_grid(path: Path) -> bool:
-    """By its head alone, since a grid may be far larger than any scenario."""
-    try:
-        with path.open("rb") as file:
-            return b'"pandapowerNet"' in file.read(_HEAD_BYTES)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-
-
 def _any_json(path: Path) -> object:
-    try:
+    with errors_of(path):
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"it is larger than the limit of {MOST_BYTES // 1_000_000} MB")
-        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        content = path.read_bytes()
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {error.msg} "
@@ -87,9 +79,8 @@ def validated(model: type[Model], content: dict[str, Any], path: Path) -> Model:
         for problem in error.errors():
             if problem["type"] == "extra_forbidden":
                 *place, field = problem["loc"]
-                where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
                 cause = unknown("field", str(field), _fields_at(model, content, place))
-                raise InputError(": ".join(filter(None, (str(path), where, cause)))) from None
+                raise InputError(": ".join(filter(None, (str(path), field_path(place), cause)))) from None
         raise InputError(f"{path}: {first_problem(error)}") from None
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.errors import InputError, shown
+from eneros_sim.errors import InputError, errors_of, shown
 from eneros_sim.scenario.series_clock import check_counted_hours, period_starts, time_columns
 from eneros_sim.scenario.series_columns import Column, chosen_columns, doubt
 from eneros_sim.scenario.series_table import CsvTable, numbers, read_table
@@ -63,14 +63,12 @@ def load_series(source: str | Path | Series = "simbench", columns: Mapping[str, 
     if isinstance(source, Series):
         return source
     path = SIMBENCH if source == "simbench" else Path(source)
-    try:
+    with errors_of(path):
         if not path.is_file():
             raise InputError("no such file; give a CSV file, or 'simbench'")
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"over the limit of {MOST_BYTES // 2**20} MB; keep fewer columns, or hourly rows")
         return _read(path.read_text(encoding="utf-8-sig", errors="replace"), *(columns or {}).items())
-    except (OSError, InputError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
 @lru_cache(maxsize=4)

@@ -9,9 +9,10 @@ from eneros_sim.analysis.derive.program import Movable
 from eneros_sim.analysis.findings import case_findings
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.arrays import Bools, Floats
-from eneros_sim.grid.defaults import filled, note_on, with_bands, with_ratings
+from eneros_sim.grid.defaults import filled, with_bands, with_ratings
 from eneros_sim.grid.io.sources import ImportedGrid
 from eneros_sim.grid.model import Grid
+from eneros_sim.grid.notes import note_on
 from eneros_sim.grid.operating_data import GeneratorData
 from eneros_sim.grid.topology import base_islands
 from eneros_sim.physics.limits import SECURE_POINTS

@@ -13,7 +13,7 @@ from pandapower.pypower.idx_bus import BS, GS, PD, QD
 from pandapower.pypower.makeYbus import branch_vectors
 
 from eneros_sim.arrays import Complexes
-from eneros_sim.grid.io.names import BRANCH_ENDS
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS
 
 
 class Admittances(NamedTuple):

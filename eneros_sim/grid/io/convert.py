@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from eneros_sim.arrays import Floats, Ints
+from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError
 from eneros_sim.grid.io.admittances import Admittances, admittances
-from eneros_sim.grid.io.names import BRANCH_ENDS, listed
-from eneros_sim.grid.io.net_tables import numbers, pandapower_errors
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS, numbers, pandapower_errors
 from eneros_sim.grid.io.normalise import normalise
 from eneros_sim.grid.io.ratings import ratings
 from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads, Table
+from eneros_sim.grid.notes import listed
 from eneros_sim.grid.topology import components
 
 _UNLIMITED = 1e6  # for "no limit", pandapower writes 1e9
@@ -45,8 +45,8 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         bus_nodes=bus_nodes,
         bus_xy=_coordinates(net),
         unsecurable=np.zeros(0, np.int64),
-        unmodelled=tuple(unmodelled),
-        notes=tuple(notes),
+        unmodelled=unmodelled,
+        notes=notes,
         classic=classic,
         cost_curves=tuple(net.gen.name[net.gen.in_service & (net.gen.has_cost_curve == 1)]),
         stubs=stubs,
@@ -79,10 +79,6 @@ def _limit(table: Any, column: str) -> Floats:
     return np.where(np.abs(values) < _UNLIMITED, values, np.nan)
 
 
-def _positions(column: Any) -> Ints:
-    return np.array(column, dtype=np.int64)
-
-
 def _buses(net: Any, model: Admittances) -> Buses:
     # pandapower writes 0 and 2 for "no limit".
     low, high = numbers(net.bus, "min_vm_pu"), numbers(net.bus, "max_vm_pu")
@@ -99,9 +95,8 @@ def _buses(net: Any, model: Admittances) -> Buses:
 
 def _branches(net: Any, model: Admittances) -> Branches:
     tables = [net[table] for table in BRANCH_ENDS]
-    start, end = (
-        np.concatenate([_positions(net[table][ends[side]]) for table, ends in BRANCH_ENDS.items()]) for side in (0, 1)
-    )
+    ends = [net[table][list(columns)].to_numpy(np.int64) for table, columns in BRANCH_ENDS.items()]
+    start, end = np.concatenate(ends).T.copy()
     return Branches(
         names=tuple(name for table in tables for name in table.name),
         from_bus=start,
@@ -119,7 +114,7 @@ def _generators(net: Any) -> Generators:
     units = net.gen
     return Generators(
         names=tuple(units.name),
-        bus=_positions(units.bus),
+        bus=np.array(units.bus, np.int64),
         setpoint_mw=numbers(units, "p_mw"),
         setpoint_vm_pu=numbers(units, "vm_pu"),
         min_mw=_limit(units, "min_p_mw"),
@@ -136,7 +131,7 @@ def _generators(net: Any) -> Generators:
 
 def _feeders(net: Any, buses: Buses) -> Feeds:
     names = tuple(f"{load}@{buses.names[bus]}" for load, bus in zip(net.load.name, net.load.bus, strict=True))
-    return Feeds(names, np.arange(len(names)), _positions(net.load.bus), np.array(net.load.in_service, dtype=bool))
+    return Feeds(names, np.arange(len(names)), np.array(net.load.bus, np.int64), np.array(net.load.in_service, bool))
 
 
 def _coordinates(net: Any) -> Floats | None:

@@ -1,8 +1,10 @@
 """The limits on what a grid file may hold, and reading one within them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+import re
+import tomllib
 from pathlib import Path
+from typing import Any, Literal
 
 from eneros_sim.errors import InputError
 
@@ -11,6 +13,10 @@ MOST_DEPTH = 32
 MOST_BUSES = 20_000
 MOST_COLUMNS = 200
 MOST_ROWS = 100_000
+
+_TOO_DEEP = f"is nested deeper than the limit of {MOST_DEPTH} levels"
+# tomllib takes time with the square of a dotted key's length.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MOST_DEPTH}}}""")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -42,24 +48,19 @@ def check_rows(table: str, rows: int) -> None:
         raise InputError(f"{table}: {rows:,} rows are more than the limit of {most:,}; use a smaller grid")
 
 
-def too_deep() -> InputError:
-    return InputError(f"is nested deeper than the limit of {MOST_DEPTH} levels")
-
-
-def check_depth(value: object) -> None:
-    level = [value]
+def parse_nested(text: str, language: Literal["JSON", "TOML"]) -> Any:
+    if language == "TOML" and _DEEP_KEY.search(text):
+        raise InputError(_TOO_DEEP)
+    try:
+        document = json.loads(text) if language == "JSON" else tomllib.loads(text)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise InputError(f"is not valid {language}: {error}") from None
+    level = [document]
     for _ in range(MOST_DEPTH + 1):
         containers = [item for item in level if isinstance(item, dict | list)]
         if not containers:
-            return
+            return document
         level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
-    raise too_deep()
-
-
-@contextmanager
-def errors_of(origin: object) -> Iterator[None]:
-    """Puts the file's name before the message of any `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
+    raise InputError(_TOO_DEEP)

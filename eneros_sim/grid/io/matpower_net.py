@@ -9,8 +9,8 @@ import pandas as pd
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.io.files import check_rows
 from eneros_sim.grid.io.m_file import Case
-from eneros_sim.grid.io.names import listed
 from eneros_sim.grid.io.net_tables import empty_net
+from eneros_sim.grid.notes import note
 
 # The columns that a table must have, and after the bar those that it may have.
 _COLUMNS = {
@@ -27,7 +27,7 @@ _PQ, _PV, _REFERENCE, _ISOLATED = 1, 2, 3, 4
 _KV_WHERE_UNSTATED = 100.0
 
 
-def matpower_net(case: Case, *, classic: bool) -> tuple[Any, list[str]]:
+def matpower_net(case: Case, *, classic: bool) -> tuple[Any, tuple[str, ...]]:
     """The net, and notes for the user."""
     base_mva = case.get("baseMVA", np.zeros(0))
     if base_mva.size != 1 or not 1e-9 < base_mva.item() < 1e9:
@@ -45,12 +45,11 @@ def matpower_net(case: Case, *, classic: bool) -> tuple[Any, list[str]]:
     return net, notes + _unused_columns(gen, branch, classic) + _add_direct_current(net, case, bus, classic)
 
 
-def _note(text: str, table: str, chosen: Any) -> list[str]:
-    rows = [str(row + 1) for row in chosen.index[chosen]]
-    return [f"{text}: mpc.{table}, row {listed(rows)}."] if rows else []
+def _note(text: str, table: str, chosen: Any) -> tuple[str, ...]:
+    return note(f"{text}: mpc.{table}, row", (str(row + 1) for row in chosen.index[chosen]))
 
 
-def _unused_columns(gen: Any, branch: Any, classic: bool) -> list[str]:
+def _unused_columns(gen: Any, branch: Any, classic: bool) -> tuple[str, ...]:
     gen, branch = gen[gen.status > 0], branch[branch.status > 0]
     angles, others = branch[["angmin", "angmax"]].abs(), branch[["rateB", "rateC"]].max(axis=1)
     notes = _note("Limits on the angle difference are not used", "branch", ((angles > 0) & (angles < 180)).any(axis=1))
@@ -122,7 +121,7 @@ def _add_buses(net: Any, bus: Any) -> None:
         pp.create_shunts(net, shunts.index, -shunts.Bs.to_numpy(), shunts.Gs.to_numpy(), vn_kv[shunts.index].to_numpy())
 
 
-def _add_generators(net: Any, bus: Any, gen: Any, costs: Any) -> list[str]:
+def _add_generators(net: Any, bus: Any, gen: Any, costs: Any) -> tuple[str, ...]:
     gen = gen.assign(on=gen.status > 0, type=bus.type[gen.bus].to_numpy()).join(costs)
     _refuse("gen", gen.Vg, gen.on & (gen.type != _PQ) & (gen.Vg <= 0), "must be above 0")
     fixed, units = gen[gen.on & (gen.type == _PQ)], gen[~gen.on | (gen.type != _PQ)]
@@ -147,10 +146,9 @@ def _add_generators(net: Any, bus: Any, gen: Any, costs: Any) -> list[str]:
         cost_per_mwh=units.cost,
         has_cost_curve=units.has_curve,
     )
-    if fixed.empty:
-        return []
-    pp.create_sgens(net, fixed.bus.to_numpy(), fixed.Pg.to_numpy(), fixed.Qg.to_numpy())
-    return [f"Units on PQ buses are fixed injections, as in MATPOWER: at {listed(f'B{at}' for at in fixed.bus)}."]
+    if len(fixed):
+        pp.create_sgens(net, fixed.bus.to_numpy(), fixed.Pg.to_numpy(), fixed.Qg.to_numpy())
+    return note("Units on PQ buses are fixed injections, as in MATPOWER: at", (f"B{at}" for at in fixed.bus))
 
 
 def _costs(case: Case, gen: Any) -> Any:
@@ -248,18 +246,18 @@ def _add_two_ports(net: Any, rows: Any) -> None:
     )
 
 
-def _add_direct_current(net: Any, case: Case, bus: Any, classic: bool) -> list[str]:
+def _add_direct_current(net: Any, case: Case, bus: Any, classic: bool) -> tuple[str, ...]:
     present = [name for name, values in case.items() if values.size]
     if not classic and (dc_grid := next((name for name in _DC_GRID if name in present), None)):
         raise InputError(f"{dc_grid}: neither engine solves this DC grid; --classic leaves it out, as MATPOWER does")
     links = case.get("dcline", np.zeros((0, 0)))
     has_links = links.size > 0 and not (links[:, 2:3] <= 0).all()
     left_out = [f"mpc.{name}" for name in present if name not in _USED or (name == "dcline" and classic and has_links)]
-    notes = [f"Left out, as in MATPOWER's default power flow: {listed(left_out)}."] if left_out else []
-    return notes + (_add_links(net, _table(case, "dcline", bus)) if links.size and not classic else [])
+    notes = note("Left out, as in MATPOWER's default power flow:", left_out)
+    return notes + (_add_links(net, _table(case, "dcline", bus)) if links.size and not classic else ())
 
 
-def _add_links(net: Any, links: Any) -> list[str]:
+def _add_links(net: Any, links: Any) -> tuple[str, ...]:
     """MATPOWER takes Pf from the from bus and gives Pf less the loss to the other, whichever way the power flows.
 
     pandapower's p_mw is what the sending end takes, so a reversed link is given by the power at its to bus.

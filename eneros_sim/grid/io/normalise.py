@@ -1,5 +1,7 @@
 """Rewrites any pandapower net into the plain form that `Grid.net` promises, with the same power flow."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +11,8 @@ from pandapower.build_branch import _trafo_df_from_trafo3w
 from eneros_sim.errors import InputError
 from eneros_sim.grid.io.admittances import admittances, with_default_options
 from eneros_sim.grid.io.generators import gather_generators, share_voltage_setpoints
-from eneros_sim.grid.io.names import BRANCH_ENDS, listed, name_elements
 from eneros_sim.grid.io.net_tables import (
+    BRANCH_ENDS,
     BUS_COLUMNS,
     FIXED_INJECTIONS,
     ONLY_IN_PANDAPOWER,
@@ -19,6 +21,7 @@ from eneros_sim.grid.io.net_tables import (
     vetted,
 )
 from eneros_sim.grid.io.unused import unused_notes
+from eneros_sim.grid.notes import note
 from eneros_sim.grid.topology import components
 
 # An open coupler becomes a branch, so that it can be closed: it then drops this much voltage at the grid's whole load.
@@ -31,8 +34,8 @@ class Normalised(NamedTuple):
     net: Any
     bus_nodes: dict[str, int]
     stubs: tuple[tuple[int, int], ...]
-    unmodelled: list[str]
-    notes: list[str]
+    unmodelled: tuple[str, ...]
+    notes: tuple[str, ...]
 
 
 def normalise(source: Any, *, classic: bool) -> Normalised:
@@ -50,7 +53,7 @@ def normalise(source: Any, *, classic: bool) -> Normalised:
         raise InputError("the grid has no source: put an ext_grid or a gen in service")
     node = _nodes(net)
     _add_couplers(net, node)
-    name_elements(net)
+    _name_elements(net)
     bus_nodes = dict(zip(net.bus.name[own_buses], node[own_buses].tolist(), strict=True))
     _renumber(net, node)
     notes += share_voltage_setpoints(net)
@@ -70,7 +73,7 @@ def _append(net: Any, table: str, rows: Any) -> None:
     net[table] = pd.concat(parts).reindex(columns=columns)
 
 
-def _fold_loads(net: Any, classic: bool) -> list[str]:
+def _fold_loads(net: Any, classic: bool) -> tuple[str, ...]:
     loads = net.load.assign(
         p_mw=net.load.p_mw * net.load.scaling, q_mvar=net.load.q_mvar * net.load.scaling, scaling=1.0
     )
@@ -84,8 +87,8 @@ def _fold_loads(net: Any, classic: bool) -> list[str]:
     _append(net, "sgen", sources.assign(p_mw=-sources.p_mw, q_mvar=-sources.q_mvar))
     net.load = loads[~feeds_in].copy()
     changed = [f"load[{row}]" for row in loads.index[is_active & ~np.isclose(own, shared).all(axis=1)]]
-    text = "As in runpp, these take the voltage dependence that their node's loads share, and not their own"
-    return [f"{text}: {listed(changed)}."] if changed else []
+    text = "As in runpp, these take the voltage dependence that their node's loads share, and not their own:"
+    return note(text, changed)
 
 
 def _shared_dependence(net: Any, active: Any) -> Any:
@@ -109,11 +112,11 @@ def _mark_open_ends(net: Any) -> None:
                 net.line[flag] |= ~net.bus.in_service[net.line[end]].to_numpy()
 
 
-def _split_three_windings(net: Any) -> list[str]:
+def _split_three_windings(net: Any) -> tuple[str, ...]:
     """Each becomes pandapower's own equivalent: three transformers that meet at a new bus."""
     units = net.trafo3w
     if units.empty:
-        return []
+        return ()
     low, high = _STAR_BAND_PU
     stars = net.bus.loc[units.hv_bus].filter(["vn_kv", "geo"]).assign(in_service=True, min_vm_pu=low, max_vm_pu=high)
     _append(net, "bus", stars)
@@ -133,9 +136,7 @@ def _split_three_windings(net: Any) -> list[str]:
     for column in net.trafo.filter(regex="^leakage"):
         net.trafo[column] = net.trafo[column].fillna(0.5)
     net.trafo3w = units.iloc[:0]
-    return [
-        f"Three-winding transformers are three branches each, meeting at {listed(f'B{bus}' for bus in star_buses)}."
-    ]
+    return note("Three-winding transformers are three branches each, meeting at", (f"B{bus}" for bus in star_buses))
 
 
 def _bus_columns(net: Any) -> list[tuple[str, str]]:
@@ -186,6 +187,35 @@ def _add_couplers(net: Any, node: Any) -> None:
     net.switch = net.switch.iloc[:0]
 
 
+def _name_elements(net: Any) -> None:
+    """Fills the `name` columns. A branch whose `letter` column is set takes that letter."""
+    net.bus["name"] = [f"B{bus}" for bus in net.bus.index]
+    net.gen["name"] = _numbered(f"G{bus}" for bus in net.gen.bus)
+    net.load["name"] = _numbered(f"D{bus}" for bus in net.load.bus)
+    net.shunt["name"] = _numbered(f"C{bus}" for bus in net.shunt.bus)
+    names = iter(_numbered(name for table in BRANCH_ENDS for name in _branch_names(net, table)))
+    for table in BRANCH_ENDS:
+        net[table]["name"] = [next(names) for _ in net[table].index]
+
+
+def _branch_names(net: Any, table: str) -> list[str]:
+    rows = net[table]
+    starts, ends = (rows[column] for column in BRANCH_ENDS[table])
+    usual = "T" if table == "trafo" else "L"
+    letters = [letter if letter in ("T", "S") else usual for letter in rows.get("letter", [None] * len(rows))]
+    return [f"{letter}{start}-{end}" for letter, start, end in zip(letters, starts, ends, strict=True)]
+
+
+def _numbered(names: Iterable[str]) -> list[str]:
+    """The same names, with `#2` on the second of a kind, `#3` on the third and so on."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return unique
+
+
 def _renumber(net: Any, node: Any) -> None:
     for table, column in _bus_columns(net):
         net[table][column] = node[net[table][column]].to_numpy()
@@ -198,7 +228,7 @@ def _renumber(net: Any, node: Any) -> None:
         net[table] = net[table].reset_index(drop=True)
 
 
-def _open_stubs(net: Any, classic: bool) -> tuple[tuple[tuple[int, int], ...], list[str]]:
+def _open_stubs(net: Any, classic: bool) -> tuple[tuple[tuple[int, int], ...], tuple[str, ...]]:
     """Opens each branch that is open at one end. Under `classic` a shunt keeps what it drew from the other."""
     rows = pd.concat(
         pd.DataFrame({"name": net[table].name, "start": net[table][start], "end": net[table][end]}).join(
@@ -210,23 +240,19 @@ def _open_stubs(net: Any, classic: bool) -> tuple[tuple[tuple[int, int], ...], l
     stubs = np.flatnonzero(rows.in_service & (rows.open_start != rows.open_end))
     for table in ("line", "trafo"):
         net[table]["in_service"] &= ~(net[table].pop("open_start") | net[table].pop("open_end"))
-    if not len(stubs):
-        return (), []
     rows = rows.iloc[stubs]
-    if not classic:
-        return (), [
-            f"Open at one end in the file, and here at both, so drawing no charging current: {listed(rows.name)}."
-        ]
+    if rows.empty or not classic:
+        return (), note("Open at one end in the file, and here at both, so drawing no charging current:", rows.name)
     y_ff, y_ft, y_tf, y_tt = (column[stubs] for column in admittances(net)[:4])
     drawn_mva = np.conj(np.where(rows.open_end, y_ff - y_ft * y_tf / y_tt, y_tt - y_ft * y_tf / y_ff)) * net.sn_mva
     bus = np.where(rows.open_end, rows.start, rows.end).astype(np.int64)
     shunts = pd.DataFrame({"name": rows.name.to_numpy(), "bus": bus, "p_mw": drawn_mva.real, "q_mvar": drawn_mva.imag})
     _append(net, "shunt", shunts.assign(vn_kv=net.bus.vn_kv[bus].to_numpy(), step=1.0, max_step=1, in_service=True))
-    return tuple(zip(stubs.tolist(), rows.open_end.astype(int).tolist(), strict=True)), []
+    return tuple(zip(stubs.tolist(), rows.open_end.astype(int).tolist(), strict=True)), ()
 
 
-def _unmodelled(net: Any) -> list[str]:
+def _unmodelled(net: Any) -> tuple[str, ...]:
     found = [table for table in ONLY_IN_PANDAPOWER if len(net[table])]
     if net.load[VOLTAGE_DEPENDENCE].to_numpy().any():
         found.append("voltage-dependent load")
-    return found
+    return tuple(found)

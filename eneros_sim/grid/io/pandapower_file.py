@@ -3,15 +3,14 @@
 pandapower's own reader imports the modules and opens the paths that a file names, so it never sees the file.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pandapower import convert_format
 
-from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.io.files import MOST_COLUMNS, check_depth, check_rows, read_text, too_deep
+from eneros_sim.errors import InputError, errors_of, shown
+from eneros_sim.grid.io.files import MOST_COLUMNS, check_rows, parse_nested, read_text
 from eneros_sim.grid.io.net_tables import OBJECT_TABLES, POWER_FLOW_TABLES, empty_net, pandapower_errors
 
 _TABLES = (*POWER_FLOW_TABLES, "bus_geodata")
@@ -20,7 +19,7 @@ _TYPES = {"bool", "boolean", "float32", "float64", "int32", "int64", "uint32", "
 
 
 def read_pandapower(path: Path) -> Any:
-    fields = _net_fields(_parsed(read_text(path)))
+    fields = _net_fields(parse_nested(read_text(path), "JSON"))
     net = empty_net()
     for key in ("sn_mva", "f_hz", "version", "format_version", "user_pf_options"):
         net[key] = _plain(fields.get(key, net[key]))
@@ -38,21 +37,10 @@ def read_pandapower(path: Path) -> Any:
     return net
 
 
-def _parsed(text: str) -> Any:
-    try:
-        value = json.loads(text)
-    except RecursionError:
-        raise too_deep() from None
-    except ValueError as error:
-        raise InputError(f"is not valid JSON: {error}") from None
-    check_depth(value)
-    return value
-
-
 def _net_fields(document: Any) -> dict[str, Any]:
     is_net = isinstance(document, dict) and document.get("_class") == "pandapowerNet"
     fields = document.get("_object") if is_net else None
-    fields = _parsed(fields) if isinstance(fields, str) else fields
+    fields = parse_nested(fields, "JSON") if isinstance(fields, str) else fields
     if not isinstance(fields, dict) or "bus" not in fields:
         raise InputError("is not a pandapower net; save one with pandapower.to_json")
     return fields
@@ -60,11 +48,7 @@ def _net_fields(document: Any) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """A number that numpy held is stored in a wrapper."""
-    return (
-        value["_object"]
-        if isinstance(value, dict) and value.get("_module") == "numpy" and "_object" in value
-        else value
-    )
+    return value.get("_object", value) if isinstance(value, dict) and value.get("_module") == "numpy" else value
 
 
 def _is_frame(entry: Any) -> bool:
@@ -88,10 +72,8 @@ def _check_extent(table: str, content: Any) -> None:
 def _frame(table: str, entry: Any) -> Any:
     if not _is_frame(entry):
         raise InputError(f"{table}: is not a table (found {shown(entry)}); {_SAVE_AGAIN}")
-    try:
-        content = _parsed(entry["_object"])
-    except InputError as error:
-        raise InputError(f"{table}: {error}") from None
+    with errors_of(table):
+        content = parse_nested(entry["_object"], "JSON")
     _check_extent(table, content)
     try:
         if entry.get("orient") == "columns":

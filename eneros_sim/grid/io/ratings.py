@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.grid.io.names import BRANCH_ENDS
-from eneros_sim.grid.io.net_tables import numbers
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS, numbers
 
 # For "no limit", case files write 9,900 MVA or a row of nines.
 _PLACEHOLDER_MVA = 9900.0

@@ -6,13 +6,15 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
+
 from eneros_sim import shipped
-from eneros_sim.errors import InputError, shown, unknown
+from eneros_sim.errors import InputError, errors_of, first_problem, shown, unknown
 from eneros_sim.grid.defaults import check_order, check_stated_setpoints, with_open_limits, with_unit_defaults
-from eneros_sim.grid.io.files import errors_of
+from eneros_sim.grid.io.files import parse_nested, read_text
 from eneros_sim.grid.io.stored_tables import read_converted
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.operating_data import SUFFIX, OperatingData, operating_path, read_operating_data
+from eneros_sim.grid.operating_data import FORMAT, SUFFIX, OperatingData, operating_path
 from eneros_sim.grid.overlay import as_classic, with_operating_data
 
 GridSource = str | Path | Grid | Any  # the last is a pandapower net
@@ -41,7 +43,7 @@ def _shipped(name: str, classic: bool) -> ImportedGrid:
     path = shipped.GRIDS / f"{name}.json"
     filed = None if classic else read_converted(path, partial(_net_of, path))
     filed = filed or read_file(path, classic=classic)
-    return _completed(replace(filed, source=name), read_operating_data(operating_path(path)))
+    return _completed(replace(filed, source=name), _read_operating_data(operating_path(path)))
 
 
 @cache
@@ -75,7 +77,7 @@ def import_grid(source: GridSource, *, classic: bool = False) -> ImportedGrid:
     path = grid_path(source)
     beside = operating_path(path)
     with errors_of(beside):
-        data = read_operating_data(beside) if beside.is_file() else OperatingData()
+        data = _read_operating_data(beside) if beside.is_file() else OperatingData()
     with errors_of(path):
         filed = read_file(path, classic=classic)
     with errors_of(beside if beside.is_file() else path):
@@ -107,6 +109,16 @@ def read_file(path: Path, *, classic: bool) -> Grid:
     net, notes = matpower_net((read_m if path.suffix.lower() == ".m" else read_mat)(path), classic=classic)
     grid = convert(net, path.stem, classic=classic)
     return replace(grid, notes=(*notes, *grid.notes))
+
+
+def _read_operating_data(path: Path) -> OperatingData:
+    fields = parse_nested(read_text(path), "TOML")
+    if isinstance(version := fields.get("format", FORMAT), int) and version > FORMAT:
+        raise InputError(f"format: {shown(version)} is newer than this version reads ({FORMAT}); upgrade eneros-sim")
+    try:
+        return OperatingData.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(" ".join(first_problem(error).splitlines())) from None
 
 
 def _completed(filed: Grid, data: OperatingData) -> ImportedGrid:

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eneros_sim.grid.io.costs import cost_segments
-from eneros_sim.grid.io.generators import is_further_unit
-from eneros_sim.grid.io.names import listed
+from eneros_sim.grid.io.generators import cost_segments, is_further_unit
 from eneros_sim.grid.io.net_tables import BUS_COLUMNS, OBJECT_TABLES, SWITCHABLE
+from eneros_sim.grid.notes import note
 
 
-def unused_notes(source: Any, net: Any, *, classic: bool) -> list[str]:
+def unused_notes(source: Any, net: Any, *, classic: bool) -> tuple[str, ...]:
     """`net` is the vetted copy of `source`. Only rows in service count."""
     found = _in_power_flow(net) | ({} if classic else _in_dispatch(source, net))
     named = {
@@ -21,13 +20,13 @@ def unused_notes(source: Any, net: Any, *, classic: bool) -> list[str]:
     named["Left out, since they are out of service and their values cannot be used"] = [
         f"{table}[{row}]" for table in SWITCHABLE for row in source[table].index.difference(net[table].index)
     ]
-    notes = [f"{text}: {listed(rows)}." for text, rows in named.items() if rows]
+    notes = [line for text, rows in named.items() for line in note(f"{text}:", rows)]
     for table, kind in OBJECT_TABLES.items():
         if table in source and (count := (_numbers(source[table], "in_service") != 0).sum()):
             notes.append(f"{kind} do not run, as in a plain runpp: the net has {count} in service.")
     if source.get("user_pf_options"):
         notes.append("The net's user_pf_options are not used: its model is that of runpp's defaults.")
-    return notes
+    return tuple(notes)
 
 
 def _in_power_flow(net: Any) -> dict[str, dict[str, Any]]:
