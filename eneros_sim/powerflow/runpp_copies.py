@@ -11,6 +11,7 @@ from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.io.net_tables import BRANCH_ENDS, BUS_COLUMNS, VOLTAGE_DEPENDENCE
 from eneros_sim.grid.model import Grid
 
+# The rest are runpp's defaults, as in the model that `grid.io.admittances` takes from it.
 _OPTIONS = {"max_iteration": 15, "numba": False, "lightsim2grid": False, "use_umfpack": False}
 
 

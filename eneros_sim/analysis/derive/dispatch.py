@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eneros_sim.analysis.derive.program import Cut, Movable, Program
+from eneros_sim.analysis.derive.program import Cut, Movable, SuccessiveLp
 from eneros_sim.analysis.outages import screen_outages
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Bools, Floats, Ints
@@ -41,7 +41,7 @@ def _with_setpoints(grid: Grid, setpoint_mw: Floats, setpoint_vm_pu: Floats) -> 
     return replace(grid, generators=replace(grid.generators, setpoint_mw=setpoint_mw, setpoint_vm_pu=setpoint_vm_pu))
 
 
-def balanced(grid: Grid, movable: Movable, slack: Bools) -> Grid:
+def balanced(grid: Grid, movable: Movable) -> Grid:
     """The file's slack takes up each island's difference as far as it can, and the others the rest by their room."""
     screener, state, units = Screener(grid), State.initial(grid), grid.generators
     state.setpoint_mw = np.where(units.stiff, units.setpoint_mw, units.setpoint_mw.clip(units.min_mw, units.max_mw))
@@ -57,9 +57,9 @@ def balanced(grid: Grid, movable: Movable, slack: Bools) -> Grid:
             running = units.closed & inside[units.bus]
             if not (running & units.stiff).any():
                 lack_mw = _lack_mw(grid, present, inside, running)
-                for group in (slack, ~slack):
+                for group in (movable.slack, ~movable.slack):
                     lack_mw -= _share(grid, state.setpoint_mw, running & movable.mw & group, lack_mw)
-    return _with_setpoints(grid, state.setpoint_mw, state.setpoint_vm_pu)
+    return _with_setpoints(grid, state.setpoint_mw.copy(), units.setpoint_vm_pu)
 
 
 def _lack_mw(grid: Grid, present: Screen, inside: Bools, running: Bools) -> float:
@@ -82,26 +82,26 @@ def _share(grid: Grid, setpoint_mw: Floats, group: Bools, lack_mw: float) -> flo
     return float(share * room_mw.sum())
 
 
-def redispatched(grid: Grid, movable: Movable, slack: Bools, cuts: Sequence[Cut] = ()) -> Grid:
-    setpoint_mw, setpoint_vm_pu = Program(grid, present_of(grid), movable).solve(cuts)
-    return balanced(_with_setpoints(grid, setpoint_mw, setpoint_vm_pu), movable, slack)
+def redispatched(grid: Grid, movable: Movable, cuts: Sequence[Cut] = ()) -> Grid:
+    setpoint_mw, setpoint_vm_pu = SuccessiveLp(grid, present_of(grid), movable).solve(cuts)
+    return balanced(_with_setpoints(grid, setpoint_mw, setpoint_vm_pu), movable)
 
 
-def within_limits(grid: Grid, movable: Movable, slack: Bools) -> Grid:
+def within_limits(grid: Grid, movable: Movable) -> Grid:
     """The balanced grid, with its set-points moved only if it then breaks a limit."""
-    best = balanced(grid, movable, slack)
+    best = balanced(grid, movable)
     severity_points = present_of(best).severity_points
     for _ in range(2):
         if not severity_points:
             break
-        moved = redispatched(best, movable, slack)
+        moved = redispatched(best, movable)
         if (moved_points := present_of(moved).severity_points) >= severity_points:
             break
         best, severity_points = moved, moved_points
     return best
 
 
-def secured(grid: Grid, movable: Movable, slack: Bools) -> tuple[Grid, Security]:
+def secured(grid: Grid, movable: Movable) -> tuple[Grid, Security]:
     """Of a few rounds that each add the limits which outages broke, the one with the fewest insecure outages."""
     best, security = grid, security_of(grid)
     if len(grid.buses) > MOST_BUSES_TO_SECURE or grid.unmodelled or not (movable.mw.any() or movable.vm_pu.any()):
@@ -112,7 +112,7 @@ def secured(grid: Grid, movable: Movable, slack: Bools) -> tuple[Grid, Security]
         if not latest.cuts:
             break
         cuts += latest.cuts
-        grid = redispatched(grid, movable, slack, cuts)
+        grid = redispatched(grid, movable, cuts)
         if not (present := present_of(grid)).solved:
             break
         latest = security_of(grid)

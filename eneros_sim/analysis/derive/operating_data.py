@@ -13,7 +13,7 @@ from eneros_sim.grid.defaults import filled, with_bands, with_ratings
 from eneros_sim.grid.io.sources import ImportedGrid
 from eneros_sim.grid.model import Grid
 from eneros_sim.grid.notes import note_on
-from eneros_sim.grid.operating_data import GeneratorData
+from eneros_sim.grid.operating_data import is_stated
 from eneros_sim.grid.topology import base_islands
 from eneros_sim.physics.limits import SECURE_POINTS
 
@@ -26,18 +26,16 @@ LEAST_RATING_SHARE = 0.5
 
 def derive(imported: ImportedGrid) -> Grid:
     grid, given, data = imported
-    stated = [data.generators.get(name, GeneratorData()) for name in grid.generators.names]
-    movable = Movable(
-        np.array([unit.setpoint_mw is None for unit in stated]),
-        np.array([unit.setpoint_vm_pu is None for unit in stated]),
+    fixed_mw, fixed_vm_pu = (
+        is_stated(data.generators, grid.generators.names, field) for field in ("setpoint_mw", "setpoint_vm_pu")
     )
-    slack = given.generators.stiff
+    movable = Movable(~fixed_mw, ~fixed_vm_pu, slack=given.generators.stiff)
     if data.radial is None and _is_feeder(grid):
         grid = _noted(
             replace(grid, radial=True), "Radial: stiff infeeds supply it with no loop, and none may be closed."
         )
     if movable.mw.any() or movable.vm_pu.any():
-        grid = within_limits(grid, movable, slack)
+        grid = within_limits(grid, movable)
     if not present_of(grid).solved:
         return _noted(
             imported.grid, "No dispatch was found at which the power flow has a solution, so no limit was derived."
@@ -45,7 +43,7 @@ def derive(imported: ImportedGrid) -> Grid:
     grid = _with_reactive_limits(_with_bands(grid, imported), given)
     unrated = np.isinf(grid.branches.rating_mva)
     if data.unsecurable is None:
-        grid, security = secured(grid, movable, slack)
+        grid, security = secured(grid, movable)
         grid = _without_unsecurable(_with_ratings(grid, given, unrated, security.worst_mva), security)
     elif unrated.any():
         grid = _with_ratings(grid, given, unrated, security_of(grid).worst_mva)

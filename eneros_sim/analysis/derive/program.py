@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
+from eneros_sim.analysis.linear import LinearProgram
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Bools, Complexes, Floats
 from eneros_sim.grid.model import Grid
@@ -34,22 +34,25 @@ class Cut(NamedTuple):
 
 
 class Movable(NamedTuple):
-    mw: Bools  # [generator]
+    """By generator: the set-points that the operating data leave open."""
+
+    mw: Bools
     vm_pu: Bools
+    slack: Bools  # the file's slacks, which are the first to take up an imbalance
 
 
 def _diagonal(values: Any) -> Any:
     return sparse.diags_array(values, format="csr")
 
 
-class Program:
+class SuccessiveLp:
     """The unknowns of a step are the changes of angle and voltage by bus, of MW by unit, and the Mvar of each unit."""
 
     def __init__(self, grid: Grid, present: Screen, movable: Movable) -> None:
         branches, units, flows = grid.branches, grid.generators, present.flows()
         self.grid, self.live = grid, flows.island != DEAD
         self.running = units.closed & self.live[units.bus]
-        self.movable = Movable(self.running & (movable.mw | units.stiff), self.running & movable.vm_pu)
+        self.moves_mw, self.moves_vm_pu = self.running & (movable.mw | units.stiff), self.running & movable.vm_pu
         each_bus = sparse.eye_array(len(grid.buses), format="csr")
         self.closed = branches.closed & self.live[branches.from_bus]
         start, end, self.at_bus = each_bus[branches.from_bus], each_bus[branches.to_bus], each_bus[units.bus].T
@@ -79,7 +82,7 @@ class Program:
         units = self.grid.generators
         return (
             np.where(self.running, self.mw, units.setpoint_mw),
-            np.where(self.movable.vm_pu, np.abs(self.voltage_pu)[units.bus], units.setpoint_vm_pu),
+            np.where(self.moves_vm_pu, np.abs(self.voltage_pu)[units.bus], units.setpoint_vm_pu),
         )
 
     def _power(self, incidence: Any, admittance: Any) -> tuple[Complexes, Any]:
@@ -102,58 +105,37 @@ class Program:
     def _step(self, cuts: Sequence[Cut], reach: float) -> float:
         """Takes one step, no longer than `reach` times the first, and returns its length in per unit."""
         buses, units = len(self.grid.buses), len(self.grid.generators)
-        balance, lack = self._balance()
-        present, room = self._present_limits()
-        outage, outage_room = self._outage_limits(cuts)
-        limits = sparse.vstack([present, outage], format="csr")
-        lower, upper = self._bounds(reach)
         # A change that costs is split into a rise and a fall.
         priced = np.concatenate([buses + np.unique(self.grid.generators.bus), 2 * buses + np.arange(units)])
-        cost = np.zeros(len(lower))
-        cost[priced] = np.where(priced < 2 * buses, 2.0, 10 / self.load_mw)
-        fall_bounds = np.maximum(-upper[priced], 0), np.maximum(-lower[priced], 0)
-        lower[priced], upper[priced] = np.maximum(lower[priced], 0), np.maximum(upper[priced], 0)
+        lower, upper = self._bounds(reach)
+        cost, least = np.zeros(len(lower)), np.full(len(lower), -np.inf)
+        cost[priced], least[priced] = np.where(priced < 2 * buses, 2.0, 10 / self.load_mw), 0.0
+        program = LinearProgram()
+        rise = program.variables(cost, *np.maximum([lower, upper], least))
+        fall = program.variables(cost[priced], *np.maximum([-upper[priced], -lower[priced]], 0))
 
-        rows, equations = limits.shape[0], balance.shape[0]
-        past, off = -sparse.eye_array(rows), sparse.eye_array(equations)
-        past_cost = np.where(np.arange(rows) < len(room), _COST_OF_PRESENT_POINT, _COST_OF_OUTAGE_POINT)
-        matrix = sparse.block_array(
-            [
-                [limits, -limits[:, priced], past, past, None, None],
-                [balance, -balance[:, priced], None, None, off, -off],
-            ],
-            format="csr",
-        )
-        unbounded = np.full(rows + 2 * equations, np.inf)
-        result = linprog(
-            np.r_[
-                cost,
-                cost[priced],
-                [_COST_OF_MARGIN] * rows,
-                past_cost,
-                [_COST_OF_IMBALANCE / self.load_mw] * 2 * equations,
-            ],
-            A_ub=matrix[:rows],
-            b_ub=np.concatenate([room, outage_room]) - _MARGIN_POINTS,
-            A_eq=matrix[rows:],
-            b_eq=lack,
-            bounds=np.c_[
-                np.r_[lower, fall_bounds[0], np.zeros(rows + len(unbounded))],
-                np.r_[upper, fall_bounds[1], [_MARGIN_POINTS] * rows, unbounded],
-            ],
-            method="highs-ipm",
-        )
-        if not result.success:
+        (present, room), (outage, outage_room) = self._present_limits(), self._outage_limits(cuts)
+        limits = sparse.vstack([present, outage], format="csr")
+        past_cost = np.repeat([_COST_OF_PRESENT_POINT, _COST_OF_OUTAGE_POINT], [len(room), len(outage_room)])
+        excess = np.c_[
+            program.variables(np.full(len(past_cost), _COST_OF_MARGIN), high=_MARGIN_POINTS),
+            program.variables(past_cost),
+        ]
+        high = np.concatenate([room, outage_room]) - _MARGIN_POINTS
+        program.constrain((rise, limits), (fall, -limits[:, priced]), (excess, -1), high=high)
+
+        balance, lack = self._balance()
+        imbalance = program.variables(np.full((2, len(lack)), _COST_OF_IMBALANCE / self.load_mw))
+        program.constrain((rise, balance), (fall, -balance[:, priced]), (imbalance.T, [1, -1]), low=lack, high=lack)
+
+        if (solution := program.solve_with_duals(method="highs-ipm")) is None:
             return 0.0
-        change = result.x[: len(lower)]
-        change[priced] -= result.x[len(lower) : len(lower) + len(priced)]
-        magnitude, angle = (
-            np.abs(self.voltage_pu) + change[buses : 2 * buses],
-            np.angle(self.voltage_pu) + change[:buses],
-        )
-        self.voltage_pu = magnitude * np.exp(1j * angle)
-        self.mw = self.mw + change[2 * buses : 2 * buses + units]
-        return float(np.abs(change[: 2 * buses]).max())
+        change = solution[0][rise]
+        change[priced] -= solution[0][fall]
+        turn, growth_pu, change_mw, _ = np.split(change, [buses, 2 * buses, 2 * buses + units])
+        self.voltage_pu = (np.abs(self.voltage_pu) + growth_pu) * np.exp(1j * (np.angle(self.voltage_pu) + turn))
+        self.mw = self.mw + change_mw
+        return float(np.abs([turn, growth_pu]).max())
 
     def _balance(self) -> tuple[Any, Floats]:
         """The units of each live bus give what leaves it."""
@@ -197,30 +179,20 @@ class Program:
                 weights[row, column] = weight
         return weights.tocsr() @ slopes, np.array([cut.bound for cut in cuts]) - weights.tocsr() @ values
 
-    def _bounds(self, reach: float) -> tuple[Floats, Floats]:
+    def _bounds(self, reach: float) -> Floats:
+        """[lower or upper, unknown]"""
         units, vm_pu = self.grid.generators, np.abs(self.voltage_pu)
         angle = np.where(self.live & ~self.is_reference, np.inf, 0.0)
         rise_pu = np.where(self.live, _FIRST_STEP_PU * reach, 0.0)
         rise_pu[self.live & ~np.isin(np.arange(len(vm_pu)), units.bus[self.running])] = _FIRST_STEP_PU
         fall_pu = np.minimum(rise_pu, vm_pu / 2)
-        held = self.running & ~self.movable.vm_pu
+        held = self.running & ~self.moves_vm_pu
         rise_pu[units.bus[held]] = units.setpoint_vm_pu[held] - vm_pu[units.bus[held]]
         fall_pu[units.bus[held]] = -rise_pu[units.bus[held]]
 
         reach_mw = reach * (units.max_mw - units.min_mw)
         low_mw, high_mw = ((self.mw + sign * reach_mw).clip(units.min_mw, units.max_mw) - self.mw for sign in (-1, 1))
-        lower, upper = (
-            np.concatenate(
-                [
-                    sign * angle,
-                    sign * voltage,
-                    np.where(self.movable.mw, np.where(units.stiff, sign * np.inf, mw), 0.0),
-                    np.where(self.running, np.where(units.stiff, sign * np.inf, mvar), 0.0),
-                ]
-            )
-            for sign, voltage, mw, mvar in (
-                (-1, fall_pu, low_mw, units.min_mvar),
-                (1, rise_pu, high_mw, units.max_mvar),
-            )
-        )
-        return lower, upper
+        unbounded = [[-np.inf], [np.inf]]
+        mw = np.where(self.moves_mw, np.where(units.stiff, unbounded, [low_mw, high_mw]), 0.0)
+        mvar = np.where(self.running, np.where(units.stiff, unbounded, [units.min_mvar, units.max_mvar]), 0.0)
+        return np.hstack([[-angle, angle], [-fall_pu, rise_pu], mw, mvar])
