@@ -101,7 +101,7 @@ def test_a_dc_line_carries_what_matpower_s_two_dummy_units_would(write, small_ca
     expected, _ = runpf(case, ppoption(VERBOSE=0, OUT_ALL=0))
     write("small.operating.toml", "[generators]\nG1.stiff = true")
     flows = present_of(
-        import_grid(write("small.m", with_links(small_case, (5, 20, 1, sent_mw, 1.01, 1, 2, 0.05))))
+        import_grid(write("small.m", with_links(small_case, (5, 20, 1, sent_mw, 1.01, 1, 2, 0.05)))).grid
     ).flows()
     assert flows.branch_mw == pytest.approx(expected["branch"][:, 13], abs=1e-4)
 
