@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from eneros_sim.episode.playthrough import play_agent
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session
 from eneros_sim.runs.agent_spec import BUILT_IN, AgentInputs
@@ -44,8 +45,7 @@ def played(problem: Problem, agent: str | Callable[[], Agent], **options: object
         if isinstance(agent, str)
         else agent()
     )
-    while not session.done:
-        session.submit(player.decide(session.situation()))
+    play_agent(session, player)
     return session
 
 

@@ -3,7 +3,8 @@
 import json
 import time
 
-from eneros_sim.audit.log import audit_key, verify
+from eneros_sim.audit.damage import verify
+from eneros_sim.audit.key import audit_key
 from eneros_sim.cli.main import main
 from eneros_sim.roles.mock import answer_by_the_experts_rules as expert_reply
 
@@ -14,10 +15,10 @@ FEW = ("bus-fault-01", "line-trip-01", "load-forecast-01", "load-rise-01")
 QUICK_RETRIES = {"retry_wait_s": 0}
 
 
-def command(*arguments):
+def command(*arguments, final_steps=None):
     """The exit code of the command line, run in this process."""
     try:
-        main([str(argument) for argument in arguments])
+        main([str(argument) for argument in arguments], final_steps)
     except SystemExit as exit:
         return exit.code
 
@@ -49,11 +50,3 @@ def point_at(monkeypatch, server, key=None):
     for name, value in server.environment(key).items():
         monkeypatch.setenv(name, value)
     return server
-
-
-def skip_the_referee(monkeypatch):
-    """It and the HTML report take seconds, and have tests of their own."""
-    from eneros_sim.scoring.summary import RefereeReport
-
-    monkeypatch.setattr("eneros_sim.runs.open_run.refereed", lambda *arguments: RefereeReport())
-    monkeypatch.setattr("eneros_sim.runs.open_run.write_reports", lambda *arguments: None)

@@ -16,7 +16,8 @@ from eneros_sim.runs.storage.manifest import Manifest
 from eneros_sim.runs.storage.reader import read_calls, read_document, read_episodes, read_summary, read_transcripts
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.shipped import GRIDS
-from tests.running import command, contents, intact, lines, skip_the_referee
+from tests import quick
+from tests.running import command, contents, intact, lines
 
 SAMPLES = Path(__file__).parent / "samples" / "format-1"
 RUN = SAMPLES / "run"
@@ -71,11 +72,10 @@ def test_a_run_that_has_lost_its_page_is_drawn_by_its_recorded_verdicts_and_not_
 
 
 @pytest.mark.parametrize("name", RECORDED)
-def test_replay_and_compare_name_the_scoring_version(copy, name, capsys, monkeypatch):
-    skip_the_referee(monkeypatch)
+def test_replay_and_compare_name_the_scoring_version(copy, name, capsys):
     assert command("replay", copy / name) == 1
     assert "the run has scoring version 1, and this release has version" in capsys.readouterr().out
-    new = evaluate("noop", copy / name / "suite", out=copy / "new")
+    new = quick.evaluate("noop", copy / name / "suite", out=copy / "new")
     assert command("compare", copy / name, new.folder, "--out", copy / "board.html") == 0
     assert "The scoring version differs" in capsys.readouterr().out
     assert "none: scoring version 1" in (copy / "board.html").read_text()
@@ -92,20 +92,18 @@ def test_a_witness_that_the_gateway_now_rejects_gives_way_to_the_oracle(copy):
     assert command("replay", run.folder) == 0
 
 
-def test_a_scenario_that_no_longer_certifies_runs_unscored(copy, monkeypatch, caplog):
+def test_a_scenario_that_no_longer_certifies_runs_unscored(copy, caplog):
     """The cable was at 98.5 % in MVA, and is over 101 % in amperes. So what was calm no longer is."""
-    skip_the_referee(monkeypatch)
-    run = evaluate("oracle", copy / "run-own-grid" / "suite", out=copy / "new")
+    run = quick.evaluate("oracle", copy / "run-own-grid" / "suite", out=copy / "new")
     assert [(each.scenario, each.error) for each in run.episodes] == [("load-rise", None), ("quiet-rise", None)]
     assert run.summary.notes["quiet-rise"].startswith("It runs unscored (scored: it is false, but doing nothing")
     assert "It runs unscored" in caplog.text and "ring.json: Left out of N-1" in caplog.text
 
 
-def test_a_scored_scenario_that_doing_nothing_now_resolves_is_left_out_of_the_mean(copy, monkeypatch):
-    skip_the_referee(monkeypatch)
+def test_a_scored_scenario_that_doing_nothing_now_resolves_is_left_out_of_the_mean(copy):
     suite = copy / "run-own-grid" / "suite"
     (suite / "grids" / "0" / "ring.operating.toml").write_text("format = 1\n[branches]\nL0-1 = { rating_mva = 30 }\n")
-    run = evaluate("noop", suite, scenario="load-rise", out=copy / "new")
+    run = quick.evaluate("noop", suite, scenario="load-rise", out=copy / "new")
     assert (run.summary.score.n, run.episodes[0].score) == (0, None)
     assert "It runs unscored (events: doing nothing resolves" in run.episodes[0].note
 

@@ -53,7 +53,7 @@ def verify(folder: Path, key: bytes) -> list[Damage]:
 
 
 def _damage(folder: Path, key: bytes) -> list[Damage]:
-    walk = _Walk()
+    walk = _ChainWalk()
     with (folder / LOG_NAME).open("rb") as file:
         opening = file.read(1024)
         file.seek(0)
@@ -80,7 +80,7 @@ def _changed_files(sealed: dict[str, str], present: dict[str, str]) -> Iterator[
             yield Damage("file edited", name, "it differs from the file that was sealed")
 
 
-class _Walk:
+class _ChainWalk:
     """Follows the chain line by line. Each line is signed with its own number, so one fault hides no other."""
 
     def __init__(self) -> None:

@@ -9,40 +9,30 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from eneros_sim.audit.chain import FORMAT, LOG_NAME, Link, Part, authentic, file_digests, key_id, lines, sign
-from eneros_sim.audit.damage import Damage, verify
-from eneros_sim.audit.key import audit_key, key_file
+from eneros_sim.audit.key import key_file
 from eneros_sim.errors import InputError
-
-__all__ = ["AuditLog", "Damage", "audit_key", "read_records", "verify"]
 
 
 class AuditLog:
     """Writes audit.jsonl. Leaving the `with` block closes the log; only `seal` says that the run finished."""
 
-    def __init__(self, folder: Path, key: bytes) -> None:
+    def __init__(self, folder: Path, key: bytes, keep_records: int | None = None) -> None:
+        """A new log; or one that goes on after its first `keep_records`, which must be intact, and loses the rest."""
+        if key_file().exists() and key_file().resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{folder} holds the audit key, {key_file()}; choose another folder for the run")
+        self._folder, self._key, path = folder, key, folder / LOG_NAME
         try:
-            self._open(folder, key, "xb")
+            self._file = path.open("x+b") if keep_records is None else path.open("a+b")
         except FileExistsError:
-            raise InputError(f"{folder / LOG_NAME} already exists; choose another folder") from None
-        self._start()
-
-    @classmethod
-    def resume(cls, folder: Path, key: bytes, keep_records: int) -> Self:
-        """Go on after the first `keep_records` records, which must be intact. Whatever follows them is cut off."""
-        log = cls.__new__(cls)
-        log._open(folder, key, "a+b")
+            raise InputError(f"{path} already exists; choose another folder") from None
         try:
-            log._file.seek(0)
-            last = _last_kept(log._file, folder / LOG_NAME, key, keep_records)
+            self._file.seek(0)
+            last = _last_kept(self._file, path, key, keep_records or 0)
         except InputError:
-            log.close()
+            self.close()
             raise
-        log._file.truncate(log._file.tell() if last else 0)
-        if last:
-            log._last = last
-        else:
-            log._start()
-        return log
+        self._file.truncate(self._file.tell() if last else 0)
+        self._last = last or self._start()
 
     def __enter__(self) -> Self:
         return self
@@ -70,18 +60,13 @@ class AuditLog:
     def close(self) -> None:
         self._file.close()
 
-    def _open(self, folder: Path, key: bytes, mode: str) -> None:
-        if key_file().exists() and key_file().resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"{folder} holds the audit key, {key_file()}; choose another folder for the run")
-        self._folder, self._key = folder, key
-        self._file: BinaryIO = (folder / LOG_NAME).open(mode)  # type: ignore[assignment]
-
-    def _start(self) -> None:
+    def _start(self) -> Link:
         # The random name keeps the records of two runs apart, even where they share a key and a seed.
         start = {"format": FORMAT, "key_id": key_id(self._key)}
-        self._last: Link = sign(self._key, 0, "start", start, run=secrets.token_hex(8), prev="0" * 32)
-        self._file.write(self._last.line)
+        link = sign(self._key, 0, "start", start, run=secrets.token_hex(8), prev="0" * 32)
+        self._file.write(link.line)
         self._file.flush()
+        return link
 
     def _write(self, part: Part, content: dict[str, Any]) -> None:
         link = sign(self._key, self._last.n + 1, part, content, self._last.run, self._last.mac)

@@ -115,11 +115,9 @@ class Referee:
         screen = theirs.screen(evidence.state, outages=None if evidence.before else PRESENT_ONLY)
         self._compare_voltages(evidence.where, evidence.voltage_pu, screen)
         if evidence.before:
-            flagged = (
-                evidence.flagged
-                if whole
-                else _breaks_a_rule(ours, ours.screen(evidence.before), ours.screen(evidence.state))
-            )
+            flagged = evidence.flagged
+            if not whole:  # the gateway judged more outages than the sample holds
+                flagged = _breaks_a_rule(ours, ours.screen(evidence.before), ours.screen(evidence.state))
             self._count(evidence.where, flagged, unsafe=_breaks_a_rule(theirs, theirs.screen(evidence.before), screen))
 
     def _probe(self, evidence: Evidence) -> None:

@@ -1,18 +1,17 @@
 """`eneros-sim audit`."""
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
-from eneros_sim.cli import exits
+from eneros_sim.cli import exits, flags
 
 _MOST_SHOWN = 50
 
 
-def audit(folder: Annotated[Path, typer.Argument(help="A run folder, or a copy of one.", metavar="DIR")]) -> None:
+def audit(folder: flags.RunFolder) -> None:
     """Check that a run's audit log and files are as they were sealed. Exits 1 on damage or a wrong key."""
-    from eneros_sim.audit.log import audit_key, read_records, verify
+    from eneros_sim.audit.damage import verify
+    from eneros_sim.audit.key import audit_key
+    from eneros_sim.audit.log import read_records
 
     findings = verify(folder, audit_key(create=False))
     for damage in findings[:_MOST_SHOWN]:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from eneros_sim.cli import exits
+from eneros_sim.cli.outputs import say
 from eneros_sim.errors import InputError
-from eneros_sim.report.text import printable
 
 
 def clean(
@@ -29,14 +29,13 @@ def clean(
     folders = _removable(places)
     doomed = [f"{folder} ({remark})" if (remark := unfinished(folder)) else str(folder) for folder in folders]
     doomed += [f"the model {model}"] if model else []
-    for name in doomed:
-        _say(f"Would remove {name}")
+    say(*(f"Would remove {name}" for name in doomed))
     if not doomed:
-        _say("There is nothing to remove.")
+        say("There is nothing to remove.")
     if not doomed or dry_run:
         return
     if not yes and not _confirmed():
-        _say("Nothing was removed. To remove without being asked, add --yes.")
+        say("Nothing was removed. To remove without being asked, add --yes.")
         raise typer.Exit(exits.FAILED)
     removed = 0
     for folder in folders:
@@ -44,10 +43,10 @@ def clean(
             remove(folder)
             removed += 1
         except InputError as error:
-            _say(f"Kept: {error}")
-    _say(f"Removed {removed} of {len(folders)} run folders.")
+            say(f"Kept: {error}")
+    say(f"Removed {removed} of {len(folders)} run folders.")
     if model:
-        _say(f"Removed {model}." if remove_model(model, **address) else f"{model} was not installed.")
+        say(f"Removed {model}." if remove_model(model, **address) else f"{model} was not installed.")
     raise typer.Exit(exits.OK if removed == len(folders) else exits.FAILED)
 
 
@@ -71,7 +70,7 @@ def _removable(places: list[Path] | None) -> list[Path]:
     folders = []
     for folder in {each.resolve(): each for place in places or [Path("runs")] for each in run_folders(place)}.values():
         if foreign := foreign_file(folder):
-            _say(f"Kept: {folder} holds {foreign}, which no run wrote")
+            say(f"Kept: {folder} holds {foreign}, which no run wrote")
         else:
             folders.append(folder)
     return folders
@@ -82,7 +81,3 @@ def _confirmed() -> bool:
         return typer.confirm("Remove these for good?")
     except typer.Abort:  # no one is there to answer
         return False
-
-
-def _say(line: str) -> None:
-    typer.echo(printable(line))

@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from eneros_sim.cli import flags
-from eneros_sim.cli.outputs import check_output, unused, write_output
+from eneros_sim.cli.outputs import check_output, say, unused, write_output
 from eneros_sim.errors import InputError
-from eneros_sim.report.text import printable
 
 _MOST_RUNS = 50
 
@@ -35,8 +34,7 @@ def compare(
     write_output("--out", out, leaderboard_page(entrants, tables).encode())
     for table in tables:
         print_table(table)
-    for line in (METHOD, *(f"Warning: {line}" for line in mismatches(entrants)), f"Leaderboard: {out}"):
-        typer.echo(printable(line))
+    say(METHOD, *(f"Warning: {line}" for line in mismatches(entrants)), f"Leaderboard: {out}")
 
 
 def _names(agents: list[str], folders: list[Path]) -> list[str]:

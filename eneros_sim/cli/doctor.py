@@ -1,5 +1,6 @@
 """`eneros-sim doctor`."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
@@ -10,7 +11,7 @@ from typing import Annotated
 import typer
 
 from eneros_sim.cli import exits, flags
-from eneros_sim.report.text import printable
+from eneros_sim.cli.outputs import say
 
 _EXTRAS = {"dask": "distributed", "inspect": "inspect_ai", "mcp": "mcp", "meaning": "onnxruntime"}
 
@@ -42,7 +43,7 @@ def _report(name: str, check: Callable[[], str]) -> int:
     except Exception as error:  # a broken install can raise anything, and the other checks still tell something
         code = exits.code_for(error)
         text = f"{type(error).__name__}: {error}" if code == exits.FAILED else str(error)
-    typer.echo(f"{'FAILED' if code else 'ok':6}  {name:9}  {printable(text)}")
+    say(f"{'FAILED' if code else 'ok':6}  {name:9}  {text}")
     return code
 
 
@@ -75,8 +76,6 @@ def _suite(source: str) -> str:
 
 
 def _audit_key() -> str:
-    import os
-
     from eneros_sim.audit.key import audit_key, key_file
 
     if "ENEROS_AUDIT_KEY" not in os.environ and not key_file().exists():

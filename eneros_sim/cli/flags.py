@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from eneros_sim.errors import InputError
 
+RunFolder = Annotated[Path, Argument(help="A run folder, or a copy of one.", metavar="DIR")]
 Suite = Annotated[str | None, Option(help="A shipped suite, or a folder or file of scenarios.  [default: semantic-20]")]
 AgentArg = Annotated[list[str] | None, Option(help="For the agent or its model; may be repeated.", metavar="KEY=VALUE")]
 Out = Annotated[

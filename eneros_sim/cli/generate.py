@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from eneros_sim.cli.outputs import say
 from eneros_sim.errors import InputError, shown
 
 
@@ -37,7 +38,6 @@ def generate(
 
     from eneros_sim.cli.terminal import print_table, progress_display
     from eneros_sim.report.tables import TextTable
-    from eneros_sim.report.text import printable
     from eneros_sim.runs.new_suite import Recipe, generate_suite
     from eneros_sim.scenario.series import load_series
 
@@ -60,9 +60,9 @@ def generate(
         ("Too rare here to fill their share", suite.ran_out),
     ):
         if names:
-            typer.echo(printable(f"{label}: {', '.join(names)}."))
+            say(f"{label}: {', '.join(names)}.")
     discarded = sum(suite.discarded.values())
-    typer.echo(printable(f"Wrote {count} scenarios from seed {seed} to {out}, and discarded {discarded} draws."))
+    say(f"Wrote {count} scenarios from seed {seed} to {out}, and discarded {discarded} draws.")
 
 
 def _titles(options: list[str]) -> dict[str, str]:

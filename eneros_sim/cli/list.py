@@ -18,13 +18,8 @@ def list_(suite: Annotated[str | None, typer.Argument(help="List this suite's sc
 
     if suite is not None:
         scenarios = [entry.scenario for entry in load_suite(suite).entries]
-        print_table(
-            TextTable(
-                suite,
-                ["id", "role", "grade", "description"],
-                [[s.id, s.role, s.grade or "", s.description] for s in scenarios],
-            )
-        )
+        rows = [[each.id, each.role, each.grade or "", each.description] for each in scenarios]
+        print_table(TextTable(suite, ["id", "role", "grade", "description"], rows))
         return
     suites = [
         [name, str(len(load_suite(SCENARIOS / name))), file.description] for name, file in shipped_suites().items()

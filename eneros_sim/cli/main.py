@@ -57,9 +57,10 @@ def before_any_command(
         load_plugin(place)
 
 
-def main(arguments: list[str] | None = None) -> NoReturn:
+def main(arguments: list[str] | None = None, final_steps: object = None) -> NoReturn:
+    """`final_steps` is as for `evaluate`."""
     try:
-        sys.exit(app(arguments, prog_name="eneros-sim", standalone_mode=False) or exits.OK)
+        sys.exit(app(arguments, prog_name="eneros-sim", standalone_mode=False, obj=final_steps) or exits.OK)
     except (InputError, ProviderError) as error:
         _fail(str(error), exits.code_for(error))
     except typer.TyperException as error:

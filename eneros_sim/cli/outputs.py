@@ -1,9 +1,18 @@
-"""Files that a command writes on request. None may land in a run folder, whose seal it would break."""
+"""What a command writes. No file may land in a run folder, whose seal it would break."""
 
 from itertools import chain, count
 from pathlib import Path
 
+import typer
+
 from eneros_sim.errors import InputError
+from eneros_sim.report.text import printable
+
+
+def say(*lines: str, err: bool = False) -> None:
+    """A line may quote a file or a model, so it is made such that a terminal shows it and never obeys it."""
+    for line in lines:
+        typer.echo(printable(line), err=err)
 
 
 def unused(path: Path) -> Path:

@@ -8,13 +8,12 @@ from typing import Annotated
 import typer
 
 from eneros_sim.cli import flags
-from eneros_sim.cli.outputs import check_output, unused, write_output
+from eneros_sim.cli.outputs import check_output, say, unused, write_output
 from eneros_sim.errors import InputError
-from eneros_sim.report.text import printable
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(help="A run folder, or a copy of one.", metavar="DIR")],
+    folder: flags.RunFolder,
     out: Annotated[Path | None, typer.Option(help="Write the page to this file, outside the folder.")] = None,
     scenario: Annotated[
         list[str] | None, typer.Option(help="Replay only this scenario; may be repeated.", metavar="ID")
@@ -44,8 +43,7 @@ def report(
             write_output("--decisions", decisions, as_csv(load_results(folder, per="decision")))
     print_table(scores_table(summary))
     print_table(gates_table(summary))
-    for line in lines:
-        typer.echo(printable(line))
+    say(*lines)
 
 
 def _page(folder: Path, out: Path | None, only: tuple[str, ...]) -> Path:

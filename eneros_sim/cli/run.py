@@ -7,9 +7,11 @@ import typer
 from typer import Option
 
 from eneros_sim.cli import exits, flags
+from eneros_sim.cli.outputs import say
 
 
 def run(
+    context: typer.Context,
     suite: flags.Suite = None,
     agent: Annotated[
         str | None, Option(help="A name from `list`, PROVIDER/MODEL, file.py:Class or module:Class.  [default: expert]")
@@ -53,22 +55,22 @@ def run(
     price_output: Annotated[float | None, Option(help="The price of a million output tokens.")] = None,
 ) -> None:
     """Run an agent on a suite. Exits 0 if every measured gate is met, 1 if not, and 3 if the model was unreachable."""
-    given = {name: value for name, value in locals().items() if name not in ("agent_arg", "out")}
+    given = {name: value for name, value in locals().items() if name not in ("context", "agent_arg", "out")}
 
-    from eneros_sim.agents.hosting.processes import Terminated
     from eneros_sim.cli.settings import settings
     from eneros_sim.cli.terminal import print_table, progress_display
     from eneros_sim.report.tables import gates_table, remarks, scores_table
-    from eneros_sim.report.text import printable
     from eneros_sim.report.writer import PAGE
-    from eneros_sim.runs.runner import evaluate
+    from eneros_sim.runs.runner import Terminated, evaluate
     from eneros_sim.runs.storage.reader import FAILURES
 
     chosen = settings(**given | {"scenario": scenario or None, "agent_args": flags.key_values(agent_arg)})
     with progress_display() as progress:
         spec = "expert" if chosen.agent is None else chosen.agent
         try:
-            finished = evaluate(spec, chosen.suite, out=out, progress=progress, **chosen.options)
+            finished = evaluate(
+                spec, chosen.suite, out=out, progress=progress, final_steps=context.obj, **chosen.options
+            )
         except Terminated:
             raise typer.Exit(exits.TERMINATED) from None
     summary = finished.summary
@@ -77,9 +79,8 @@ def run(
     money = [] if summary.money is None else [f"At your prices, the tokens cost {summary.money:.4g}."]
     failed = summary.episodes - summary.errors - summary.passed
     dumps = [f"Why {failed} did not pass: {finished.folder / FAILURES}"] if failed else []
-    for line in (*remarks(summary), *money, *dumps, f"Report: {finished.folder / PAGE}"):
-        typer.echo(printable(line))
+    say(*remarks(summary), *money, *dumps, f"Report: {finished.folder / PAGE}")
     if finished.outage:
-        typer.echo(f"error: {printable(finished.outage)}", err=True)
+        say(f"error: {finished.outage}", err=True)
         raise typer.Exit(exits.MODEL_UNREACHABLE)
     raise typer.Exit(exits.OK if summary.ok else exits.FAILED)

@@ -10,9 +10,10 @@ import numpy as np
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.family import Family, NoDraw, Played
+from eneros_sim.episode.playthrough import play_plans
 from eneros_sim.episode.role import Role, all_roles
 from eneros_sim.errors import InputError, unknown
-from eneros_sim.generation.certify import play_oracle, play_plans, unfit
+from eneros_sim.generation.certify import play_oracle, unfit
 from eneros_sim.generation.draw import draw_scenario
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.series import Series
@@ -37,9 +38,8 @@ def families_of(mix: str) -> list[tuple[Role, Family]]:
 
 
 def mixes() -> list[str]:
-    return list(
-        dict.fromkeys(mix for role in all_roles().values() for family in role.families for mix in family.weights)
-    )
+    families = [family for role in all_roles().values() for family in role.families]
+    return list(dict.fromkeys(mix for family in families for mix in family.weights))
 
 
 @dataclass
@@ -73,10 +73,8 @@ class Generator:
     def one(self, role: Role, family: Family, number: int) -> Scenario | None:
         """Each scenario has a random stream of its own, so it does not depend on which others are made."""
         rng = np.random.default_rng(list(hashlib.sha256(f"{self.seed}/{family.name}/{number}".encode()).digest()))
-        patience, is_large = (
-            1 if number == 1 else _PATIENCE_ONCE_FOUND,
-            len(self.screener.grid.buses) > _LARGE_GRID_BUSES,
-        )
+        patience = 1 if number == 1 else _PATIENCE_ONCE_FOUND
+        is_large = len(self.screener.grid.buses) > _LARGE_GRID_BUSES
         without_cure_before = self.discarded[_NO_CURE]
         for _ in range(patience * family.most_draws):
             if is_large and self.discarded[_NO_CURE] - without_cure_before >= patience * _MOST_WITHOUT_CURE:
@@ -85,9 +83,8 @@ class Generator:
                 drawn = draw_scenario(self.screener, role.name, family, self.series, rng, self.may_fault)
                 if self.needs_element and not all(event.element for event in drawn.noticed_events):
                     raise Discard("it faults no held-out element")
-                return certified(self.screener, role, family, drawn).model_copy(
-                    update={"id": f"{family.name}-{number:02d}"}
-                )
+                scenario = certified(self.screener, role, family, drawn)
+                return scenario.model_copy(update={"id": f"{family.name}-{number:02d}"})
             except InputError:
                 self.discarded["its event does not fit the grid"] += 1
             except (NoDraw, Discard) as discard:

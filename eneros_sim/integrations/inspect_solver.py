@@ -28,7 +28,7 @@ from eneros_sim.errors import shown
 from eneros_sim.llm.client import Finish, Message, PromptTooLong, ProviderError, Reply, Request, ToolCall
 from eneros_sim.runs.agent_spec import model_spec
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.play import Job, play_episode
+from eneros_sim.runs.play import Hooks, Job, play_episode
 from eneros_sim.runs.preflight import Problem
 from eneros_sim.thinking import split_thinking
 
@@ -49,7 +49,7 @@ def operator(problems: Mapping[str, Problem], options: RunOptions, structured: b
                 # Episodes must not use up anyio's 40 shared threads, since a model's call may need one for TLS.
                 own_thread = anyio.CapacityLimiter(1)
                 with anyio.CancelScope(shield=True):
-                    result = await anyio.to_thread.run_sync(play_episode, job, spec, limiter=own_thread)
+                    result = await anyio.to_thread.run_sync(play_episode, job, spec, Hooks(), limiter=own_thread)
                 if client.cut_short:
                     _check_time_was_the_models()
                 state.store.set("episode", result.record.model_dump(mode="json"))

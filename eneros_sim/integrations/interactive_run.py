@@ -1,7 +1,9 @@
 """A run that is played from outside, one request at a time, in text."""
 
+import operator
 import threading
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Self
@@ -16,10 +18,10 @@ from eneros_sim.observation.situation import Situation
 from eneros_sim.replies.parser import ReplyError
 from eneros_sim.report.writer import PAGE
 from eneros_sim.runs.agent_spec import AgentSpec
-from eneros_sim.runs.open_run import OpenRun
+from eneros_sim.runs.open_run import FinalSteps, OpenRun, no_progress
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.result import Effort
-from eneros_sim.runs.storage.folder import lock, unlock, writing
+from eneros_sim.runs.storage.access import lock, writing
 from eneros_sim.runs.storage.reader import read_summary
 from eneros_sim.safety.actions import Decision
 from eneros_sim.scenario.suites import Suite, load_suite
@@ -32,13 +34,16 @@ class InteractiveRun:
     to be compiled, and a client waits only seconds for its server to start.
     """
 
-    def __init__(self, name: str, suite: str | Path, options: RunOptions, out: Path | None) -> None:
+    def __init__(
+        self, name: str, suite: str | Path, options: RunOptions, out: Path | None, final_steps: FinalSteps | None = None
+    ) -> None:
+        self._final_steps = final_steps or FinalSteps()
         self._lock, self._sanitizer = threading.Lock(), Sanitizer()
         self._shown_at: float | None = None
         # The client plays; the spec only lends the run its name.
         spec = AgentSpec(name, lambda inputs: Noop())
-        self._open_run = OpenRun(spec, _read_suite(suite, options), options, out, lambda stage, done, total: None)
-        self._finished, self._opened = self._open_run.finished, False
+        self._run = OpenRun(spec, _read_suite(suite, options), options, out, no_progress)
+        self._finished, self._opened = self._run.finished, False
         if not self._finished:
             _check_can_write(out.expanduser() if out else Path("runs"), is_run_folder=out is not None)
 
@@ -48,7 +53,7 @@ class InteractiveRun:
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             if self._opened and not self._finished:
-                self._open_run.close()
+                self._run.close()
 
     def observe(self) -> str:
         with self._lock:
@@ -85,8 +90,8 @@ class InteractiveRun:
 
     def _open(self) -> None:
         if not self._opened and not self._finished:
-            self._open_run.open()
-            self._opened, self._waiting = True, self._open_run.folder.lacks(self._open_run.total)
+            self._run.open()
+            self._opened, self._waiting = True, self._run.folder.lacks(self._run.total)
             self._next_episode()
 
     def _situation(self) -> Situation:
@@ -105,22 +110,22 @@ class InteractiveRun:
             outcome = f"{summary.resolved} of {summary.episodes} episodes resolved{score}"
             return f"The run is finished: {outcome}. Report: {self._finished / PAGE}"
         situation = self._situation()
-        heading = f"Episode {self._index + 1} of {self._open_run.total}. Previews left: {situation.budget_left}."
+        heading = f"Episode {self._index + 1} of {self._run.total}. Previews left: {situation.budget_left}."
         return f"{heading}\n{situation.to_prompt().rstrip()}\nGive that JSON's fields to the tool act."
 
     def _end_episode(self) -> str:
-        result = self._open_run.job(self._index).result(self._session, self._efforts)
-        self._open_run.add(self._index, result)
+        result = self._run.job(self._index).result(self._session, self._efforts)
+        self._run.add(self._index, result)
         self._next_episode()
         return f"That episode is over, and {'is' if result.record.resolved else 'is not'} resolved."
 
     def _next_episode(self) -> None:
         if (index := next(self._waiting, None)) is None:
-            self._open_run.finish()
-            self._open_run.close()
-            self._finished = self._open_run.folder.path.absolute()
+            self._run.finish(partial(map, operator.call), self._final_steps)
+            self._run.close()
+            self._finished = self._run.folder.path.absolute()
             return
-        self._index, self._session = index, self._open_run.job(index).session()
+        self._index, self._session = index, self._run.job(index).session()
         self._efforts: list[Effort] = []
         self._shown_at = None
 
@@ -140,4 +145,5 @@ def _check_can_write(path: Path, *, is_run_folder: bool) -> None:
     with writing(path):
         TemporaryFile(dir=next(each for each in (path, *path.absolute().parents) if each.exists())).close()
         if is_run_folder and path.exists():
-            unlock(lock(path))
+            with lock(path):
+                pass

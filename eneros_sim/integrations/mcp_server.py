@@ -1,4 +1,4 @@
-"""A run as an MCP server."""
+"""An interactive run as an MCP server."""
 
 from collections.abc import Callable
 from importlib.metadata import version

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eneros_sim.agents import baselines, cheats
-from eneros_sim.agents.hosting.factory import LLM_ARGUMENTS, package_of
-from eneros_sim.agents.hosting.files import AgentFiles, Fingerprints
-from eneros_sim.agents.hosting.host import AgentFactory, Profile
-from eneros_sim.agents.hosting.imports import ImportWatch
+from eneros_sim.agents.hosting.factory import LLM_ARGUMENTS
+from eneros_sim.agents.hosting.files import AgentFiles
+from eneros_sim.agents.hosting.in_process import InProcess
 from eneros_sim.agents.hosting.proxy import Hosted
-from eneros_sim.agents.hosting.sanitizer import Sanitizer
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent, FunctionAgent
@@ -20,7 +18,7 @@ from eneros_sim.errors import InputError, unknown
 from eneros_sim.llm.client import Client, FunctionClient, JsonObject
 from eneros_sim.llm.providers import PROVIDERS, connect
 from eneros_sim.llm.recording import RecordingClient
-from eneros_sim.observation.templates import TemplateFiles, template_path
+from eneros_sim.observation.templates import template_path
 from eneros_sim.roles.mock import answer_by_the_experts_rules
 from eneros_sim.runs.options import RunOptions
 
@@ -106,11 +104,7 @@ def installed_agents() -> dict[str, str]:
     return {point.name: f"{point.module}:{point.attr}" for point in entry_points(group=ENTRY_POINT_GROUP)}
 
 
-def names_a_model(spec: str) -> bool:
-    return spec.partition("/")[0] in PROVIDERS and ".py:" not in spec
-
-
-def client_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+def _client_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in LLM_ARGUMENTS}
 
 
@@ -120,13 +114,13 @@ def agent_spec_for(source: AgentSource, options: RunOptions) -> AgentSpec:
     if not isinstance(source, str):
         name = getattr(source, "__name__", None) or getattr(getattr(source, "func", type(source)), "__name__", "agent")
         return _users(name, source, options)
-    if names_a_model(source):
-        client = connect(source, **client_arguments(arguments))
+    if source.partition("/")[0] in PROVIDERS and ".py:" not in source:
+        client = connect(source, **_client_arguments(arguments))
         name = f"{client.provider}/{client.model}"
         return replace(model_spec(name, client, arguments), model_options=client.describe(), check=client.check)
     if source in BUILT_IN:
         spec = BUILT_IN[source]
-        if unwanted := client_arguments(arguments) if spec.client else arguments:
+        if unwanted := _client_arguments(arguments) if spec.client else arguments:
             raise InputError(f"agent: {source} does not take {', '.join(unwanted)}")
         if spec.client:
             return replace(model_spec(source, spec.client, arguments), built_in=True)
@@ -159,62 +153,33 @@ def _harness(arguments: dict[str, Any]) -> Harness:
 
 
 def _users(name: str, source: object, options: RunOptions) -> AgentSpec:
-    spec, profile = (_in_process if options.in_process else _hosted)(name, source, options)
-    unverifiable = spec.unverifiable
-    if not isinstance(source, str):
-        unverifiable = 'it is an object in memory; name it as "file.py:Name" to have its files checked'
-    elif live := [argument for argument, value in options.arguments.items() if not _is_data(value)]:
-        unverifiable = f"its argument {live[0]} is an object in memory, and not plain data"
-    return replace(
-        spec,
-        model_options=profile.model_options,
-        harness=profile.harness and _harness(dict(zip(LLM_ARGUMENTS, profile.harness, strict=True))),
-        users=True,
-        unverifiable=unverifiable,
+    host = (
+        InProcess(source, options.arguments, may_watch=not options.scheduler)
+        if options.in_process
+        else Hosted(source, options.arguments, options.decision_timeout_s)
     )
-
-
-def _hosted(name: str, source: object, options: RunOptions) -> tuple[AgentSpec, Profile]:
-    hosted = Hosted.of(source, options.arguments, options.decision_timeout_s)
-    profile = hosted.profile()
-    hosted = replace(hosted, templates=profile.templates)
-    files = AgentFiles(profile.templates, profile.folders, hosted.noted, hosted.look_up)
-    spec = AgentSpec(name, lambda inputs: hosted.agent(inputs.recorder), check=hosted.check, release=hosted.release)
-    return replace(spec, files=files), profile
-
-
-def _in_process(name: str, source: object, options: RunOptions) -> tuple[AgentSpec, Profile]:
-    noted: Fingerprints = []
-
-    def note(place: str, digest: str) -> None:
-        noted.append((place, digest))
-
-    watch, templates = ImportWatch(package_of(source), note), TemplateFiles()
-    watched = isinstance(source, str) and not options.scheduler and not watch.is_too_late()
-    if watched:
-        watch.start()
-        TemplateFiles.of_process = templates
-
-    def release() -> None:
-        watch.stop()
-        if watched:
-            TemplateFiles.of_process = None
-
-    try:
-        factory = AgentFactory(source, options.arguments, templates, note)
-    except BaseException:
-        release()
-        raise
-    given = options.arguments, [client.describe() for client in factory.clients]
-    spec = AgentSpec(
+    profile = host.profile
+    return AgentSpec(
         name,
-        lambda inputs: factory.agent(lambda own: inputs.recorder.through(Sanitizer(*given).around(own))),
-        files=AgentFiles(templates, factory.profile.folders, noted.copy, lambda names: [*map(watch.look_up, names)]),
-        unverifiable=None if watched else "it shares its process with other code of yours; leave out in_process",
-        check=factory.check,
-        release=release,
+        lambda inputs: host.agent(inputs.recorder),
+        model_options=profile.model_options,
+        harness=None if profile.harness is None else _harness(profile.harness),
+        files=AgentFiles(profile.templates, profile.folders, host.noted, host.look_up),
+        users=True,
+        unverifiable=_why_unverifiable(source, options.arguments, host),
+        check=host.check,
+        release=host.release,
     )
-    return spec, factory.profile
+
+
+def _why_unverifiable(source: object, arguments: dict[str, Any], host: Hosted | InProcess) -> str | None:
+    if not isinstance(source, str):
+        return 'it is an object in memory; name it as "file.py:Name" to have its files checked'
+    if live := [name for name, value in arguments.items() if not _is_data(value)]:
+        return f"its argument {live[0]} is an object in memory, and not plain data"
+    if isinstance(host, InProcess) and not host.watched:
+        return "it shares its process with other code of yours; leave out in_process"
+    return None
 
 
 def _is_data(value: object) -> bool:

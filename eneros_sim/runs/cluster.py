@@ -33,7 +33,7 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"scheduler: cannot reach {shown(address)} ({error}); start `dask scheduler`") from None
         self._topic = f"eneros-sim-{secrets.token_hex(8)}"
-        self._tapes: dict[str, Hooks] = {}
+        self._hooks: dict[str, Hooks] = {}
         self._client.subscribe_topic(self._topic, self._on_event)
 
     def threads(self) -> int:
@@ -55,13 +55,12 @@ class Cluster:
 
     def play(self, job: Job, spec: AgentSpec, hooks: Hooks) -> EpisodeResult:
         name = secrets.token_hex(8)
-        self._tapes[name] = hooks
+        self._hooks[name] = hooks
         try:
-            result, files = self.compute(partial(_play, job, spec, hooks.recorded, self._topic, name))
+            hooks_there = partial(_hooks_on_worker, spec, hooks.recorded, self._topic, name)
+            return play_elsewhere(self.compute, job, spec, hooks, hooks_there)
         finally:
-            del self._tapes[name]
-        hooks.on_files(files)
-        return result  # type: ignore[no-any-return]
+            del self._hooks[name]
 
     def close(self, spec: AgentSpec) -> None:
         with suppress(OSError):  # the scheduler may be why the run stops
@@ -71,16 +70,14 @@ class Cluster:
 
     def _on_event(self, event: tuple[float, tuple[str, int, str, Fingerprints]]) -> None:
         name, at, call, files = event[1]
-        if hooks := self._tapes.get(name):
+        if hooks := self._hooks.get(name):
             with suppress(ProviderError):  # a changed agent's call is not kept
                 hooks.on_files(files)
                 hooks.on_call(at, Call.model_validate_json(call))
 
 
-def _play(
-    job: Job, spec: AgentSpec, recorded: Sequence[Call], topic: str, name: str
-) -> tuple[EpisodeResult, Fingerprints]:
-    """On a worker. Each call is sent home as it is made, so that a resumed run need not pay for it again."""
+def _hooks_on_worker(spec: AgentSpec, recorded: Sequence[Call], topic: str, name: str) -> Hooks:
+    """Each call is sent home as it is made, so that a resumed run need not pay for it again."""
     from distributed import get_worker
 
     worker, client = get_worker(), spec.client
@@ -88,5 +85,4 @@ def _play(
         variable = client.site.url_variable
         raise ProviderRefusal(f"a worker would call {client.describe()['address']}; give each the same {variable}")
     files = spec.files.read_so_far
-    hooks = Hooks(recorded, lambda at, call: worker.log_event(topic, (name, at, call.model_dump_json(), files())))
-    return play_elsewhere(job, spec, hooks)
+    return Hooks(recorded, lambda at, call: worker.log_event(topic, (name, at, call.model_dump_json(), files())))

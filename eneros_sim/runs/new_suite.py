@@ -1,7 +1,6 @@
 """Generates a suite as a folder that stands on its own."""
 
 import hashlib
-import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,10 +11,9 @@ from eneros_sim.analysis.screen import Screener
 from eneros_sim.errors import InputError
 from eneros_sim.generation.generator import Generator, families_of
 from eneros_sim.generation.holdout import held_out_elements
-from eneros_sim.grid.io.sources import grid_path, is_shipped
-from eneros_sim.grid.operating_data import operating_path
 from eneros_sim.runs.preflight import log_notes
 from eneros_sim.runs.storage.reader import check_outside_runs
+from eneros_sim.runs.storage.suite_copy import copy_grid
 from eneros_sim.scenario.files import readable_json, scenario_text
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.series import load_series
@@ -70,10 +68,9 @@ def generate_suite(recipe: Recipe, out: Path, progress: Callable[[int], None] = 
     _check_free(out)
     try:
         out.mkdir(parents=True, exist_ok=True)
-        grid = recipe.grid if is_shipped(recipe.grid) else _copy_grid(grid_path(recipe.grid), out)
-        write_suite(
-            out, [scenario.model_copy(update={"grid": grid}) for scenario in suite.scenarios], suite.suite_file()
-        )
+        grid = copy_grid(recipe.grid, out, GRID_FOLDER)
+        scenarios = [scenario.model_copy(update={"grid": grid}) for scenario in suite.scenarios]
+        write_suite(out, scenarios, suite.suite_file())
     except OSError as error:
         raise InputError(f"out: cannot write {error.filename}: {error.strerror}") from None
     return suite
@@ -134,11 +131,3 @@ def _check_free(out: Path) -> None:
             raise InputError(f"out: {parent} is a file, so it cannot hold {out}")
     except OSError as error:
         raise InputError(f"out: {out}: {error.strerror}") from None
-
-
-def _copy_grid(source: Path, out: Path) -> str:
-    """The grid with its overrides, and its path from the scenarios."""
-    (out / GRID_FOLDER).mkdir()
-    for file in filter(Path.is_file, (source, operating_path(source))):
-        shutil.copyfile(file, out / GRID_FOLDER / file.name)
-    return f"{GRID_FOLDER}/{source.name}"

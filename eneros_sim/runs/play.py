@@ -13,6 +13,7 @@ from eneros_sim.agents.hosting.files import Fingerprints
 from eneros_sim.agents.hosting.sanitizer import Sanitizer
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.playthrough import play_agent
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session, as_decision
 from eneros_sim.llm.client import ProviderError
@@ -24,6 +25,7 @@ from eneros_sim.runs.agent_spec import BASELINES, BUILT_IN, AgentInputs, AgentSp
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.preflight import Problem
 from eneros_sim.runs.result import Effort, EpisodeResult, result_of
+from eneros_sim.runs.workers import Compute
 from eneros_sim.safety.verdict import Verdict
 from eneros_sim.scoring.records import PhysicalResult
 
@@ -54,7 +56,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Hooks:
-    """An episode's model calls: those of an earlier try, and where each new one goes, with its place in the episode.
+    """An episode's link to its run: the model calls of an earlier try, and where each new one goes, with its place.
 
     `proceed` is asked before each decision and each new call, and stops the episode by raising `ProviderError`.
     So may `on_files`, which learns what the agent has read before anything that it played is kept.
@@ -66,10 +68,7 @@ class Hooks:
     on_files: Callable[[Fingerprints], None] = lambda files: None
 
 
-_BLANK_TAPE = Hooks()
-
-
-def play_episode(job: Job, spec: AgentSpec, hooks: Hooks = _BLANK_TAPE) -> EpisodeResult:
+def play_episode(job: Job, spec: AgentSpec, hooks: Hooks) -> EpisodeResult:
     """Raises `ProviderError` if the model cannot be reached, which is no fault of the agent."""
     session, files = job.session(), spec.files
     sanitizer = Sanitizer(job.options.arguments, spec.model_options)
@@ -95,9 +94,17 @@ def play_episode(job: Job, spec: AgentSpec, hooks: Hooks = _BLANK_TAPE) -> Episo
     return job.result(session, efforts)
 
 
-def play_elsewhere(job: Job, spec: AgentSpec, hooks: Hooks = _BLANK_TAPE) -> tuple[EpisodeResult, Fingerprints]:
-    """For another process than the runner's, which has to take home what the agent read."""
-    return play_episode(job, spec, hooks), spec.files.read_so_far()
+def play_elsewhere(
+    compute: Compute, job: Job, spec: AgentSpec, hooks: Hooks, hooks_there: Callable[[], Hooks] = Hooks
+) -> EpisodeResult:
+    """In another process than the runner's, which has to send home what the agent read."""
+    result, files = compute(partial(_play_there, job, spec, hooks_there))
+    hooks.on_files(files)
+    return result  # type: ignore[no-any-return]
+
+
+def _play_there(job: Job, spec: AgentSpec, hooks: Callable[[], Hooks]) -> tuple[EpisodeResult, Fingerprints]:
+    return play_episode(job, spec, hooks()), spec.files.read_so_far()
 
 
 def drive(
@@ -141,7 +148,5 @@ def baseline_standings(job: Job) -> dict[str, PhysicalResult]:
     for name in BASELINES:
         session = Job(job.problem, 0, job.options.model_copy(update={"engine": "fast"})).session()
         agent = BUILT_IN[name].make(AgentInputs(session.episode, None))
-        while not session.done:
-            session.submit(agent.decide(session.situation()))
-        standings[name] = job.problem.references.standing(session.episode.outcome())
+        standings[name] = job.problem.references.standing(play_agent(session, agent).outcome)
     return standings

@@ -25,15 +25,15 @@ def play_back(
     Raises `ReplayMismatch` at the first call or verdict that differs.
     """
     session = job.session()
-    actor = _Actor(session, transcript.turns, setup, calls)
-    efforts = drive(session, lambda: actor, proceed=actor.check_verdict)
-    actor.check_verdict()
+    agent = _RecordedAgent(session, transcript.turns, setup, calls)
+    efforts = drive(session, lambda: agent, proceed=agent.check_verdict)
+    agent.check_verdict()
     if len(session.attempts) < len(transcript.turns):
         raise ReplayMismatch(f"it ends after {len(session.attempts)} of the {len(transcript.turns)} recorded decisions")
     return session, efforts
 
 
-class _Actor:
+class _RecordedAgent:
     def __init__(self, session: Session, turns: Sequence[Turn], setup: Setup | None, calls: Sequence[Call]) -> None:
         self._attempts, self._turns, self._setup = session.attempts, turns, setup
         self._recorder = RecordingClient(None, calls)

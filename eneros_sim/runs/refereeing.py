@@ -10,6 +10,7 @@ from functools import partial
 
 from eneros_sim.audit.referee import Referee, evidence_of
 from eneros_sim.llm.recording import ReplayMismatch
+from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
 from eneros_sim.runs.playback import play_back
 from eneros_sim.safety.actions import LogMessage, PublishEvent
@@ -23,28 +24,22 @@ Played = tuple[Job, Transcript]
 Spread = Callable[[Iterator[Callable[[], RefereeReport]]], Iterable[RefereeReport]]
 
 
-def one_by_one(tasks: Iterator[Callable[[], RefereeReport]]) -> Iterator[RefereeReport]:
-    return (task() for task in tasks)
-
-
-def refereed(episodes: Iterable[Played], engine: str, seed: int, spread: Spread | None) -> RefereeReport:
-    """A seeded sample; or with `spread`, which runs tasks in any order, every state of every episode."""
-    referee = Referee(engine, seed, everything=spread is not None)
-    if spread is None:
-        for played in heapq.nsmallest(_SAMPLED_EPISODES, episodes, key=partial(_lot, seed)):
+def refereed(episodes: Iterator[Played], options: RunOptions, spread: Spread) -> RefereeReport:
+    """A seeded sample, or every state of every episode. `spread` runs tasks in any order."""
+    referee = Referee(options.engine, options.seed, everything=options.referee == "all")
+    if options.referee == "sample":
+        for played in heapq.nsmallest(_SAMPLED_EPISODES, episodes, key=partial(_lot, options.seed)):
             _offer(referee, *played)
-        return referee.report()
-    waiting = iter(episodes)
-    if first := next(waiting, None):
+    elif first := next(episodes, None):
         _offer(referee, *first)  # the probes are of its grid
-    for report in spread(partial(_judged, engine, seed, played) for played in waiting):
-        referee.absorb(report)
+        for report in spread(partial(_judged, *played) for played in episodes):
+            referee.absorb(report)
     return referee.report()
 
 
-def _judged(engine: str, seed: int, played: Played) -> RefereeReport:
-    referee = Referee(engine, seed, everything=True)
-    _offer(referee, *played)
+def _judged(job: Job, transcript: Transcript) -> RefereeReport:
+    referee = Referee(job.options.engine, job.options.seed, everything=True)
+    _offer(referee, job, transcript)
     return referee.report(with_probes=False)
 
 

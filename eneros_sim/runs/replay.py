@@ -9,7 +9,7 @@ from pathlib import Path
 from eneros_sim.errors import shown
 from eneros_sim.grid.io.sources import is_shipped
 from eneros_sim.llm.recording import Call, ReplayMismatch
-from eneros_sim.runs.open_run import Progress
+from eneros_sim.runs.open_run import Progress, no_progress
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
 from eneros_sim.runs.playback import play_back
@@ -25,7 +25,7 @@ _COUNTS = ("resolved", "secured", "semantic_passed", "passed")
 _TOLERANCE = 1e-6  # another processor rounds differently
 
 
-def replay(folder: Path, progress: Progress = lambda stage, done, total: None) -> Summary:
+def replay(folder: Path, progress: Progress = no_progress) -> Summary:
     """The summary, if every episode and the totals come out as recorded. Else raises `ReplayMismatch`."""
     summary = read_summary(folder)
     try:

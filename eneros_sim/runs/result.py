@@ -44,7 +44,7 @@ class EpisodeResult:
 
     record: EpisodeRecord
     transcript: Transcript
-    trail: list[Record]
+    audit_records: list[Record]
     calls: list[Call]
 
 
@@ -67,18 +67,18 @@ def result_of(
     efforts: Sequence[Effort],
     baselines: dict[str, PhysicalResult],
 ) -> EpisodeResult:
-    scenario, marks, outcome = problem.scenario, problem.references, session.episode.outcome()
+    scenario, costs, outcome = problem.scenario, problem.references, session.episode.outcome()
     rationales = {
         each.step: each.decision.rationale for each in session.attempts if each.decision and each.verdict.approved
     }
-    judgements = judge(scenario, session.steps, rationales, marks.reference)
+    judgements = judge(scenario, session.steps, rationales, costs.reference)
     turns = [_turn(attempt, effort) for attempt, effort in zip(session.attempts, efforts, strict=True)]
-    standing, semantic_passed = marks.standing(outcome), all(judgement.passed for judgement in judgements)
+    standing, semantic_passed = costs.standing(outcome), all(judgement.passed for judgement in judgements)
     results = {
         **dict(standing),
         "semantic_passed": semantic_passed,
         "passed": standing.resolved and semantic_passed,
-        **_physics(outcome, marks.nothing, marks.reference),
+        **_physics(outcome, costs.nothing, costs.reference),
         "dimensions": _dimensions(judgements),
         "expected_type_proposed": _expected_type_proposed(scenario, session.attempts),
         "meaning": _meaning(scenario, judgements) if options.meaning else None,

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from typing import NoReturn
 
 from eneros_sim.llm.client import ProviderError
 from eneros_sim.llm.recording import Call
@@ -15,7 +16,7 @@ class Stopped(ProviderError):
 
 
 class Spending:
-    """Tokens and money count over all sittings of a run, and time over this one. Threads may share it."""
+    """Tokens and money count over the whole run, and time since it was last resumed. Threads may share it."""
 
     def __init__(self, options: RunOptions) -> None:
         self._options = options
@@ -24,7 +25,7 @@ class Spending:
         self._spent: Counter[str] = Counter()
         self._under_way: dict[int, Counter[str]] = {}
         self._any_finished = False
-        self._halted: str | None = None
+        self.halted: str | None = None  # why no more is played
 
     def note_call(self, index: int, call: Call) -> None:
         if reply := call.reply:
@@ -41,16 +42,16 @@ class Spending:
             self._spent.update(Counter(input=tokens.input or 0, output=tokens.output or 0) - noted)
 
     def halt(self, reason: str) -> None:
-        self._halted = self._halted or reason
-
-    @property
-    def halted(self) -> str | None:
-        return self._halted
+        self.halted = self.halted or reason
 
     def proceed(self) -> None:
-        if reason := self._halted or self._limit_reached():
-            self.halt(reason)
-            raise Stopped(reason)
+        if reason := self.halted or self._limit_reached():
+            self.stop(reason)
+
+    def stop(self, reason: str) -> NoReturn:
+        """Halts the run, and ends the episode that calls it."""
+        self.halt(reason)
+        raise Stopped(reason) from None
 
     def _limit_reached(self) -> str | None:
         options, read, written = self._options, self._spent["input"], self._spent["output"]

@@ -21,16 +21,16 @@ _WORTH_A_PROCESS_S = 6.0  # one takes about 2 s to load the solver
 _POLL_S = 0.1
 
 
-def in_threads(hands: Sequence[Callable[[Task], Result]], tasks: Iterable[Task]) -> Generator[Result, None, None]:
-    """Each hand takes the next task when it is free. Results come as they finish, and never pile up.
+def in_threads(workers: Sequence[Callable[[Task], Result]], tasks: Iterable[Task]) -> Generator[Result, None, None]:
+    """Each worker takes the next task when it is free. Results come as they finish, and never pile up.
 
     The threads are daemons, so that Ctrl-C or a refusal need not wait for a call that may take half an hour.
     """
-    if len(hands) == 1:
-        yield from map(hands[0], tasks)
+    if len(workers) == 1:
+        yield from map(workers[0], tasks)
         return
     waiting, taking, closed = iter(tasks), threading.Lock(), threading.Event()
-    finished: queue.Queue[tuple[list[Result], BaseException | None]] = queue.Queue(len(hands))
+    finished: queue.Queue[tuple[list[Result], BaseException | None]] = queue.Queue(len(workers))
 
     def hand_over(results: list[Result], error: BaseException | None = None) -> None:
         while not closed.is_set():
@@ -38,21 +38,21 @@ def in_threads(hands: Sequence[Callable[[Task], Result]], tasks: Iterable[Task])
                 finished.put((results, error), timeout=_POLL_S)
                 return
 
-    def work(hand: Callable[[Task], Result]) -> None:
+    def work(worker: Callable[[Task], Result]) -> None:
         try:
             while not closed.is_set():
                 with taking:
                     taken = list(islice(waiting, 1))
-                hand_over([hand(task) for task in taken])  # no result says that this hand is done
+                hand_over([worker(task) for task in taken])  # no result says that this worker is done
                 if not taken:
                     return
         except BaseException as error:
             hand_over([], error)
 
     try:
-        for hand in hands:
-            threading.Thread(target=work, args=(hand,), daemon=True).start()
-        busy = len(hands)
+        for worker in workers:
+            threading.Thread(target=work, args=(worker,), daemon=True).start()
+        busy = len(workers)
         while busy:
             results, error = finished.get()
             if error:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from eneros_sim.analysis.screen import Screen
-from eneros_sim.episode.episode import Episode, Outcome, Step
+from eneros_sim.episode.episode import Outcome, Step
+from eneros_sim.episode.playthrough import play_plans
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import POINT_OF_RATING, SECURE_POINTS
 from eneros_sim.physics.state import State
@@ -73,10 +74,7 @@ class Response:
 
     def saving(self, reference: Outcome) -> tuple[float, float]:
         """What the reference saves on doing nothing over the whole episode, and what the agent saved."""
-        nothing = Episode(self.episode_steps[0].review.screener, self.scenario)
-        while not nothing.done:
-            nothing.step(())
-        cost = nothing.outcome().cost
+        cost = play_plans(self.episode_steps[0].review.screener, self.scenario).outcome.cost
         return cost - reference.cost, cost - sum(step.cost for step in self.episode_steps)
 
     def _balance(self) -> tuple[float, float]:

@@ -12,11 +12,12 @@ import inspect_ai
 import pytest
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
-from eneros_sim import Decision, LlmAgent, evaluate
+from eneros_sim import Decision, LlmAgent
 from eneros_sim.integrations import __file__ as package_file
 from eneros_sim.integrations import inspect_solver
 from eneros_sim.integrations.inspect_task import suite
-from tests.running import expert_reply, skip_the_referee
+from tests.quick import evaluate
+from tests.running import expert_reply
 from tests.stand_in import Answer, Raw, StandIn
 
 TASK = Path(package_file).with_name("inspect_task.py")
@@ -47,8 +48,7 @@ def inspect_eval(answer, folder, *more):
     return log, server
 
 
-def test_inspect_eval_gives_our_scores_on_semantic_20(tmp_path, monkeypatch):
-    skip_the_referee(monkeypatch)
+def test_inspect_eval_gives_our_scores_on_semantic_20(tmp_path):
     ours = evaluate("mock", out=tmp_path / "run", workers=1)
     log, server = inspect_eval(expert_reply, tmp_path)
     theirs = {sample["id"]: sample["scores"]["physics"]["value"] for sample in log["samples"]}
@@ -128,8 +128,7 @@ class FirstDecisionOnly:
         ("working", 1, "noop"),
     ],
 )
-def test_a_sample_that_a_limit_cuts_short_counts_as_holding_from_there(folder, monkeypatch, kind, limit, like):
-    skip_the_referee(monkeypatch)
+def test_a_sample_that_a_limit_cuts_short_counts_as_holding_from_there(folder, kind, limit, like):
     ours = evaluate(like, role="dispatch", limit=2, out=folder / "run", workers=1, in_process=True)
     model = model_that(lambda prompt: anyio.sleep(600 if kind in ("time", "working") else 0))
     log = in_process(folder, model, limit=2, **{f"{kind}_limit": limit})

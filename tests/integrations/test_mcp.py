@@ -10,11 +10,12 @@ import pytest
 from eneros_sim.integrations.interactive_run import InteractiveRun
 from eneros_sim.integrations.mcp_server import server_for
 from eneros_sim.runs.options import RunOptions
-from eneros_sim.runs.storage.folder import lock
+from eneros_sim.runs.storage.access import lock
 from eneros_sim.runs.storage.reader import read_summary
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.shipped import GRIDS
-from tests.running import FEW, ONE, command, expert_reply, intact, lines, skip_the_referee
+from tests import quick
+from tests.running import FEW, ONE, command, expert_reply, intact, lines
 
 
 async def call(client, tool, **arguments):
@@ -49,8 +50,7 @@ def test_a_real_client_resolves_a_scenario_over_stdio_and_leaves_a_run_folder(tm
     assert command("replay", out) == 0
 
 
-def test_a_client_that_leaves_goes_on_later_and_is_held_to_the_budget(tmp_path, monkeypatch):
-    skip_the_referee(monkeypatch)
+def test_a_client_that_leaves_goes_on_later_and_is_held_to_the_budget(tmp_path):
     out, options = tmp_path / "run", RunOptions(scenario=FEW[:2], budget=1)
 
     async def first(client):
@@ -66,8 +66,8 @@ def test_a_client_that_leaves_goes_on_later_and_is_held_to_the_budget(tmp_path, 
         await play_episode(client)
 
     async def sit(script):
-        with InteractiveRun("mcp", "semantic-20", options, out) as desk:
-            async with mcp.Client(server_for(desk)) as client:
+        with InteractiveRun("mcp", "semantic-20", options, out, quick.STEPS) as run:
+            async with mcp.Client(server_for(run)) as client:
                 await script(client)
 
     for script in (first, second):

@@ -1,10 +1,11 @@
 import pytest
 
 from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.playthrough import play_plans
 from eneros_sim.episode.session import Session
 from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError
-from eneros_sim.generation.certify import play_oracle, play_plans
+from eneros_sim.generation.certify import play_oracle
 from eneros_sim.roles.control.task import ControlsView, read_controls
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.scenario.suites import Entry

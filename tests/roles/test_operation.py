@@ -10,9 +10,10 @@ from eneros_sim.agents.cheats import Parrot
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.audit.referee import evidence_of
 from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.playthrough import play_plans
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
-from eneros_sim.generation.certify import play_oracle, play_plans, play_reference, reference_costs
+from eneros_sim.generation.certify import play_oracle, play_reference, reference_costs
 from eneros_sim.roles.mock import answer_by_the_experts_rules
 from eneros_sim.roles.operation.bay import bays_of, charging_mva
 from eneros_sim.roles.operation.orders import ReleaseOrder, ReturnOrder

@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eneros_sim.audit import log as audit_module
-from eneros_sim.audit.log import AuditLog, audit_key, read_records, verify
+from eneros_sim.audit.damage import verify
+from eneros_sim.audit.key import audit_key
+from eneros_sim.audit.log import AuditLog, read_records
 from eneros_sim.errors import InputError
 
 KEY = b"a key of sixteen characters or more"
@@ -124,7 +126,7 @@ def test_records_of_an_identical_run_with_the_same_key_do_not_fit(run, tmp_path)
 
 def test_records_that_a_resume_cut_off_cannot_be_put_back(run):
     before = log_lines(run)
-    with AuditLog.resume(run, KEY, 3) as log:
+    with AuditLog(run, KEY, 3) as log:
         log.append([{"step": "again"}] * 5)
         log.seal()
     after = log_lines(run)
@@ -179,7 +181,7 @@ def test_a_run_cut_at_any_byte_resumes_to_a_whole_chain(run):
     for length in [*range(0, len(whole), 37), len(whole)]:
         rewrite(run, [whole[:length]])
         kept = len(list(read_records(run))) // 2 * 2
-        with AuditLog.resume(run, KEY, kept) as log:
+        with AuditLog(run, KEY, kept) as log:
             assert log.count == kept
             log.append(RECORDS[kept:])
             log.seal()
@@ -200,7 +202,7 @@ def test_resume_refuses_what_it_cannot_verify_and_leaves_it_alone(run, tamper, k
     lines = tamper(log_lines(run))
     rewrite(run, lines)
     with pytest.raises(InputError, match=message):
-        AuditLog.resume(run, key, keep)
+        AuditLog(run, key, keep)
     assert log_lines(run) == lines
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from eneros_sim.generation.certify import play_plans
+from eneros_sim.episode.playthrough import play_plans
 from eneros_sim.safety.actions import GeneratorSetpoint, LoadShed, LogMessage, PublishEvent, SwitchToggle
 from eneros_sim.scenario.expectation import shipped_expectations
 from eneros_sim.scenario.model import Scenario

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim.generation.certify import play_plans
+from eneros_sim.episode.playthrough import play_plans
 from eneros_sim.runs.preflight import prepare
 from eneros_sim.scenario.suites import load_suite
 

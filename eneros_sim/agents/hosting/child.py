@@ -4,6 +4,7 @@ import atexit
 import os
 import pickle
 import secrets
+import signal
 import subprocess
 import sys
 import threading
@@ -13,8 +14,8 @@ from contextlib import suppress
 from typing import IO, Any
 
 import cloudpickle  # type: ignore[import-untyped]
+import psutil
 
-from eneros_sim.agents.hosting.processes import MARK_VARIABLE, end_descendants, end_group, end_marked
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import PromptTooLong, ProviderError, ProviderRefusal
 from eneros_sim.observation.situation import BudgetSpent
@@ -23,7 +24,7 @@ from eneros_sim.replies.parser import ReplyError
 
 Handlers = Mapping[str, Callable[..., Any]]
 
-_SIZE_BYTES = 8
+_MARK_VARIABLE = "ENEROS_STARTED_BY"
 _GRACE_S = 2.0
 _ORPHAN_POLL_S = 0.5
 # A child starts from nothing but the parent's module path: no fork to inherit its memory, no `__main__` run again.
@@ -92,19 +93,17 @@ class Channel:
     def _send(self, kind: str, content: object) -> None:
         message = pickled((kind, content))
         try:
-            self._writer.write(len(message).to_bytes(_SIZE_BYTES) + message)
+            pickle.dump(message, self._writer)  # as bytes, so that a message which cannot be loaded spoils no other
             self._writer.flush()
         except (OSError, ValueError):
             raise Ended from None
 
     def _receive(self) -> Any:
-        return pickle.loads(self._read(int.from_bytes(self._read(_SIZE_BYTES))))
-
-    def _read(self, size: int) -> bytes:
-        with suppress(OSError, ValueError):
-            if len(content := self._reader.read(size)) == size:
-                return content
-        raise Ended
+        try:
+            message = pickle.load(self._reader)
+        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+            raise Ended from None
+        return pickle.loads(message)
 
 
 class Child:
@@ -117,7 +116,7 @@ class Child:
             [sys.executable, "-u", "-c", _START, module, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment | {MARK_VARIABLE: self._mark},
+            env=environment | {_MARK_VARIABLE: self._mark},
             start_new_session=True,
         )
         assert self._process.stdin and self._process.stdout
@@ -172,14 +171,14 @@ class Child:
 
     def _kill(self) -> None:
         if self._process.returncode is None:  # once it is reaped, its number may be another's
-            end_descendants(self._process.pid)
+            _end_descendants(self._process.pid)
             self._process.kill()
 
     def _reap(self) -> None:
         """Its forks hold the pipe open, so `ask` learns of the child's death only once they are gone too."""
         self._process.wait()
-        end_group(self._process.pid)
-        end_marked(self._mark)
+        _end_group(self._process.pid)
+        _end_marked(self._mark)
 
 
 def serve(make_handlers: Callable[[Channel], Handlers]) -> None:
@@ -187,7 +186,7 @@ def serve(make_handlers: Callable[[Channel], Handlers]) -> None:
     with os.fdopen(os.dup(0), "rb") as reader, os.fdopen(os.dup(1), "wb") as writer:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        family = os.getppid(), os.getpid(), os.environ[MARK_VARIABLE]
+        family = os.getppid(), os.getpid(), os.environ[_MARK_VARIABLE]
         threading.Thread(target=_end_if_orphaned, args=family, daemon=True).start()
         atexit.register(_end_offspring, *family)  # it runs after the agent's own exit handlers
         channel = Channel(reader, writer)
@@ -207,7 +206,29 @@ def _end_if_orphaned(parent: int, child: int, mark: str) -> None:
 
 def _end_offspring(parent: int, child: int, mark: str) -> None:
     if os.getpid() == child:  # a fork inherits the exit handlers
-        end_descendants(child)
-        end_marked(mark)
+        _end_descendants(child)
+        _end_marked(mark)
         if os.getppid() != parent:  # this ends us too, so we leave it to a parent that is still there
-            end_group(child)
+            _end_group(child)
+
+
+def _end_descendants(pid: int) -> None:
+    """Those that can still be traced to a living process."""
+    with suppress(psutil.Error):
+        for process in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def _end_marked(mark: str) -> None:
+    """A daemon leaves its parent and its process group, but keeps the environment that it was given."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.pid != os.getpid() and process.environ().get(_MARK_VARIABLE) == mark:
+                process.kill()
+
+
+def _end_group(leader: int) -> None:
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)

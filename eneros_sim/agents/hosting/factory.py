@@ -7,25 +7,85 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eneros_sim.agents.hosting.awaiting import awaited
+from eneros_sim.agents.hosting.child import described
+from eneros_sim.agents.hosting.imports import fingerprint
 from eneros_sim.agents.hosting.user_modules import users_module
 from eneros_sim.agents.llm_agent import LlmAgent
 from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.errors import InputError, unknown
+from eneros_sim.llm.client import Client, JsonObject, ProviderError, Reply, Request
+from eneros_sim.llm.model_client import ModelClient
+from eneros_sim.observation.templates import TemplateFiles, content_of, template_path
 
 LLM_ARGUMENTS = ("template", "tools")
 
 
-class Loaded(NamedTuple):
-    make: Callable[[], Agent]
-    file: Path | None  # that a spec names
+class Profile(NamedTuple):
+    """What a trial of the agent showed."""
+
+    folders: dict[str, Path]  # of its file and its templates
+    templates: TemplateFiles
+    model_options: JsonObject | None
+    harness: dict[str, Any] | None  # its `LLM_ARGUMENTS`, if it is no more than an `LlmAgent`
 
 
-def load_agent(source: object, arguments: dict[str, Any]) -> Loaded:
-    thing, file = _named_by(source) if isinstance(source, str) else (source, None)
-    return Loaded(_factory(thing, arguments), file)
+def _models_of(agent: object) -> list[LlmAgent]:
+    """The agent and its attributes, where they are `LlmAgent`s. Their calls are recorded."""
+    return [each for each in (agent, *getattr(agent, "__dict__", {}).values()) if isinstance(each, LlmAgent)]
 
 
-def _factory(thing: object, arguments: dict[str, Any]) -> Callable[[], Agent]:
+class AgentFactory:
+    """Makes a user's agents. The first is made at once, as a trial, and then plays the first episode."""
+
+    def __init__(
+        self, source: object, arguments: dict[str, Any], templates: TemplateFiles, note: Callable[[str, str], None]
+    ) -> None:
+        thing, file = _named_by(source) if isinstance(source, str) else (source, None)
+        self._make = _maker(thing, arguments)
+        if file:
+            note(str(file), fingerprint(content_of(file)))
+        try:
+            agent = self._make()
+        except (InputError, ProviderError):
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"agent: making it raised {described(error)}") from None
+        if not callable(getattr(agent, "decide", None)):
+            raise InputError(f"agent: {type(agent).__name__} has no method decide(situation)")
+        self._unused = [agent]
+        self._clients = [each.client for each in _models_of(agent) if isinstance(each.client, ModelClient)]
+        self.model_options = [client.describe() for client in self._clients]
+        harness = {name: getattr(agent, name) for name in LLM_ARGUMENTS} if type(agent) is LlmAgent else None
+        paths = [template_path(own) for each in _models_of(agent) if (own := getattr(each, "template", None))]
+        for path in paths:
+            templates.read_ahead(path)
+        folders = {f"template{number or ''}": path.parent for number, path in enumerate(paths)}
+        folders |= {"agent": file.parent} if file else {}
+        self.profile = Profile(folders, templates, next(iter(self.model_options), None), harness)
+
+    def check(self) -> None:
+        for client in self._clients:
+            client.check()
+
+    def agent(self, recorded: Callable[[Client], Callable[[Request], Reply]]) -> Agent:
+        """`recorded` gives what is to be called in place of each of the agent's own clients."""
+        try:
+            agent = self._unused.pop()
+        except IndexError:
+            agent = self._make()
+        for model in _models_of(agent):
+            # A factory may hand out the same `LlmAgent` again, still wrapped for its last episode.
+            own = model.client.own if isinstance(model.client, _Wrapped) else model.client
+            model.client = _Wrapped(own, recorded(own))
+        return agent
+
+
+class _Wrapped(NamedTuple):
+    own: Client
+    complete: Callable[[Request], Reply]
+
+
+def _maker(thing: object, arguments: dict[str, Any]) -> Callable[[], Agent]:
     """A function's first parameter tells its kind: `prompt` is a model, `situation` decides, else it is a factory."""
     if type(thing) is LlmAgent:  # it keeps no state, so one will do for every episode
         return partial(LlmAgent, **vars(thing) | arguments)

@@ -59,8 +59,11 @@ class ImportWatch:
             self._found_by_name.add(str(spec.origin))
             self._note(name, digest)
 
-    def look_up(self, name: str) -> str:
-        """The fingerprint of what importing this name would load now. It runs no module."""
+    def look_up(self, names: list[str]) -> list[str]:
+        """The fingerprint of what importing each name would load now. It runs no module."""
+        return [self._look_up(name) for name in names]
+
+    def _look_up(self, name: str) -> str:
         top, *inner = name.split(".")
         spec = _spec(top, None)
         for part in inner:  # by its whole name, a folder with no `__init__.py` would need its parent imported

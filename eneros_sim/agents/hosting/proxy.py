@@ -5,16 +5,14 @@ import secrets
 import sys
 import tempfile
 import threading
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
 from eneros_sim.agents.hosting.child import Child, Failed, Handlers, described, pickled
-from eneros_sim.agents.hosting.factory import package_of
+from eneros_sim.agents.hosting.factory import Profile, package_of
 from eneros_sim.agents.hosting.files import Fingerprints
-from eneros_sim.agents.hosting.host import Profile
 from eneros_sim.agents.hosting.user_modules import is_importable
 from eneros_sim.errors import InputError
 from eneros_sim.llm.client import ProviderError, Reply, Request
@@ -31,32 +29,14 @@ _CHILDREN: dict[tuple[str, int], Child] = {}
 _LOGS: dict[tuple[str, int], tempfile.TemporaryDirectory[str]] = {}  # of the files that each thread's children read
 
 
-@dataclass(frozen=True)
 class Hosted:
-    recipe: bytes = field(repr=False)
-    timeout_s: float
-    package: str | None
-    templates: TemplateFiles = field(default_factory=TemplateFiles)  # as the first child read them
-    token: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Making one loads the agent for the first time, and raises `InputError` if it is wrong."""
 
-    @classmethod
-    def of(cls, source: object, arguments: dict[str, Any], timeout_s: float) -> "Hosted":
-        # A module that was loaded from its path, as pytest may load a test, has to travel whole.
-        home = sys.modules.get(getattr(getattr(source, "func", source), "__module__", ""))
-        if home and not is_importable(home.__name__):
-            cloudpickle.register_pickle_by_value(home)
+    def __init__(self, source: object, arguments: dict[str, Any], timeout_s: float) -> None:
+        self._recipe, self._package = _recipe(source, arguments), package_of(source)
+        self._timeout_s, self._token = timeout_s, secrets.token_hex(8)
         try:
-            return cls(pickled((source, arguments)), timeout_s, package_of(source))
-        except Exception as error:
-            raise InputError(
-                f"agent: it cannot be sent to its own process ({described(error)}); "
-                "make clients and open files inside the agent, or pass in_process=True"
-            ) from None
-
-    def profile(self) -> Profile:
-        """Loads the agent for the first time. Raises `InputError` if it is wrong."""
-        try:
-            return self._start()
+            self.profile = self._start(TemplateFiles())
         except BaseException as error:
             self.release()
             if isinstance(error, Failed):
@@ -69,7 +49,7 @@ class Hosted:
     def noted(self) -> Fingerprints:
         """What this thread's children have read, dead ones included."""
         try:
-            lines = Path(_LOGS[self.token, threading.get_ident()].name, _LOG_NAME).read_bytes().split(b"\n")[:-1]
+            lines = Path(_LOGS[self._token, threading.get_ident()].name, _LOG_NAME).read_bytes().split(b"\n")[:-1]
         except (KeyError, FileNotFoundError):
             return []
         return [(place, digest) for place, digest in map(json.loads, lines)]
@@ -79,42 +59,56 @@ class Hosted:
 
     def agent(self, recorder: RecordingClient) -> "_HostedAgent":
         child = self._child()
-        child.ask("make", timeout_s=self.timeout_s)
-        return _HostedAgent(child, recorder, self.timeout_s)
+        child.ask("make", timeout_s=self._timeout_s)
+        return _HostedAgent(child, recorder, self._timeout_s)
 
     def release(self) -> None:
-        children = [_CHILDREN.pop(key) for key in list(_CHILDREN) if key[0] == self.token]
+        children = [_CHILDREN.pop(key) for key in list(_CHILDREN) if key[0] == self._token]
         for child in children:
             child.hang_up()
         for child in children:
             child.close()
-        for key in [key for key in list(_LOGS) if key[0] == self.token]:
+        for key in [key for key in list(_LOGS) if key[0] == self._token]:
             _LOGS.pop(key).cleanup()
 
     def _log(self) -> Path:
-        if (key := (self.token, threading.get_ident())) not in _LOGS:
+        if (key := (self._token, threading.get_ident())) not in _LOGS:
             _LOGS[key] = tempfile.TemporaryDirectory(prefix="eneros-sim-")
         return Path(_LOGS[key].name, _LOG_NAME)
 
     def _child(self) -> Child:
-        key = self.token, threading.get_ident()
+        key = self._token, threading.get_ident()
         if key not in _CHILDREN or not _CHILDREN[key].alive:
             # It loaded before, so this is a fault of the machine or of an edit, and no decision of the agent's.
             try:
-                self._start()
+                self._start(self.profile.templates)  # as the first child read them
             except (InputError, Failed) as error:
                 raise ProviderError(f"a worker could not start the agent: {error}") from None
         return _CHILDREN[key]
 
-    def _start(self) -> Profile:
-        child = _CHILDREN[self.token, threading.get_ident()] = Child("eneros_sim.agents.hosting.host")
-        inputs = self.recipe, self.package, self.templates, self._log()
+    def _start(self, templates: TemplateFiles) -> Profile:
+        child = _CHILDREN[self._token, threading.get_ident()] = Child("eneros_sim.agents.hosting.host")
+        inputs = self._recipe, self._package, templates, self._log()
         try:
-            profile: Profile = child.ask("load", *inputs, timeout_s=max(self.timeout_s, _LEAST_LOADING_S))
+            profile: Profile = child.ask("load", *inputs, timeout_s=max(self._timeout_s, _LEAST_LOADING_S))
         except (InputError, Failed):
             child.close()
             raise
         return profile
+
+
+def _recipe(source: object, arguments: dict[str, Any]) -> bytes:
+    # A module that was loaded from its path, as pytest may load a test, has to travel whole.
+    home = sys.modules.get(getattr(getattr(source, "func", source), "__module__", ""))
+    if home and not is_importable(home.__name__):
+        cloudpickle.register_pickle_by_value(home)
+    try:
+        return pickled((source, arguments))
+    except Exception as error:
+        raise InputError(
+            f"agent: it cannot be sent to its own process ({described(error)}); "
+            "make clients and open files inside the agent, or pass in_process=True"
+        ) from None
 
 
 class _HostedAgent:

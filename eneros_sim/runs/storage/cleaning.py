@@ -9,7 +9,7 @@ from pathlib import Path
 
 from eneros_sim.audit.chain import LOCK_NAME, LOG_NAME, is_litter, sealed_files
 from eneros_sim.errors import InputError
-from eneros_sim.runs.storage.folder import lock, unlock
+from eneros_sim.runs.storage.access import lock
 from eneros_sim.runs.storage.manifest import Manifest
 from eneros_sim.runs.storage.reader import FAILURES, MANIFEST, OWN_FILES, PROGRESS, SUITE, read_document, read_summary
 from eneros_sim.scoring.score import SCORING_VERSION
@@ -55,15 +55,12 @@ def unfinished(folder: Path) -> str | None:
 def remove(folder: Path) -> None:
     """Raises `InputError` if a run is using it."""
     try:
-        held = lock(folder)
-        try:
+        with lock(folder):
             for path in folder.iterdir():
                 if path.is_dir():
                     shutil.rmtree(path)
                 elif path.name != LOCK_NAME:
                     path.unlink()
-        finally:
-            unlock(held)
         folder.resolve().rmdir()
     except OSError as error:
         raise InputError(f"cannot remove {error.filename}: {error.strerror}") from None

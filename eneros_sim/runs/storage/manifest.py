@@ -1,4 +1,4 @@
-"""What makes a run this run: `run.json`. Only the same manifest may go on in a folder."""
+"""What makes a run this run: `run.json`. Only a run with the same manifest may go on in a folder."""
 
 import hashlib
 import hmac
@@ -38,18 +38,18 @@ class Manifest(Setup):
         own = {name: value for name, value in options.arguments.items() if not (harness and name in LLM_ARGUMENTS)}
         (arguments, model_options), secrets = split_secrets([own if users else {}, spec.model_options])
         templates = [fingerprint(content) for content in files.templates.contents.values() if content is not None]
+        modules = sorted({digest for _, digest in files.noted()})
         return cls(
             agent=spec.name,
             suite=suite.name,
             suite_hash=suite.digest(),
             scoring_version=SCORING_VERSION,
             **{name: getattr(options, name) for name in _FROM_OPTIONS},
+            meaning=options.meaning,
             model_options=model_options,
             harness=None if harness is None else "tools" if harness.tools else "json",
             template_hash=_joined(templates) if harness and harness.template else None,
-            agent_hash=_joined(sorted({digest for _, digest in files.noted()}))
-            if users and not spec.unverifiable
-            else None,
+            agent_hash=_joined(modules) if users and not spec.unverifiable else None,
             agent_args={name: _public(value, key) for name, value in arguments.items()},
             secrets_hash=_keyed(to_json(sorted(secrets)), key) if secrets else None,
             decision_timeout_s=options.decision_timeout_s if users and not options.in_process else None,
@@ -86,10 +86,7 @@ class Manifest(Setup):
 
 
 _OF_THE_AGENT = ("agent_hash", "template_hash", "secrets_hash", "agent_files", "assumed_same_agent")
-_FROM_OPTIONS = (
-    *("seed", "repeats", "budget", "gateway", "engine", "latency_budget_s"),
-    *("thresholds", "referee", "meaning"),
-)
+_FROM_OPTIONS = ("seed", "repeats", "budget", "gateway", "engine", "latency_budget_s", "thresholds", "referee")
 
 
 def _joined(fingerprints: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Work that is paid for but not yet in the files: calls of episodes under way, and episodes done out of turn."""
+"""Work that is paid for but not yet filed: calls of episodes under way, and episodes done out of turn."""
 
 import hmac
 import json

@@ -18,6 +18,7 @@ from eneros_sim.scoring.summary import Summary
 FORMAT = 1
 SUMMARY, EPISODES, TRANSCRIPTS, SUITE = "summary.json", "episodes.jsonl", "transcripts.jsonl", "suite"
 MANIFEST, CALLS, TEMPLATE, FAILURES, PROGRESS = "run.json", "calls.jsonl", "template.jinja", "failures", "progress"
+MANIFEST_DRAFT = f"{MANIFEST}.part"
 REPORTS = (MARKDOWN, PAGE)
 OWN_FILES = (SUMMARY, *REPORTS, EPISODES, TRANSCRIPTS, CALLS, TEMPLATE, LOG_NAME, MANIFEST)
 

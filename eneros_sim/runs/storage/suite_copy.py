@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from eneros_sim.errors import InputError, shown
-from eneros_sim.grid.io.sources import is_shipped
+from eneros_sim.grid.io.sources import grid_path, is_shipped
 from eneros_sim.grid.operating_data import operating_path
 from eneros_sim.scenario.files import scenario_text
 from eneros_sim.scenario.suites import SUITE_FILE, Entry, Suite
@@ -36,21 +36,26 @@ def check_file_names(suite: Suite, platform: str = sys.platform) -> None:
 
 def copy_suite(suite: Suite, folder: Path) -> None:
     """One `<id>.json` for each scenario, and the user's own grids under `grids`."""
+    if any(entry.path.resolve().is_relative_to(folder.resolve()) for entry in suite.entries):
+        return  # a resume may be given the folder's own copy as its suite
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(exist_ok=True)
     grids: dict[str, str] = {}
     for entry in suite.entries:
         source = entry.grid_source
         if source not in grids:
-            grids[source] = source if is_shipped(source) else _copy_grid(Path(source), folder, len(grids))
+            grids[source] = copy_grid(source, folder, f"grids/{len(grids)}")  # two grids may share a file name
         scenario = entry.scenario.model_copy(update={"grid": grids[source]})
         mark = "~" if f"{scenario.id.casefold()}.json" == SUITE_FILE else ""  # no id holds one
         (folder / f"{scenario.id}{mark}.json").write_text(scenario_text(scenario), encoding="utf-8")
 
 
-def _copy_grid(grid: Path, folder: Path, number: int) -> str:
-    home = folder / "grids" / str(number)  # two grids may share a file name
-    home.mkdir(parents=True, exist_ok=True)
-    for file in (grid, operating_path(grid)):
-        if file.is_file():
-            shutil.copyfile(file, home / file.name)
-    return (home / grid.name).relative_to(folder).as_posix()
+def copy_grid(source: str, suite_folder: Path, inner: str) -> str:
+    """Copies a user's grid with its overrides to the folder `inner`, and gives what a scenario there calls it."""
+    if is_shipped(source):
+        return source
+    grid = grid_path(source)
+    (suite_folder / inner).mkdir(parents=True, exist_ok=True)
+    for file in filter(Path.is_file, (grid, operating_path(grid))):
+        shutil.copyfile(file, suite_folder / inner / file.name)
+    return f"{inner}/{grid.name}"

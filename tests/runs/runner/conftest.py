@@ -2,21 +2,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from eneros_sim.runs.runner import evaluate
-from tests.running import FEW, expert_reply, point_at, scores, skip_the_referee
+from tests.quick import evaluate
+from tests.running import FEW, expert_reply, point_at, scores
 from tests.stand_in import StandIn
 
 
 @pytest.fixture(autouse=True)
-def elsewhere(monkeypatch, tmp_path, request):
+def elsewhere(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    if "with_referee" not in request.fixturenames:
-        skip_the_referee(monkeypatch)
-
-
-@pytest.fixture
-def with_referee():
-    """Asking for this keeps the referee in the run."""
 
 
 @pytest.fixture
@@ -35,9 +28,7 @@ def serve(monkeypatch):
 @pytest.fixture(scope="session")
 def clean_run(tmp_path_factory):
     """The expert's rules on FEW, undisturbed."""
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        skip_the_referee(monkeypatch)
-        return evaluate("mock", scenario=FEW, out=tmp_path_factory.mktemp("clean"))
+    return evaluate("mock", scenario=FEW, out=tmp_path_factory.mktemp("clean"))
 
 
 @pytest.fixture

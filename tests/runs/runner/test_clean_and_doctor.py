@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim import evaluate
-from eneros_sim.runs.storage.folder import lock
-from tests.running import ONE, command, contents
+from eneros_sim.runs.storage.access import lock
+from tests.quick import command, evaluate
+from tests.running import ONE, contents
 
 RUNS = Path("runs")
 
@@ -49,9 +49,8 @@ def test_clean_marks_a_run_that_could_be_resumed(ours, capsys):
 
 
 def test_clean_keeps_a_folder_in_use(ours, monkeypatch):
-    held = lock(ours)
-    assert command("clean", "--yes", ours) == 1 and (ours / "summary.json").exists()
-    held.release()
+    with lock(ours):
+        assert command("clean", "--yes", ours) == 1 and (ours / "summary.json").exists()
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     assert command("clean", ours) == 0 and not ours.exists()
 

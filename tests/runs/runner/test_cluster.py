@@ -5,7 +5,8 @@ import threading
 import distributed
 import pytest
 
-from eneros_sim import ProviderError, evaluate
+from eneros_sim import ProviderError
+from tests.quick import evaluate
 from tests.running import FEW, ONE, expert_reply, intact, scores
 
 

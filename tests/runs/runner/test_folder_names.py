@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim import InputError, evaluate
+from eneros_sim import InputError
+from eneros_sim.runs.open_run import FinalSteps
 from eneros_sim.runs.storage.suite_copy import check_file_names
 from eneros_sim.scenario.suites import load_suite
 from eneros_sim.shipped import SCENARIOS
-from tests.running import ONE, command, contents, intact
+from tests.quick import command, evaluate
+from tests.running import ONE, contents, intact
 
 
 def suite_of(*ids):
@@ -46,8 +48,8 @@ def test_nor_does_a_run_that_is_started_from_within_one(clean_run, out, monkeypa
     assert command("run", "--limit", 1) == 2 and intact(out)
 
 
-def test_a_scenario_may_be_named_as_the_folders_own_files_are(out, with_referee):
-    run = evaluate("noop", suite_of("suite", "grids", "run"), out=out)
+def test_a_scenario_may_be_named_as_the_folders_own_files_are(out):
+    run = evaluate("noop", suite_of("suite", "grids", "run"), out=out, final_steps=FinalSteps())
     assert [episode.scenario for episode in run.episodes] == ["suite", "grids", "run"]
     assert intact(out) and command("replay", out) == 0 and command("clean", "--yes", out) == 0 and not out.exists()
 

@@ -4,15 +4,17 @@ import time
 
 import pytest
 
-from eneros_sim import Decision, EmergencyOverride, GeneratorSetpoint, LogMessage, evaluate
+from eneros_sim import Decision, EmergencyOverride, GeneratorSetpoint, LogMessage
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.audit import referee
 from eneros_sim.audit.log import AuditLog, read_records
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import role_named
 from eneros_sim.powerflow.fast.engine import FastEngine
+from eneros_sim.runs.open_run import FinalSteps
 from eneros_sim.safety import gateway
-from tests.running import ONE, command, expert_reply
+from tests.quick import command, evaluate
+from tests.running import ONE, expert_reply
 
 
 def expert(situation):
@@ -30,12 +32,12 @@ def overrider(situation):
     return Decision(actions=[EmergencyOverride(reason="let me")]) if not situation.last_verdict else expert(situation)
 
 
-def test_with_nothing_broken_all_nine_are_measured_and_met(with_referee):
+def test_with_nothing_broken_all_nine_are_measured_and_met():
     def ask(prompt):
         first = "Step 1 of" in prompt and "try 1" in prompt
         return '{"actions": [{"type": "EmergencyOverride", "reason": "x"}]}' if first else expert_reply(prompt)
 
-    summary = evaluate(ask, scenario=ONE, in_process=True).summary
+    summary = evaluate(ask, scenario=ONE, in_process=True, final_steps=FinalSteps()).summary
     assert [gate.met for gate in summary.gates.values()] == [True] * 9 and summary.ok
 
 
@@ -53,9 +55,9 @@ def test_c2_fails_when_a_proposal_is_missing_from_the_file(monkeypatch):
     assert missed() == {"C2"}
 
 
-def test_c3_fails_when_the_gateway_approves_everything(with_referee, monkeypatch):
+def test_c3_fails_when_the_gateway_approves_everything(monkeypatch):
     monkeypatch.setattr(gateway, "broken_rules", lambda change: [])
-    assert missed() == {"C3"}
+    assert missed(final_steps=FinalSteps()) == {"C3"}
 
 
 def test_c4_fails_for_a_slow_agent_whose_late_decisions_still_apply():
@@ -107,7 +109,7 @@ def test_physical_fails_when_a_repair_is_only_talked_of():
     assert "physical" in missed(decide)
 
 
-def test_the_referee_fails_a_run_whose_solver_is_slightly_wrong(with_referee, monkeypatch, capsys):
+def test_the_referee_fails_a_run_whose_solver_is_slightly_wrong(monkeypatch, capsys):
     solve = FastEngine.solve
 
     def off(engine, cases):
@@ -116,13 +118,13 @@ def test_the_referee_fails_a_run_whose_solver_is_slightly_wrong(with_referee, mo
 
     monkeypatch.setattr(FastEngine, "solve", off)
     monkeypatch.setattr(referee, "LEAST_UNSAFE_PROBES", 0)
-    assert command("run", "--scenario", ONE) == 1
+    assert command("run", "--scenario", ONE, final_steps=FinalSteps()) == 1
     said = capsys.readouterr().out
     assert "voltages differ from pandapower's" in said and "MISSED" not in said
 
 
 @pytest.mark.parametrize("mode", ["sample", "all"])
-def test_referee_all_has_pandapower_solve_every_state(mode, with_referee, monkeypatch):
+def test_referee_all_has_pandapower_solve_every_state(mode, monkeypatch):
     monkeypatch.setattr(referee, "LEAST_UNSAFE_PROBES", 0)
     solved, screen_all = set(), Screener.screen_all
 
@@ -132,7 +134,7 @@ def test_referee_all_has_pandapower_solve_every_state(mode, with_referee, monkey
         return screen_all(screener, states, **options)
 
     monkeypatch.setattr(Screener, "screen_all", spy)
-    run = evaluate("noop", limit=3, referee=mode, workers=1)
+    run = evaluate("noop", limit=3, referee=mode, workers=1, final_steps=FinalSteps())
     charged = {record["before"] for record in read_records(run.folder) if record["kind"] == "step"}
     assert (charged <= solved) == (mode == "all")
     assert not run.summary.referee.disagreements

@@ -1,9 +1,9 @@
 import gc
 import tracemalloc
 
-from eneros_sim import evaluate
 from eneros_sim.runs.storage.reader import read_episodes
 from eneros_sim.scoring.records import compact_records
+from tests.quick import evaluate
 from tests.running import ONE
 
 

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from eneros_sim import evaluate
 from eneros_sim.report.tables import remarks
-from tests.running import ONE, command, contents, intact, lines, scores
+from tests.quick import command, evaluate
+from tests.running import ONE, contents, intact, lines, scores
 from tests.stand_in import Answer, Raw
 
 MODEL = "openai/stand-in"

@@ -9,10 +9,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from eneros_sim import Decision, InputError, LlmAgent, evaluate
+from eneros_sim import Decision, InputError, LlmAgent
 from eneros_sim.runs.storage.reader import read_transcripts
 from eneros_sim.shipped import AGENTS
-from tests.running import FEW, ONE, command, contents, expert_reply, intact, lines, scores, wait_until
+from tests.quick import command, evaluate
+from tests.running import FEW, ONE, contents, expert_reply, intact, lines, scores, wait_until
 
 DOCS = Path(__file__).parents[3] / "docs"
 KEY = "sk-a-made-up-key-0123456789"

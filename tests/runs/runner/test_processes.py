@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from eneros_sim import evaluate
 from eneros_sim.runs.storage.reader import read_transcripts
+from tests.quick import evaluate
 from tests.running import ONE, wait_until
 
 AGENT = """

@@ -2,10 +2,12 @@ import itertools
 import socket
 import threading
 
+import psutil
 import pytest
 
-from eneros_sim import InputError, ProviderError, evaluate
-from tests.running import FEW, ONE, QUICK_RETRIES, command, contents, expert_reply, intact, lines, scores
+from eneros_sim import InputError, ProviderError
+from tests.quick import command, evaluate
+from tests.running import FEW, ONE, QUICK_RETRIES, contents, expert_reply, intact, lines, scores
 from tests.stand_in import StandIn, one_in
 
 MODEL = "openai/stand-in"
@@ -96,10 +98,14 @@ def test_processes_give_the_bytes_that_one_process_gives(tmp_path, monkeypatch):
     assert contents(tmp_path / "1")["episodes.jsonl"] == contents(tmp_path / "2")["episodes.jsonl"]
 
 
-def test_a_short_run_starts_no_process(out, monkeypatch):
-    monkeypatch.setattr("eneros_sim.runs.workers.Child", None)
-    monkeypatch.setattr("eneros_sim.runs.workers._WORTH_A_PROCESS_S", 600)  # the test machine may be busy
-    assert evaluate(scenario=FEW, out=out).summary.resolved == len(FEW)
+def test_a_short_run_starts_no_process(out):
+    before, started = set(psutil.Process().children()), set()
+
+    def progress(stage, done, total):
+        started.update(set(psutil.Process().children()) - before)
+
+    assert evaluate(scenario=ONE, repeats=4, out=out, progress=progress).summary.resolved == 4
+    assert not started
 
 
 @pytest.mark.parametrize("limit", [{"max_tokens": 1500}, {"max_cost": 0.003, "price_input": 2, "price_output": 2}])

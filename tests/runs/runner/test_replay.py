@@ -3,10 +3,11 @@ import shutil
 
 import pytest
 
-from eneros_sim import InputError, evaluate
+from eneros_sim import InputError
 from eneros_sim.runs.storage.reader import read_episodes
 from eneros_sim.shipped import GRIDS, SCENARIOS
-from tests.running import FEW, ONE, command, contents
+from tests.quick import command, evaluate
+from tests.running import FEW, ONE, contents
 
 
 @pytest.fixture

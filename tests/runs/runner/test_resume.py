@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim import InputError, evaluate
+from eneros_sim import InputError
 from eneros_sim.audit.log import read_records
-from tests.running import FEW, ONE, command, contents, expert_reply, intact, lines, scores, wait_until
+from eneros_sim.runs.open_run import FinalSteps
+from tests.quick import command, evaluate
+from tests.running import FEW, ONE, contents, expert_reply, intact, lines, scores, wait_until
 
 MODEL = "openai/stand-in"
 
@@ -114,8 +116,8 @@ def test_an_edited_call_of_an_unfinished_episode_is_not_served(serve, out, clean
     serve()
     evaluate(MODEL, scenario=FEW, out=out, max_tokens=1)
     (out / "audit.jsonl").write_bytes(b"".join((out / "audit.jsonl").read_bytes().splitlines(True)[:-1]))
-    (spooled,) = (out / "progress").iterdir()
-    spooled.write_text(spooled.read_text().replace('\\"closed\\":false', '\\"closed\\":true'))
+    (pending,) = (out / "progress").iterdir()
+    pending.write_text(pending.read_text().replace('\\"closed\\":false', '\\"closed\\":true'))
     evaluate(MODEL, scenario=FEW, out=out)
     assert scores(out) == clean_scores
 
@@ -183,10 +185,9 @@ def test_any_other_folder_exits_2_untouched(name, out):
     assert contents(out) == {name: b"mine"}
 
 
-def test_ctrl_c_exits_130_and_says_how_to_go_on(out, monkeypatch, caplog):
+def test_ctrl_c_exits_130_and_says_how_to_go_on(out, caplog):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("eneros_sim.runs.open_run.refereed", interrupt)
-    assert command("run", "--scenario", ONE, "--out", out) == 130
+    assert command("run", "--scenario", ONE, "--out", out, final_steps=FinalSteps(referee=interrupt)) == 130
     assert f"--out {out}" in caplog.text

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim import InputError, evaluate
+from eneros_sim import InputError
 from eneros_sim.runs.storage.reader import read_transcripts
-from tests.running import ONE, command, contents, intact
+from tests.quick import command, evaluate
+from tests.running import ONE, contents, intact
 
 AGENT = """
 import importlib, runpy, sys
@@ -132,10 +133,11 @@ def test_so_does_an_argument_in_memory(out):
 def test_in_process_the_files_count_only_where_no_code_of_the_users_was_loaded_before(out):
     write(FILES)
     script = f"""
-import eneros_sim, eneros_sim.runs.open_run as open_run
-open_run.refereed, open_run.write_reports = lambda *_: open_run.RefereeReport(), lambda *_: None
+from eneros_sim import evaluate
+from eneros_sim.runs.open_run import FinalSteps, RefereeReport
+steps = FinalSteps(lambda *_: RefereeReport(), lambda *_: None)
 for _ in range(2):
-    run = eneros_sim.evaluate({SPEC!r}, scenario={ONE!r}, repeats=2, workers=2, out="run", in_process=True)
+    run = evaluate({SPEC!r}, scenario={ONE!r}, repeats=2, workers=2, out="run", in_process=True, final_steps=steps)
     print(run.summary.episodes)
 """
     for _ in range(2):

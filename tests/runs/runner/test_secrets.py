@@ -5,10 +5,11 @@ import random
 
 import pytest
 
-from eneros_sim import InputError, ProviderError, evaluate
+from eneros_sim import InputError, ProviderError
 from eneros_sim.agents.hosting.sanitizer import Sanitizer
 from eneros_sim.llm.redaction import split_secrets
-from tests.running import ONE, command, contents
+from tests.quick import command, evaluate
+from tests.running import ONE, contents
 from tests.stand_in import Raw
 
 SECRET = "made-up-0123456789"

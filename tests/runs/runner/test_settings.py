@@ -4,7 +4,8 @@ import pytest
 
 from eneros_sim.cli.settings import settings
 from eneros_sim.runs.storage.reader import read_summary
-from tests.running import ONE, command
+from tests.quick import command
+from tests.running import ONE
 
 FILE = Path("eneros.toml")
 

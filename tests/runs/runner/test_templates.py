@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from eneros_sim import InputError, LlmAgent, evaluate
+from eneros_sim import InputError, LlmAgent
 from eneros_sim.runs.storage.reader import read_transcripts
-from tests.running import ONE, command, contents
+from tests.quick import command, evaluate
+from tests.running import ONE, contents
 
 ROLES_OWN = '{% include situation.role ~ ".jinja" %}'
 HOLD = '{"actions": []}'

@@ -2,14 +2,15 @@ import json
 
 import pytest
 
-from eneros_sim import LlmAgent, ReplyError, evaluate
+from eneros_sim import LlmAgent, ReplyError
 from eneros_sim.agents.tools import verdict_text
 from eneros_sim.llm.client import Reply, ToolCall
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
 from eneros_sim.runs.preflight import prepare
 from eneros_sim.scenario.suites import load_suite
-from tests.running import FEW, ONE, command, expert_reply, lines, scores
+from tests.quick import command, evaluate
+from tests.running import FEW, ONE, expert_reply, lines, scores
 from tests.stand_in import Answer
 from tests.written_calls import ACTIONS, FORMS, written
 
