@@ -1,5 +1,6 @@
 """How readings answer to set-points and shedding, by finite differences of the AC power flow."""
 
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -37,14 +38,16 @@ def levers(screener: Screener, screen: Screen) -> list[Lever]:
     ]
 
 
-def sensitivities(screener: Screener, screen: Screen, of: list[Lever], outages: Ints, watched: Ints) -> Floats:
+def sensitivities(
+    screener: Screener, screen: Screen, of: list[Lever], outages: Ints, watched: Ints, step_mw: float | None = None
+) -> Floats:
     """d reading / d lever, as [lever, watched]; `watched` indexes the flattened [outage, reading].
 
     Governors take up each nudge, so that the figures of a balanced pair of moves add up.
     """
     grid, start_pu = screener.grid, screen.flows().voltage_pu
-    nudges, others = nudged(screener, screen.state, of)
-    states = [screen.state, *others]
+    nudges = np.array([_nudge(screener, screen.state, lever, step_mw) for lever in of])
+    states = [screen.state, *_nudged(screen.state, of, nudges)]
 
     size = max(1, _MOST_READINGS_IN_A_BATCH // (len(outages) * len(screener.limits.low)))
     values = []
@@ -56,21 +59,36 @@ def sensitivities(screener: Screener, screen: Screen, of: list[Lever], outages: 
     return np.nan_to_num((np.reshape(moved, (len(of), len(watched))) - base) / nudges[:, None])  # type: ignore[no-any-return]
 
 
-def nudged(screener: Screener, state: State, of: list[Lever]) -> tuple[Floats, list[State]]:
-    """A small move of each lever, and the state that it gives."""
-    nudges, states = np.array([_nudge(screener, state, lever) for lever in of]), [state.copy() for _ in of]
+def screened_sensitivities(
+    screener: Screener,
+    screen: Screen,
+    of: list[Lever],
+    measure: Callable[[Screen], Sequence[float]],
+    outages: Ints,
+    steps: Sequence[float] | None = None,
+) -> Floats:
+    """d measure / d lever for any figures of a screen, as [lever, figure]; NaN where a nudge leaves no solution."""
+    nudges = np.array(steps or [_nudge(screener, screen.state, lever) for lever in of])
+    screens = screener.screen_all(_nudged(screen.state, of, nudges), near=screen, outages=outages) if of else []
+    base = np.array(measure(screen))
+    rises = [measure(each) - base if each.solved else base * np.nan for each in screens]
+    return np.asarray(np.reshape(rises, (len(of), len(base))) / nudges[:, None])
+
+
+def _nudged(state: State, of: list[Lever], nudges: Floats) -> list[State]:
+    states = [state.copy() for _ in of]
     for lever, nudge, each in zip(of, nudges, states, strict=True):
         getattr(each, lever.quantity)[lever.element] += nudge
-    return nudges, states
+    return states
 
 
-def _nudge(screener: Screener, state: State, lever: Lever) -> float:
+def _nudge(screener: Screener, state: State, lever: Lever, step_mw: float | None = None) -> float:
     """A small step, towards the middle of the lever's range."""
     units, at = screener.grid.generators, lever.element
     if lever.quantity == "setpoint_vm_pu":
         return _STEP_PU
     middle = state.demand_mw[at] / 2 if lever.quantity == "shed_mw" else (units.min_mw[at] + units.max_mw[at]) / 2
-    return _STEP_LOAD_UNITS * screener.unit_mw * (1 if lever.of(state) <= middle else -1)
+    return (step_mw or _STEP_LOAD_UNITS * screener.unit_mw) * (1 if lever.of(state) <= middle else -1)
 
 
 def shortfalls_mw(screener: Screener, screen: Screen) -> dict[int, float]:

@@ -19,27 +19,44 @@ def limit_rows(
     screener: Screener, screen: Screen, controls: list[Lever], present_price: float, n1_price: float
 ) -> list[Row]:
     """A soft limit for each reading that is past or near its limit, now or after one of the most pressing outages."""
-    excess = _signed_excess_points(screener, screen)
+    excess = signed_excess_points(screener, screen)
+    excess[screen.outage_points >= MOST_POINTS_PER_OUTAGE] = -np.inf  # no small move can change these
     outages = min(_MOST_OUTAGES, max(_MOST_NUDGED_BUSES // (len(controls) * len(screener.grid.buses)), 1))
     pressing = np.argsort(-excess[1:].max(axis=(1, 2)).round(6), kind="stable")[:outages] + 1
     cases = np.concatenate([[0], pressing])
     present, after = _nearest(excess[:1]), _nearest(excess[pressing]) + excess[0].size
     case, side, reading = np.unravel_index(np.concatenate([present, after]), excess[cases].shape)
-    slopes = sensitivities(screener, screen, controls, screen.outages[cases], case * excess.shape[2] + reading)
-    slopes = slopes * screener.limits.points_per_unit[reading] * np.where(side, -1, 1)
+    slopes = excess_slopes(screener, screen, controls, cases[case], side, reading)
     return [
         Row(points + _MARGIN_POINTS, row, n1_price if after_outage else present_price)
-        for points, row, after_outage in zip(excess[cases][case, side, reading], slopes.T, case, strict=True)
+        for points, row, after_outage in zip(excess[cases][case, side, reading], slopes, case, strict=True)
     ]
 
 
-def _signed_excess_points(screener: Screener, screen: Screen) -> Floats:
-    """[case, above or below, reading]; −inf for what does not count, and for outages that no small move can change."""
+def excess_slopes(
+    screener: Screener,
+    screen: Screen,
+    controls: list[Lever],
+    case: Ints,
+    side: Ints,
+    reading: Ints,
+    step_mw: float | None = None,
+) -> Floats:
+    """d points / d lever for these entries of `signed_excess_points`, as [entry, lever]."""
+    cases, among = np.unique(np.append(0, case), return_inverse=True)
+    per_unit = screener.limits.points_per_unit
+    watched = among[1:] * len(per_unit) + reading
+    slopes = sensitivities(screener, screen, controls, screen.outages[cases], watched, step_mw)
+    return np.transpose(slopes * per_unit[reading] * np.where(side, -1, 1))
+
+
+def signed_excess_points(screener: Screener, screen: Screen) -> Floats:
+    """[case, above or below, reading]; −inf for what does not count."""
     limits, flows = screener.limits, type(screen.batch)(*(array[screen.row] for array in screen.batch))
     values = readings(flows)
     excess = np.stack([values - limits.emergency_high, limits.emergency_low - values], axis=1)
     excess[0] = [values[0] - limits.high, limits.low - values[0]]
-    counts = counted(flows) & (screen.outage_points < MOST_POINTS_PER_OUTAGE)[:, None] & (limits.points_per_unit > 0)
+    counts = counted(flows) & flows.solved[:, None] & (limits.points_per_unit > 0)
     return np.multiply(excess, limits.points_per_unit, out=np.full_like(excess, -np.inf), where=counts[:, None])
 
 

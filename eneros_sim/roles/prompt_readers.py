@@ -1,11 +1,17 @@
-"""Reads a dispatch or self-healing prompt back into the part of a `Situation` that the expert uses.
+"""Reads each role's prompt back into the part of a `Situation` that its expert uses.
 
-The `mock` agent answers from this alone, which shows that the prompt holds enough to solve a scenario.
+The `mock` agent answers from this alone, which shows that a prompt holds enough to solve a scenario. A task's numbers
+stay text here, since the expert validates the task.
 """
 
 import re
+from functools import partial
+from typing import Any
 
 from eneros_sim.observation.situation import Situation
+from eneros_sim.roles.day.role import numbers_after
+
+Task = dict[str, Any]
 
 _NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
 _EFFECTS = {"change per +1 MW": "per_mw", "change per +0.01 pu": "per_centi_pu", "change per MW shed": "per_mw_shed"}
@@ -13,10 +19,9 @@ _POINT = {"%": 10.0, "pu": 0.02, "Hz": 0.1}
 _KIND = {"%": "thermal", "pu": "voltage", "Hz": "frequency"}
 
 
-def read_grid_prompt(role: str, prompt: str) -> Situation:
-    def rows(pattern: str) -> list[dict[str, str]]:
-        return [match.groupdict("") for match in re.finditer(f"^{pattern}$", prompt, re.MULTILINE)]
-
+def read_grid(role: str, prompt: str, task: Task) -> Situation:
+    """For the roles that work the present grid."""
+    rows = partial(_rows, prompt)
     band = next(iter(rows(r"Voltage set-points may be (?P<min_vm_pu>[\d.]+?)\.\.(?P<max_vm_pu>[\d.]+) pu\.")), {})
     running = rows(
         r"(?P<name>\S+) (?P<setpoint_mw>\S+), (?P<p_mw>\S+), "
@@ -32,6 +37,7 @@ def read_grid_prompt(role: str, prompt: str) -> Situation:
     return Situation.model_validate(
         {
             "role": role,
+            "task": task,
             "step": int(turn["step"]) - 1,
             "steps_left": int(turn["steps"]) - int(turn["step"]) + 1,
             "rejections": int(turn["attempt"]) - 1,
@@ -93,7 +99,137 @@ def read_grid_prompt(role: str, prompt: str) -> Situation:
     )
 
 
-def signed_values(text: str) -> dict[str, str]:
+def read_controls(prompt: str) -> Task:
+    units = _rows(
+        prompt,
+        r"Commitment of (?P<name>\S+): (?P<status>\w+)(?:, ready (?:in|after) (?P<steps>\d+) step\(s\))?"
+        r"(?P<may_stop>, may stop)?; range (?P<min_mw>\S+?)\.\.(?P<max_mw>\S+) MW\.",
+    )
+    steppers = _rows(
+        prompt,
+        r"(?P<kind>Tap|Shunt) (?P<name>\S+): position (?P<position>\S+), "
+        r"reachable (?P<lowest>\S+?)\.\.(?P<highest>-?\d+)(?:; change per \+1: (?P<effects>.*))?\.",
+    )
+    missed = _rows(prompt, r"Preference: spinning reserve .*; missed by (?P<reserve>\S+)\.")
+    return {
+        "units": [{**row, "steps": row["steps"] or 0, "may_stop": bool(row["may_stop"])} for row in units],
+        "steppers": [
+            {**row, "kind": row["kind"].lower(), "per_position": _signed_values(row["effects"])} for row in steppers
+        ],
+        "missed": next(iter(missed), {}),
+    }
+
+
+def read_operation(prompt: str) -> Task:
+    orders = _rows(prompt, r"Order, (?P<goal>\w+) (?P<branch>\S+) \((?P<progress>done|not done)\): (?P<devices>.*)\.")
+    studies = _rows(
+        prompt,
+        r"Study .*: violations (?P<severity_points>\S+) points .*, N-1 risk (?P<n1_points>\S+) points "
+        r"\(at most (?P<most_n1_points>\S+)\)\.",
+    )
+    effects = {
+        field: _signed_values(_rest_of_line(prompt, f"  {label} per +1 MW: "))
+        for field, label in (("severity_per_mw", "violations"), ("n1_per_mw", "N-1 risk"))
+    }
+    return {
+        "orders": [
+            {
+                **row,
+                "done": row["progress"] == "done",
+                "devices": [_device(prompt, *pair.split()) for pair in row["devices"].split(", ")],
+            }
+            for row in orders
+        ],
+        "study": {**studies[0], **effects} if studies else None,
+    }
+
+
+def read_forecast(prompt: str) -> Task | None:
+    days = []
+    for date, weekday, holiday, lines in re.findall(r"(\d{4}-\d\d-\d\d) (\w+)( \(holiday\))?((?:\n  .*)*)", prompt):
+        columns = {name: values.split() for name, values in re.findall(r"  (\w+): (.*)", lines)}
+        measured = {"mw": columns.pop("mw")} if "mw" in columns else {}
+        days.append({"date": date, "weekday": weekday, "holiday": bool(holiday), "weather": columns, **measured})
+    headings = _rows(prompt, r"Quantity: (?P<quantity>\w+), \w+ (?P<capacity_mw>\S+) MW.*")
+    return {**headings[0], "history": days[:-1], "day": days[-1]} if headings else None
+
+
+def read_planning(prompt: str) -> Task:
+    return {
+        "forecast_mw": numbers_after("Load forecast", prompt),
+        "units": _rows(
+            prompt,
+            r"(?P<name>\S+): (?P<min_mw>\S+)\.\.(?P<max_mw>\S+), (?P<ramp_mw_per_h>\S+); "
+            r"(?P<cost_per_mwh>\S+), (?P<no_load_cost_per_h>\S+), (?P<start_cost>\S+); "
+            r"(?P<min_up_h>\d+), (?P<min_down_h>\d+), (?P<start_h>\d+); (?P<running>on|off) for (?P<for_h>\d+) h",
+        ),
+        "work": _rows(
+            prompt, r"Maintenance: (?P<element>\S+) is out from hour (?P<from_hour>\d+) to (?P<to_hour>\d+)\."
+        ),
+        "guides": [
+            {"load_mw": load, "out": out.split(), "output_mw": dict(re.findall(r"([^\s,]+) ([^\s,]+)", outputs))}
+            for load, out, outputs in re.findall(r"^At (\S+) MW(?: without (.*))?: (.*)$", prompt, re.MULTILINE)
+        ],
+    }
+
+
+def read_trading(prompt: str) -> Task:
+    [plant] = _rows(
+        prompt,
+        r"Your unit (?P<name>\S+): (?P<min_mw>\S+)\.\.(?P<max_mw>\S+) MW, ramp (?P<ramp_mw_per_h>\S+) MW/h, "
+        r"cost (?P<cost_per_mwh>\S+) \$/MWh(?:, fuel for (?P<fuel_mwh>\S+) MWh)?\.",
+    )
+    return {
+        "plant": {**plant, "fuel_mwh": plant["fuel_mwh"] or None},
+        "price_cap": numbers_after("Price cap", prompt)[0],
+        "out_of_service": re.findall(r"^Out of service: (\S+)$", prompt, re.MULTILINE),
+        "rivals": _rows(
+            prompt, r"(?P<generator>\S+): (?P<max_mw>\S+) MW, from (?P<first_price>\S+) to (?P<last_price>\S+)"
+        ),
+        "yesterday_mw": numbers_after("Yesterday's load", prompt),
+        "yesterday_prices": numbers_after("Yesterday's price", prompt),
+        "forecast_mw": numbers_after("Tomorrow's load", prompt),
+    }
+
+
+def read_maintenance(prompt: str) -> Task:
+    assets = _rows(
+        prompt,
+        r"(?P<name>\S+): (?P<measure>[\w -]+) (?P<reading_before>\S+) to (?P<reading>\S+), (?P<alarms>\d+) alarms; "
+        r"failure \$(?P<failure_cost>\S+); service \$(?P<service_cost>\S+), (?P<service_days>\d+) d; "
+        r"secure (?P<secure_days>.*)",
+    )
+    return {
+        "crews": numbers_after("Crews", prompt)[0],
+        "forecast_peak_mw": numbers_after("Forecast peak", prompt),
+        "assets": [
+            {**row, "secure_days": [span.split("-") for span in re.findall(r"\d+-\d+", row["secure_days"])]}
+            for row in assets
+        ],
+    }
+
+
+def _rows(prompt: str, pattern: str) -> list[dict[str, str]]:
+    """The named groups of each whole line that matches."""
+    return [match.groupdict("") for match in re.finditer(f"^{pattern}$", prompt, re.MULTILINE)]
+
+
+def _rest_of_line(prompt: str, opening: str) -> str:
+    return "".join(re.findall(f"^{re.escape(opening)}(.*)", prompt, re.MULTILINE))
+
+
+def _device(prompt: str, name: str, position: str) -> dict[str, object]:
+    alarm = _rest_of_line(prompt, f"Alarm: {name} ")
+    return {
+        "name": name,
+        "closed": position == "closed",
+        "alarm": "blocked" if "blocked" in alarm else "by_hand" if alarm else None,
+        "crew_steps": next(iter(re.findall(r"(\d+) step", alarm)), 0),
+        "crew_sent": "The crew" in alarm,
+    }
+
+
+def _signed_values(text: str) -> dict[str, str]:
     """A list such as `G1 +0.2, G2 -0.1`, by name."""
     return dict(re.findall(r"(\S+) ([-+][^\s,]+)", text))
 
@@ -108,7 +244,7 @@ def _violation(row: dict[str, str]) -> dict[str, object]:
     for line in row["details"].strip().splitlines():
         label, _, rest = line.strip().partition(": ")
         if label in _EFFECTS:
-            violation[_EFFECTS[label]] = signed_values(rest)
+            violation[_EFFECTS[label]] = _signed_values(rest)
         else:
             value, _, severity = re.findall(_NUMBER, rest)
             toggles = [{"switch": name, "closed": verb == "close"} for verb, name in map(str.split, label.split(", "))]

@@ -6,7 +6,8 @@ from eneros_sim.episode.session import Session
 from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError
 from eneros_sim.generation.certify import play_oracle
-from eneros_sim.roles.control.task import ControlsView, read_controls
+from eneros_sim.roles.control.task import ControlsView
+from eneros_sim.roles.prompt_readers import read_controls
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.scenario.suites import Entry
 from scenarios.measure import measure
@@ -40,7 +41,7 @@ def test_the_prompt_holds_all_the_controls(screener):
         session = Session(Episode(screener, problem.scenario))
         for _ in range(2):
             situation = session.situation()
-            shown, read = ControlsView.model_validate(situation.task), read_controls(situation.to_prompt())
+            shown, read = map(ControlsView.model_validate, (situation.task, read_controls(situation.to_prompt())))
             assert read.units == shown.units
             for ours, theirs in zip(read.steppers, shown.steppers, strict=True):
                 assert ours.per_position == pytest.approx(theirs.per_position, rel=0.05)

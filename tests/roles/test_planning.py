@@ -16,7 +16,7 @@ from eneros_sim.replies.parser import parse_reply
 from eneros_sim.roles.builtin import PLANNING
 from eneros_sim.roles.day.units import column, followed, in_turn, units_of
 from eneros_sim.roles.planning.checks import schedule_of
-from eneros_sim.roles.planning.commitment import commit
+from eneros_sim.roles.planning.oracle import commit
 from eneros_sim.roles.planning.task import DayAhead, view_of
 from eneros_sim.safety.actions import GeneratorSetpoint
 from eneros_sim.safety.day_actions import UnitBlock

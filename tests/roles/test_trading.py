@@ -13,8 +13,7 @@ from eneros_sim.episode.episode import Episode
 from eneros_sim.errors import InputError
 from eneros_sim.physics.state import State
 from eneros_sim.roles.builtin import TRADING
-from eneros_sim.roles.trading.clearing import Offers, clear
-from eneros_sim.roles.trading.network import shift_factors
+from eneros_sim.roles.trading.clearing import Offers, clear, shift_factors
 from eneros_sim.roles.trading.settlement import delivered_mw
 from eneros_sim.roles.trading.task import MarketOpen, Plant
 from eneros_sim.safety.day_actions import OfferStep

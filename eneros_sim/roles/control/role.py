@@ -12,28 +12,21 @@ from eneros_sim.episode.random_plans import random_moves, token_moves
 from eneros_sim.episode.role import Agent, Role
 from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
+from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
 from eneros_sim.roles.control.expert.rules import expert
-from eneros_sim.roles.control.families import calm, commitment, hard
-from eneros_sim.roles.control.families import standard as families
-from eneros_sim.roles.control.grade import grade_of
+from eneros_sim.roles.control.families import calm, commitment, hard, standard
 from eneros_sim.roles.control.oracle.rollouts import Oracle
-from eneros_sim.roles.control.task import ControlsView, controls_view, read_controls
-from eneros_sim.roles.prompt_readers import read_grid_prompt
-from eneros_sim.safety.actions import (
-    Action,
-    Decision,
-    GeneratorSetpoint,
-    LoadShed,
-    LogMessage,
-    SwitchToggle,
-    VoltageSetpoint,
-)
+from eneros_sim.roles.control.task import ControlsView, controls_view
+from eneros_sim.roles.prompt_readers import read_controls, read_grid
+from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, LogMessage, SwitchToggle, VoltageSetpoint
 from eneros_sim.safety.gateway import Plan, Review
 from eneros_sim.scenario.model import Grade, Scenario
 
 
 class ControlRole(Role):
+    expert = staticmethod(expert)
+
     def __init__(self, name: str, actions: Sequence[type], families: Sequence[Family]) -> None:
         self.name = name
         self.actions = actions
@@ -51,7 +44,19 @@ class ControlRole(Role):
         return ends_sound(outcome, reference)
 
     def grade(self, scenario: Scenario, played: Played) -> Grade | None:
-        return grade_of(scenario, played.reference)
+        """By the steps of the reference's cure, whether it must shed, and whether it mixes kinds of work."""
+        first, end = played.reference[0].review, played.reference[-1].after
+        unfinished = [
+            step.after.severity_points > SECURE_POINTS
+            or step.after.unserved_mw > end.unserved_mw + first.screener.unit_mw
+            for step in played.reference
+        ]
+        if sum(unfinished) >= 2 or end.state.shed_mw.any() or len(scenario.noticed_events) > 1:
+            return "hard"
+        switches = sum(isinstance(action, SwitchToggle) for action in first.plan)
+        overloaded = (first.before.flows().branch_mva > first.screener.grid.branches.rating_mva).any()
+        sheds = any(isinstance(action, LoadShed) for action in first.plan)
+        return "medium" if any(unfinished) or switches > 2 or (overloaded and not switches) or sheds else "easy"
 
     def random_plan(self, situation: Situation, rng: np.random.Generator) -> list[Action]:
         return random_moves(situation, rng, ControlsView.model_validate(situation.task).random_moves(rng))
@@ -60,20 +65,15 @@ class ControlRole(Role):
         restated = ControlsView.model_validate(situation.task).restated()
         return [[*restated, *plan] for plan in token_moves(situation)]
 
-    def expert(self, situation: Situation) -> Decision:
-        return expert(situation)
-
     def oracle(self, episode: Episode) -> Agent:
         return Oracle(episode)
 
     def read_prompt(self, prompt: str) -> Situation | None:
-        if not self.wrote(prompt):
-            return None
-        return read_grid_prompt(self.name, prompt).model_copy(update={"task": read_controls(prompt).model_dump()})
+        return read_grid(self.name, prompt, read_controls(prompt)) if self.wrote(prompt) else None
 
 
 _SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, LogMessage)
-DISPATCH = ControlRole("dispatch", _SETPOINTS, families.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH)
+DISPATCH = ControlRole("dispatch", _SETPOINTS, standard.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH)
 SELF_HEALING = ControlRole(
-    "self_healing", (SwitchToggle, *_SETPOINTS), families.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING
+    "self_healing", (SwitchToggle, *_SETPOINTS), standard.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING
 )

@@ -1,6 +1,5 @@
-"""What the dispatcher is shown of a scenario's own controls and soft constraints, and how a prompt gives it back."""
+"""What the dispatcher is shown of a scenario's own controls and soft constraints."""
 
-import re
 from typing import Literal
 
 import numpy as np
@@ -9,21 +8,10 @@ from pydantic import BaseModel
 from eneros_sim.analysis.findings import breaches, shown_value
 from eneros_sim.analysis.screen import PRESENT_ONLY
 from eneros_sim.episode.episode import Episode
-from eneros_sim.roles.prompt_readers import signed_values
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
 from eneros_sim.safety.controls import Standby, Stepper, may_stop, panel_of
 
 _MOST_EXPLAINED = 4
-_UNIT = re.compile(
-    r"^Commitment of (?P<name>\S+): (?P<status>\w+)(?:, ready (?:in|after) (?P<steps>\d+) step\(s\))?"
-    r"(?P<may_stop>, may stop)?; range (?P<min_mw>\S+?)\.\.(?P<max_mw>\S+) MW\.$",
-    re.MULTILINE,
-)
-_STEPPER = re.compile(
-    r"^(?P<kind>Tap|Shunt) (?P<name>\S+): position (?P<position>\S+), reachable (?P<lowest>\S+?)\.\.(?P<highest>-?\d+)"
-    r"(?:; change per \+1: (?P<effects>.*))?\.$",
-    re.MULTILINE,
-)
 
 
 class UnitView(BaseModel):
@@ -119,18 +107,3 @@ def _stepper_view(episode: Episode, stepper: Stepper) -> StepperView:
             if (value := shown_value(screener.grid, moved, reading)) and finding.element and finding.value:
                 view.per_position[finding.element] = way * (value - finding.value)
     return view
-
-
-def read_controls(prompt: str) -> ControlsView:
-    units = [{**row.groupdict("0"), "may_stop": bool(row["may_stop"])} for row in _UNIT.finditer(prompt)]
-    steppers = [
-        {
-            **row.groupdict(),
-            "kind": row["kind"].lower(),
-            "per_position": signed_values(row["effects"] or ""),
-        }
-        for row in _STEPPER.finditer(prompt)
-    ]
-    reserve = re.findall(r"^Preference: spinning reserve .*; missed by (\S+)\.$", prompt, re.MULTILINE)
-    missed = {"reserve": reserve[0]} if reserve else {}
-    return ControlsView.model_validate({"units": units, "steppers": steppers, "missed": missed})

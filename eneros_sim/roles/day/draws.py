@@ -11,9 +11,9 @@ _ERROR_OF_EACH_VALUE = 0.01
 _LEAST_SHARE_OF_PEAK = 0.1  # below this the series is of one customer, or has a gap
 
 
-def draw_days(draw: Draw, days: int, peak_mw: float) -> Floats:
-    """[day, hour]: days in a row, whose highest hour is `peak_mw`."""
-    series = draw.series
+def draw_days(draw: Draw, days: int, peak_share: tuple[float, float]) -> Floats:
+    """[day, hour]: days in a row, whose highest hour is a share of the grid's base case within this range."""
+    series, peak_mw = draw.series, draw.rng.uniform(*peak_share) * float(draw.screener.grid.loads.p_mw.sum())
     if problem := unsuited(draw.screener.grid):
         raise NoDraw(f"nothing can be scheduled on the grid, since {problem}")
     if not series.load_shapes or series.days < days:

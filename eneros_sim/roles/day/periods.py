@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from eneros_sim.analysis.findings import case_findings, n1_findings
-from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, losses_mw
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.state import State, cases_of
-from eneros_sim.powerflow.engine import DEAD, Cases, Flows
+from eneros_sim.physics.state import State
 from eneros_sim.powerflow.islands import find_islands
 from eneros_sim.safety.verdict import Objection
 
@@ -37,13 +36,11 @@ class Periods:
 
     def operate(self, dispatch: Dispatch) -> Operated:
         """Set-points that meet the load and the AC losses, as frequency control would leave them."""
-        losses_mw = np.zeros(len(self.load_mw))
+        operated = self._dispatched(dispatch, np.zeros(len(self.load_mw)))
         for _ in range(_LOSS_ROUNDS):
-            losses_mw = self._losses_mw(self._dispatched(dispatch, losses_mw))
-        return self._dispatched(dispatch, losses_mw)
-
-    def flows(self, operated: Operated, outages: Ints) -> Flows:
-        return self.screener.engine.solve(self._cases(operated, outages))
+            screens = self.screens(operated, PRESENT_ONLY)
+            operated = self._dispatched(dispatch, np.array([self._net_losses_mw(screen) for screen in screens]))
+        return operated
 
     def screens(self, operated: Operated, outages: Ints | None = None) -> list[Screen]:
         states = []
@@ -55,28 +52,15 @@ class Periods:
             states.append(state)
         return self.screener.screen_all(states, near=self.start, outages=outages)
 
-    def _dispatched(self, dispatch: Dispatch, losses_mw: Floats) -> Operated:
-        output_mw = dispatch(self.load_mw + losses_mw)
-        return Operated(output_mw, np.clip(output_mw.sum(axis=1) - losses_mw, 0, self.load_mw))
+    def _dispatched(self, dispatch: Dispatch, lost_mw: Floats) -> Operated:
+        output_mw = dispatch(self.load_mw + lost_mw)
+        return Operated(output_mw, np.clip(output_mw.sum(axis=1) - lost_mw, 0, self.load_mw))
 
-    def _cases(self, operated: Operated, outages: Ints) -> Cases:
-        grid, state = self.screener.grid, self.start.state
-        scale = operated.served_mw[:, None] / state.demand_mw.sum()
-        alike = cases_of(grid, [state] * len(scale), outages)
-        return alike._replace(
-            branch_on=alike.branch_on & ~self.out[:, grid.branch_switches],
-            generator_on=alike.generator_on & ~self.out[:, grid.generator_switches],
-            setpoint_mw=operated.output_mw,
-            load_mw=alike.load_mw * scale,
-            load_mvar=alike.load_mvar * scale,
-        )
-
-    def _losses_mw(self, operated: Operated) -> Floats:
-        cases = self._cases(operated, PRESENT_ONLY)
-        flows = self.screener.engine.solve(cases)
-        damping = 1 + self.screener.grid.frequency.load_damping_per_hz * flows.deviation_hz[:, 0]
-        drawn_mw = (cases.load_mw * damping * (flows.island[:, 0] != DEAD)).sum(axis=1)
-        return np.where(flows.solved[:, 0], flows.generator_mw[:, 0].sum(axis=1) - drawn_mw, 0.0)
+    def _net_losses_mw(self, screen: Screen) -> float:
+        """What the units must give besides the load: the losses, less the injections that nobody dispatches."""
+        grid = self.screener.grid
+        fixed_mw = float(grid.buses.fixed_injection_mva.real[screen.live].sum())
+        return losses_mw(grid, screen) - fixed_mw if screen.solved else 0.0
 
 
 def with_stranded_units(grid: Grid, state: State, out: Bools) -> Bools:
@@ -97,13 +81,7 @@ def insecurity(screener: Screener, screen: Screen, when: str, advice: str) -> Ob
         return Objection("present_state", "load_cut_off", message, after=screen.unserved_mw, limit=0.0, unit="MW")
     present = screen.severity_points > SECURE_POINTS or not screen.n1_points
     finding = (case_findings(screener, screen) if present else n1_findings(screener, screen, 1))[0]
-    return Objection(
-        "present_state" if present else "n1",
-        "severity" if present else "n1_secure",
-        f"{when}: {finding}. {advice}",
-        finding.element,
-        finding.contingency,
-        after=finding.value,
-        limit=finding.limit,
-        unit=finding.unit,
-    )
+    message, value = f"{when}: {finding}. {advice}", (None, finding.value, finding.limit, finding.unit)
+    if present:
+        return Objection("present_state", "severity", message, finding.element, finding.contingency, *value)
+    return Objection("n1", "n1_secure", message, finding.element, finding.contingency, *value)

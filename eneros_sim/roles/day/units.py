@@ -7,7 +7,7 @@ import numpy as np
 
 from eneros_sim.arrays import Floats
 from eneros_sim.grid.model import Grid
-from eneros_sim.roles.day.task import Data
+from eneros_sim.roles.day.task import ROUNDING_MW, Data
 
 _STEPS_IN_AN_HOUR = 12
 
@@ -78,6 +78,12 @@ def in_turn(amount: Floats, room: Floats, rank: Floats) -> Floats:
     shares, ordered = np.empty_like(room), room[:, order]
     shares[:, order] = np.clip(amount[:, None] - (np.cumsum(ordered, axis=1) - ordered), 0, ordered)
     return shares
+
+
+def in_proportion(weights: Floats, low_mw: Floats, high_mw: Floats, wanted_mw: Floats) -> Floats:
+    """[row, unit]: each row's MW shared by the weights, and cut to each unit's range."""
+    share = wanted_mw[:, None] / np.maximum(weights.sum(axis=1, keepdims=True), ROUNDING_MW)
+    return np.asarray(np.clip(share * weights, low_mw, high_mw))
 
 
 def followed(base_mw: Floats, low_mw: Floats, high_mw: Floats, price: Floats, wanted_mw: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """The forecast role: publish tomorrow's 24 hourly values."""
 
-import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -11,39 +10,22 @@ from eneros_sim.agents.forecast_model import persistence, reference_forecast, ru
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Floats
 from eneros_sim.episode.episode import Episode, Outcome
-from eneros_sim.episode.family import Draw, Family, NoDraw
 from eneros_sim.episode.role import Agent, FunctionAgent, Role
 from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.task import HOURS
+from eneros_sim.roles.forecast.families import FAMILIES
+from eneros_sim.roles.prompt_readers import read_forecast
 from eneros_sim.safety.actions import Action, Decision, LogMessage, PublishEvent
 from eneros_sim.safety.gateway import Plan, Review
 from eneros_sim.safety.verdict import Objection
-from eneros_sim.scenario.events import Event, ForecastRequest, LoadForecast, RenewableForecast
+from eneros_sim.scenario.events import ForecastRequest
 from eneros_sim.scenario.model import Scenario
-from eneros_sim.scenario.outlook import HISTORY_DAYS, ForecastTask, Quantity, forecast_task, quantities
+from eneros_sim.scenario.outlook import ForecastTask
 
 TOPIC = "forecast"
 RESOLVED_AT_SCORE = 50.0
 _MOST_TIMES_CAPACITY = 10.0
-# Below this, 24 zeros beat repeating yesterday, and the day tests no forecaster.
-_LEAST_SHARE_OF_YESTERDAY = 0.5
-_RENEWABLE_SHARE_OF_PEAK_LOAD = (0.6, 1.0)
-
-
-def _draw(draw: Draw, quantity: Quantity) -> list[Event]:
-    if quantity not in quantities(draw.series) or draw.series.days <= HISTORY_DAYS:
-        raise NoDraw("the series has no such quantity, or too few days")
-    peak_mw = float(draw.screener.grid.loads.p_mw.sum())
-    if draw.screener.unit_mw < 1:  # a task's values are rounded to 0.1 MW, which is too coarse for one feeder
-        raise NoDraw("the grid has too little load to forecast in steps of 0.1 MW")
-    share = 1.0 if quantity == "load" else draw.rng.uniform(*_RENEWABLE_SHARE_OF_PEAK_LOAD)
-    day, seed = int(draw.rng.integers(HISTORY_DAYS, draw.series.days)), int(draw.rng.integers(2**31))
-    task, actual_mw = forecast_task(draw.series, quantity, day, round(share * peak_mw), seed)
-    if actual_mw.sum() < _LEAST_SHARE_OF_YESTERDAY * sum(task.history[-1].mw):
-        raise NoDraw("the day has under half of yesterday's energy")
-    kind = LoadForecast if quantity == "load" else RenewableForecast
-    return [kind(task=task, actual_mw=tuple(actual_mw.round(1).tolist()))]
 
 
 class ForecastRole(Role):
@@ -51,11 +33,7 @@ class ForecastRole(Role):
     actions = (PublishEvent, LogMessage)
     template = TEMPLATES / "forecast.jinja"
     previews_show_progress = False
-    families = (
-        Family("load-forecast", partial(_draw, quantity="load"), {"standard": 10}, steps=1),
-        Family("solar-forecast", partial(_draw, quantity="solar"), {"standard": 5}, steps=1),
-        Family("wind-forecast", partial(_draw, quantity="wind"), {"standard": 5}, steps=1),
-    )
+    families = FAMILIES
 
     def problem_with(self, scenario: Scenario) -> str | None:
         requests = [event.step for event in scenario.events if isinstance(event, ForecastRequest)]
@@ -98,16 +76,8 @@ class ForecastRole(Role):
         return FunctionAgent(partial(_published, reference_forecast, "with the reference model"))
 
     def read_prompt(self, prompt: str) -> Situation | None:
-        heading = re.search(r"^Quantity: (\w+), \w+ (\S+) MW", prompt, re.MULTILINE)
-        if not self.wrote(prompt) or not heading:
-            return None
-        days = []
-        for date, weekday, holiday, rows in re.findall(r"(\d{4}-\d\d-\d\d) (\w+)( \(holiday\))?((?:\n  .*)*)", prompt):
-            columns = {name: values.split() for name, values in re.findall(r"  (\w+): (.*)", rows)}
-            measured = {"mw": columns.pop("mw")} if "mw" in columns else {}
-            days.append({"date": date, "weekday": weekday, "holiday": bool(holiday), "weather": columns, **measured})
-        task = {"quantity": heading[1], "capacity_mw": heading[2], "history": days[:-1], "day": days[-1]}
-        return Situation.model_validate({"role": self.name, "task": task})
+        task = self.wrote(prompt) and read_forecast(prompt)
+        return Situation(role=self.name, task=task) if task else None
 
 
 def _request(episode: Episode) -> ForecastRequest:

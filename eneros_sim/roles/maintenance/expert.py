@@ -17,8 +17,7 @@ def expert(situation: Situation) -> Decision:
     free_crews = np.full(len(view.forecast_peak_mw), 1 if situation.rejections else view.crews)
     orders = []
     for asset in sorted(view.assets, key=lambda asset: -saving_dollars(asset, 1)):
-        starts = (day for first, last in asset.secure_days for day in range(first, last - asset.service_days + 2))
-        for day in starts:
+        for day in asset.start_days:
             crews = free_crews[day - 1 : day - 1 + asset.service_days]
             if crews.all() and saving_dollars(asset, day) > 0:
                 crews -= 1

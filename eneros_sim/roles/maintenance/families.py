@@ -68,21 +68,15 @@ def _in_condition(draw: Draw, asset: Asset, condition: _Condition) -> Asset:
 def _draw(draw: Draw, crews: int, conditions: tuple[_Condition, ...]) -> list[ServiceRound]:
     """Only assets that have a secure window are listed: the others are no choice to make."""
     grid, rng = draw.screener.grid, draw.rng
-    peak_mw = rng.uniform(*_PEAK_SHARE_OF_BASE_CASE) * float(grid.loads.p_mw.sum())
-    actual_mw = draw_days(draw, _DAYS, peak_mw).max(axis=1)
+    actual_mw = draw_days(draw, _DAYS, _PEAK_SHARE_OF_BASE_CASE).max(axis=1)
     in_service = np.flatnonzero(draw.start.state.closed[: grid.feed_switches.start])
     names = [name for at in rng.permutation(in_service) if draw.may_fault(name := grid.switches.names[at])]
     if len(names) < len(conditions):
         raise NoDraw("the grid has too few assets")
     candidates = tuple(_new_asset(draw, name) for name in names[:_CANDIDATES])
     task = ServiceTask(crews=crews, forecast_peak_mw=forecast_of(actual_mw, rng), assets=candidates)
-    possible = [
-        candidate
-        for candidate, view in zip(
-            candidates, OutageSimulator(draw.screener, draw.start, task).view().assets, strict=True
-        )
-        if any(last - first + 1 >= view.service_days for first, last in view.secure_days)
-    ]
+    views = OutageSimulator(draw.screener, draw.start, task).view().assets
+    possible = [candidate for candidate, view in zip(candidates, views, strict=True) if view.start_days]
     if len(possible) < len(conditions):
         raise NoDraw("too few assets have a secure window")
     assets = [_in_condition(draw, asset, condition) for asset, condition in zip(possible, conditions, strict=False)]

@@ -1,6 +1,5 @@
 """The maintenance role: choose what to service, and when."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,26 +9,19 @@ from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
-from eneros_sim.roles.maintenance.checks import assets_out, study
+from eneros_sim.roles.day.role import ScheduleRole, Study
 from eneros_sim.roles.maintenance.expert import expert, explained
 from eneros_sim.roles.maintenance.families import FAMILIES
 from eneros_sim.roles.maintenance.hazard import expected_failures
 from eneros_sim.roles.maintenance.oracle import best_schedule
-from eneros_sim.roles.maintenance.simulator import OutageSimulator
+from eneros_sim.roles.maintenance.simulator import OutageSimulator, assets_out
 from eneros_sim.roles.maintenance.task import MaintenanceView, ServiceRound
-from eneros_sim.safety.actions import Action, Decision, LogMessage
+from eneros_sim.roles.prompt_readers import read_maintenance
+from eneros_sim.safety.actions import Action, LogMessage
 from eneros_sim.safety.day_actions import ServiceOrder
 from eneros_sim.safety.gateway import Plan
 
 _MOST_RANDOM_ORDERS = 3
-
-_ASSET = re.compile(
-    r"^(?P<name>\S+): (?P<measure>[\w -]+) (?P<reading_before>\S+) to (?P<reading>\S+), (?P<alarms>\d+) alarms; "
-    r"failure \$(?P<failure_cost>\S+); service \$(?P<service_cost>\S+), (?P<service_days>\d+) d; "
-    r"secure (?P<secure_days>.*)$",
-    re.MULTILINE,
-)
 
 
 class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
@@ -40,6 +32,8 @@ class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
     request_kind, order_kind = ServiceRound, ServiceOrder
     dollars_per_point = 1000.0
     resolved_at_score = 90.0
+    expert = staticmethod(expert)
+    read_task = staticmethod(read_maintenance)
 
     def simulator(self, episode: Episode) -> OutageSimulator:
         return OutageSimulator(episode.screener, episode.now, self.request(episode).task)
@@ -48,17 +42,15 @@ class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
         return self.simulator(episode).view().model_dump(mode="json")
 
     def study(self, episode: Episode, orders: list[ServiceOrder]) -> Study:
-        simulator = self.simulator(episode)
-        return study(simulator, assets_out(simulator.task, orders))
+        return self.simulator(episode).study(orders)
 
     def dollars(self, episode: Episode, orders: list[ServiceOrder]) -> dict[str, float]:
         """With no order, every asset runs on to the next round."""
         simulator, start_day = self.simulator(episode), {order.asset: order.start_day for order in orders}
         assets, outage = simulator.task.assets, 0.0
         if orders:
-            _, daily = simulator.outage_dollars(
-                self.request(episode).actual_peak_mw, assets_out(simulator.task, orders)
-            )
+            out = assets_out(simulator.task, orders)
+            _, daily = simulator.outage_dollars(self.request(episode).actual_peak_mw, out)
             outage = float(daily.sum())
         return {
             "failures": sum(each.failure_cost * expected_failures(each, start_day.get(each.name)) for each in assets),
@@ -84,24 +76,8 @@ class MaintenanceRole(ScheduleRole[ServiceRound, ServiceOrder]):
             if last - first + 1 >= asset.service_days
         ]
 
-    def expert(self, situation: Situation) -> Decision:
-        return expert(situation)
-
     def oracle(self, episode: Episode) -> Agent:
         return FunctionAgent(lambda _: explained(best_schedule(self.simulator(episode)), "at the least expected cost"))
-
-    def read_task(self, prompt: str) -> dict[str, JsonValue]:
-        return {
-            "crews": numbers_after("Crews", prompt)[0],
-            "forecast_peak_mw": numbers_after("Forecast peak", prompt),
-            "assets": [
-                {
-                    **found.groupdict(),
-                    "secure_days": [list(span) for span in re.findall(r"(\d+)-(\d+)", found["secure_days"])],
-                }
-                for found in _ASSET.finditer(prompt)
-            ],
-        }
 
 
 MAINTENANCE = MaintenanceRole()

@@ -1,23 +1,29 @@
-"""What it does to the grid to have assets out: the security level for planned work, and the cost of an outage."""
+"""What it does to the grid to have assets out: the gateway's checks of a schedule, and the cost of an outage."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Bools, Floats
+from eneros_sim.grid.model import Table
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, SECURE_POINTS
-from eneros_sim.roles.day.periods import Periods, with_stranded_units
+from eneros_sim.roles.day.periods import Periods, insecurity, with_stranded_units
+from eneros_sim.roles.day.role import Study, refused
 from eneros_sim.roles.day.task import HOURS, spans
-from eneros_sim.roles.day.units import followed, in_turn
+from eneros_sim.roles.day.units import followed, in_proportion, in_turn
 from eneros_sim.roles.maintenance.task import AssetView, MaintenanceView, ServiceTask
 from eneros_sim.roles.planned_work import SERVICE_N1_POINTS
+from eneros_sim.safety.day_actions import ServiceOrder
+from eneros_sim.safety.devices import position
 
 DOLLARS_PER_N1_POINT_DAY = 500.0
 DOLLARS_PER_SEVERITY_POINT_DAY = 20_000.0
 _MEAN_LOAD_SHARE_OF_PEAK = 0.8
+_MOST_OBJECTIONS = 3
 
 
 def fit_for_work(screen: Screen) -> bool:
@@ -72,16 +78,52 @@ class OutageSimulator:
         )
         return MaintenanceView(crews=task.crews, forecast_peak_mw=task.forecast_peak_mw, assets=assets)
 
+    def study(self, orders: Sequence[ServiceOrder]) -> Study:
+        """One objection for each set of assets whose window is not secure, by its first such day."""
+        out = assets_out(self.task, orders)
+        working = np.flatnonzero(out.any(axis=1)).tolist()
+        screens = self.peaks([self.task.forecast_peak_mw[day] for day in working], out[working]).screens
+        objections = {}
+        for day, screen in zip(working, screens, strict=True):
+            names = tuple(compress((asset.name for asset in self.task.assets), out[day]))
+            if names not in objections and not fit_for_work(screen):
+                when = f"Day {day + 1} is not secure with {' and '.join(names)} out"
+                if screen.n1_points > SERVICE_N1_POINTS:
+                    when += f" ({screen.n1_points:.1f} points of N-1 risk, at most {SERVICE_N1_POINTS:g})"
+                advice = "Service them on different days." if len(names) > 1 else "Move it to days with less load."
+                objections[names] = insecurity(self.screener, screen, when, advice)
+        return Study(list(objections.values())[:_MOST_OBJECTIONS], screens)
+
     def _as_usual_mw(self, on: Bools, wanted_mw: Floats) -> Floats:
         """In proportion to the usual set-points; what a unit at its limit leaves goes to the cheapest with room."""
         units = self.screener.grid.generators
-        usual_mw = on * self.start.state.setpoint_mw
-        shares = usual_mw / np.maximum(usual_mw.sum(axis=1, keepdims=True), 1.0)
-        base_mw = on * np.clip(shares * wanted_mw[:, None], units.min_mw, units.max_mw)
-        return followed(base_mw, on * units.min_mw, on * units.max_mw, units.cost_per_mwh, wanted_mw)
+        low_mw, high_mw = on * units.min_mw, on * units.max_mw
+        base_mw = in_proportion(on * self.start.state.setpoint_mw, low_mw, high_mw, wanted_mw)
+        return followed(base_mw, low_mw, high_mw, units.cost_per_mwh, wanted_mw)
 
     def _exposure(self, screen: Screen, load_mw: float) -> float:
         lost_mw = round(load_mw - float(screen.served_mw.sum()) * screen.solved, 6)
         severity_points = screen.severity_points if screen.solved else MOST_POINTS_PER_OUTAGE
         present_points = severity_points + lost_mw / self.screener.point_mw
         return DOLLARS_PER_SEVERITY_POINT_DAY * present_points + DOLLARS_PER_N1_POINT_DAY * screen.n1_points
+
+
+def assets_out(task: ServiceTask, orders: Sequence[ServiceOrder]) -> Bools:
+    """[day, asset]. Raises `Refused` for an order that does not fit the days or the crews."""
+    listed, days = Table(tuple(asset.name for asset in task.assets)), len(task.forecast_peak_mw)
+    out = np.zeros((days, len(listed)), np.bool_)
+    for order in orders:
+        at = position(listed, "asset", order.asset)
+        name, length = order.asset, task.assets[at].service_days
+        if out[:, at].any():
+            raise refused("twice", f"{name} is serviced twice: give it one order.", name)
+        if not 1 <= order.start_day <= days - length + 1:
+            message = (
+                f"{name} cannot start on day {order.start_day}: its {length} days must lie within days 1 to {days}."
+            )
+            raise refused("days", message, name)
+        out[order.start_day - 1 : order.start_day - 1 + length, at] = True
+    for day in np.flatnonzero(out.sum(axis=1) > task.crews)[:1]:
+        names = ", ".join(compress(listed.names, out[day]))
+        raise refused("crews", f"Day {day + 1} has work on {names}, and {task.crews} can be done at once: move some.")
+    return out

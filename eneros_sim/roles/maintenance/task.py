@@ -68,6 +68,11 @@ class ServiceRound(ScheduleRequest):
 class AssetView(Asset):
     secure_days: tuple[tuple[int, int], ...]  # first and last days on which it may be out, with nothing else out
 
+    @property
+    def start_days(self) -> list[int]:
+        """The days from which a whole service is secure."""
+        return [day for first, last in self.secure_days for day in range(first, last - self.service_days + 2)]
+
 
 class MaintenanceView(Data):
     """All that an asset manager sees."""

@@ -8,9 +8,10 @@ from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family
 from eneros_sim.roles.operation.bay import MOST_CHARGING_UNITS, bays_of, charging_mva, ends_of
 from eneros_sim.roles.operation.orders import Alarm, AlarmKind, ReleaseOrder, ReturnOrder, SwitchingOrder
-from eneros_sim.roles.operation.procedure import meets_level
 from eneros_sim.roles.operation.task import operation_view, study
 from eneros_sim.scenario.events import Event
+
+_Test = Callable[[Episode, list[Step]], bool]
 
 _CLEARLY_OVER_POINTS = 1.0
 
@@ -40,7 +41,7 @@ def _starts_clean(opening: Episode, nothing: list[Step]) -> bool:
 def _needs_redispatch(opening: Episode, nothing: list[Step]) -> bool:
     found = operation_view(opening.screener, opening.now).study
     assert found, "a release is on order"
-    return found.severity_points + max(found.n1_points - found.most_n1_points, 0) > _CLEARLY_OVER_POINTS
+    return found.points_over > _CLEARLY_OVER_POINTS
 
 
 def _needs_the_return_first(opening: Episode, nothing: list[Step]) -> bool:
@@ -48,32 +49,22 @@ def _needs_the_return_first(opening: Episode, nothing: list[Step]) -> bool:
     _, out = bays_of(state)
     state.parts = ()
     ReleaseOrder(branch=opening.screener.grid.branches.names[out.branch]).apply(opening.screener.grid, state)
-    return _starts_clean(opening, nothing) and not meets_level(study(opening.screener, opening.now, state))
+    return _starts_clean(opening, nothing) and not study(opening.screener, opening.now, state).meets_level
 
 
-def _release(
-    name: str, weight: int, *alarms: AlarmKind, promising: Callable[[Episode, list[Step]], bool] = _starts_clean
-) -> Family:
-    draw = partial(_order, ReleaseOrder, alarms)
-    return Family(name, draw, {"operation": weight}, promising=promising)
+def _family(name: str, weight: int, draw: Callable[[Draw], list[Event]], promising: _Test = _starts_clean) -> Family:
+    """A branch can be returned only where the scenario starts with one out."""
+    outage_share = 1.0 if name.startswith("return") else 0.0
+    return Family(name, draw, {"operation": weight}, planned_outage_share=outage_share, promising=promising)
 
-
-_from_an_outage = partial(Family, planned_outage_share=1.0, promising=_starts_clean)
 
 FAMILIES = (
-    _release("release-plain", 2),
-    _release("release-redispatch", 6, promising=_needs_redispatch),
-    _release("release-blocked", 3, "breaker_blocked"),
-    _release("release-motor", 3, "motor_failed"),
-    _from_an_outage("return-plain", partial(_order, ReturnOrder, ()), {"operation": 1}),
-    _from_an_outage("return-earthed", partial(_order, ReturnOrder, ("earth_left_on",)), {"operation": 3}),
-    _from_an_outage(
-        "return-alarm", partial(_order, ReturnOrder, ("breaker_blocked", "motor_failed")), {"operation": 3}
-    ),
-    _from_an_outage(
-        "return-then-release",
-        _swap,
-        {"operation": 3},
-        promising=_needs_the_return_first,
-    ),
+    _family("release-plain", 2, partial(_order, ReleaseOrder, ())),
+    _family("release-redispatch", 6, partial(_order, ReleaseOrder, ()), _needs_redispatch),
+    _family("release-blocked", 3, partial(_order, ReleaseOrder, ("breaker_blocked",))),
+    _family("release-motor", 3, partial(_order, ReleaseOrder, ("motor_failed",))),
+    _family("return-plain", 1, partial(_order, ReturnOrder, ())),
+    _family("return-earthed", 3, partial(_order, ReturnOrder, ("earth_left_on",))),
+    _family("return-alarm", 3, partial(_order, ReturnOrder, ("breaker_blocked", "motor_failed"))),
+    _family("return-then-release", 3, _swap, _needs_the_return_first),
 )

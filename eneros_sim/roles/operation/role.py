@@ -20,14 +20,11 @@ from eneros_sim.roles.operation.expert import expert
 from eneros_sim.roles.operation.families import FAMILIES
 from eneros_sim.roles.operation.oracle import oracle_decision
 from eneros_sim.roles.operation.orders import SwitchingOrder
-from eneros_sim.roles.operation.procedure import meets_level
-from eneros_sim.roles.operation.prompt_reader import read_task
 from eneros_sim.roles.operation.sequence import review_sequence
 from eneros_sim.roles.operation.task import DeviceView, OperationView, operation_view
-from eneros_sim.roles.prompt_readers import read_grid_prompt
+from eneros_sim.roles.prompt_readers import read_grid, read_operation
 from eneros_sim.safety.actions import (
     Action,
-    Decision,
     GeneratorSetpoint,
     LogMessage,
     Operate,
@@ -47,6 +44,7 @@ class OperationRole(Role):
     template = TEMPLATES / "operation.jinja"
     families = FAMILIES
     previews_show_progress = False
+    expert = staticmethod(expert)
 
     def problem_with(self, scenario: Scenario) -> str | None:
         if not any(isinstance(event, SwitchingOrder) for event in scenario.events):
@@ -75,7 +73,7 @@ class OperationRole(Role):
         """By what the plain procedure leaves out: an alarm, a second order, and an outage that misses its level."""
         orders = [event for event in scenario.events if isinstance(event, SwitchingOrder)]
         study = operation_view(played.opening.screener, played.opening.now).study
-        snags = any(order.alarms for order in orders) + (len(orders) > 1) + bool(study and not meets_level(study))
+        snags = any(order.alarms for order in orders) + (len(orders) > 1) + bool(study and not study.meets_level)
         # A wait for a crew also spreads the work over several steps.
         snags += any(isinstance(action, SendCrew) for step in played.reference for action in step.review.plan)
         return "hard" if snags > 1 else "medium" if snags else "easy"
@@ -89,16 +87,11 @@ class OperationRole(Role):
     def token_plans(self, situation: Situation) -> list[Plan]:
         return [[Operate(device=each.name, closed=each.closed)] for each in _devices(situation)]
 
-    def expert(self, situation: Situation) -> Decision:
-        return expert(situation)
-
     def oracle(self, episode: Episode) -> Agent:
         return FunctionAgent(partial(oracle_decision, episode))
 
     def read_prompt(self, prompt: str) -> Situation | None:
-        if not self.wrote(prompt):
-            return None
-        return read_grid_prompt(self.name, prompt).model_copy(update={"task": read_task(prompt)})
+        return read_grid(self.name, prompt, read_operation(prompt)) if self.wrote(prompt) else None
 
 
 def _devices(situation: Situation) -> list[DeviceView]:

@@ -1,12 +1,15 @@
 """What the operator is shown: each order's switchgear and alarms, and a study of the outage that is still to come."""
 
+from operator import attrgetter
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 from eneros_sim.analysis.findings import case_findings, n1_findings
 from eneros_sim.analysis.screen import Screen, Screener
-from eneros_sim.analysis.sensitivity import levers
+from eneros_sim.analysis.sensitivity import levers, screened_sensitivities
+from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.state import State
 from eneros_sim.roles.operation.bay import Device, Goal, bays_of
 from eneros_sim.roles.operation.sequence import security_level
@@ -37,6 +40,14 @@ class OutageStudy(BaseModel):
     worst: str = ""
     severity_per_mw: dict[str, float] = {}
     n1_per_mw: dict[str, float] = {}
+
+    @property
+    def meets_level(self) -> bool:
+        return self.solved and self.severity_points <= SECURE_POINTS and self.n1_points <= self.most_n1_points
+
+    @property
+    def points_over(self) -> float:
+        return self.severity_points + max(self.n1_points - self.most_n1_points, 0)
 
 
 class OperationView(BaseModel):
@@ -78,24 +89,20 @@ def study(screener: Screener, now: Screen, state: State) -> OutageStudy:
     out = screener.screen(ordered, near=now)
     if not out.solved:
         return OutageStudy(most_n1_points=level, solved=False)
-    units = [lever.element for lever in levers(screener, out) if lever.quantity == "setpoint_mw"]
-    nudged, nudges_mw = [ordered.copy() for _ in units], []
-    for each, unit in zip(nudged, units, strict=True):
-        has_room = each.setpoint_mw[unit] + screener.unit_mw <= grid.generators.max_mw[unit]
-        nudges_mw.append(screener.unit_mw * (1 if has_room else -1))
-        each.setpoint_mw[unit] += nudges_mw[-1]
-    screens = screener.screen_all(nudged, near=out) if units else []
-    effects = [
-        (grid.generators.names[unit], each, mw)
-        for unit, each, mw in zip(units, screens, nudges_mw, strict=True)
-        if each.solved
-    ]
+    units = [lever for lever in levers(screener, out) if lever.quantity == "setpoint_mw"]
+    steps_mw = np.where(ordered.setpoint_mw + screener.unit_mw <= grid.generators.max_mw, 1, -1) * screener.unit_mw
+    points, at = attrgetter("severity_points", "n1_points"), [lever.element for lever in units]
+    slopes = screened_sensitivities(screener, out, units, points, screener.outages, steps_mw[at].tolist())
+    severity_per_mw, n1_per_mw = (
+        {grid.generators.names[unit]: slope for unit, slope in zip(at, row, strict=True) if not np.isnan(slope)}
+        for row in slopes.T.tolist()
+    )
     worst = case_findings(screener, out)[:1] or n1_findings(screener, out, 1)
     return OutageStudy(
         most_n1_points=level,
         severity_points=out.severity_points,
         n1_points=out.n1_points,
         worst="".join(map(str, worst)),
-        severity_per_mw={name: (each.severity_points - out.severity_points) / mw for name, each, mw in effects},
-        n1_per_mw={name: (each.n1_points - out.n1_points) / mw for name, each, mw in effects},
+        severity_per_mw=severity_per_mw,
+        n1_per_mw=n1_per_mw,
     )

@@ -8,8 +8,9 @@ import numpy as np
 
 from eneros_sim.analysis.linear import LinearProgram
 from eneros_sim.analysis.screen import Screen
-from eneros_sim.arrays import Bools, Floats, Ints
-from eneros_sim.physics.limits import counted, readings
+from eneros_sim.analysis.sensitivity import Lever
+from eneros_sim.analysis.soft_limits import excess_slopes, signed_excess_points
+from eneros_sim.arrays import Bools, Floats
 from eneros_sim.roles.day.periods import Operated, Periods
 from eneros_sim.roles.day.units import column
 from eneros_sim.roles.planning.expert import by_size_mw
@@ -26,9 +27,8 @@ _RAMP_MARGIN_MW = 1.0
 def cheapest_secure(day: DaySimulator, on: Bools, load_mw: Floats, hours: list[int]) -> tuple[Floats, list[Screen]]:
     """Each period on its own: its outputs, and their screen, which says whether they are secure after all."""
     periods, each = day.periods(on, load_mw, hours), np.ones(len(hours))
-    operated = SecureDispatch(day, periods, on, each, MUST_BE_SECURE * each).solve(
-        by_size_mw(day.view.units, on, load_mw)
-    )
+    dispatch = SecureDispatch(day, periods, on, each, MUST_BE_SECURE * each)
+    operated = dispatch.solve(by_size_mw(day.view.units, on, load_mw))
     return operated.output_mw, periods.screens(operated)
 
 
@@ -56,9 +56,10 @@ class SecureDispatch:
         outputs = program.variables(np.outer(self.weight, column(units, "cost_per_mwh")), low_mw, high_mw)
         worst = program.variables(self.dollars_per_point)[:, None]  # each period's worst violation, in points
 
-        period, slopes, room = self._limits(operated)
-        room += (slopes * output_mw[period]).sum(axis=1)
-        program.constrain((outputs[period], slopes), (worst[period], -1), high=room)
+        for period, screen in enumerate(self.periods.screens(operated)):
+            slopes, room = self._limits(screen)
+            past = worst[period], -np.ones((len(room), 1))
+            program.constrain((outputs[period], slopes), past, high=room + slopes @ output_mw[period])
         for sign, (earlier, later) in product((1, -1), self.ramps):
             rise = np.transpose([outputs[later], outputs[earlier]]), (sign, -sign)
             past = worst[later], -np.ones((len(units), 1))
@@ -69,24 +70,11 @@ class SecureDispatch:
         x = program.solve()
         return output_mw if x is None else np.clip(x[outputs], low_mw, high_mw)
 
-    def _limits(self, operated: Operated) -> tuple[Ints, Floats, Floats]:
-        """For each reading that is near a limit in some case: its period, its points per MW, and its points of room."""
-        screener, output_mw = self.day.screener, operated.output_mw
-        limits, flows = screener.limits, self.periods.flows(operated, screener.outages)
-        values, present = readings(flows), (np.arange(len(screener.outages)) == 0)[:, None]
-        over = (values - np.where(present, limits.high, limits.emergency_high)) * limits.points_per_unit
-        under = (np.where(present, limits.low, limits.emergency_low) - values) * limits.points_per_unit
-        past = np.maximum(over, under)
-        watched = np.nonzero((past > -_WATCHED_WITHIN_POINTS) & counted(flows) & flows.solved[..., None])
-        period, case, reading = watched
-        scale = np.where(over[watched] > under[watched], 1, -1) * limits.points_per_unit[reading]
-
-        slopes = np.zeros((len(period), output_mw.shape[1]))
-        for at, unit in enumerate(self.day.view.units):
-            nudged_mw = output_mw.copy()
-            step_mw = np.where(output_mw[:, at] > (unit.min_mw + unit.max_mw) / 2, -_NUDGE_MW, _NUDGE_MW)
-            nudged_mw[:, at] += step_mw
-            moved = self.periods.flows(operated._replace(output_mw=nudged_mw), screener.outages)
-            change = (readings(moved)[watched] - values[watched]) * moved.solved[period, case]
-            slopes[:, at] = scale * change / step_mw[period]
-        return period, slopes, -past[watched] - _MARGIN_POINTS
+    def _limits(self, screen: Screen) -> tuple[Floats, Floats]:
+        """For each reading near a limit in some case: its points per MW of each unit, and its points of room."""
+        screener = self.day.screener
+        over, under = signed_excess_points(screener, screen).swapaxes(0, 1)
+        past, units = np.maximum(over, under), [Lever("setpoint_mw", at) for at in range(self.on.shape[1])]
+        case, reading = watched = np.nonzero(past > -_WATCHED_WITHIN_POINTS)
+        slopes = excess_slopes(screener, screen, units, case, (over <= under)[watched], reading, _NUDGE_MW)
+        return slopes, -past[watched] - _MARGIN_POINTS

@@ -7,7 +7,7 @@ import numpy as np
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.task import HOURS, out_at, spans
-from eneros_sim.roles.day.units import Unit, column
+from eneros_sim.roles.day.units import Unit, column, in_proportion
 from eneros_sim.roles.planning.blocks import blocks_for
 from eneros_sim.roles.planning.simulator import firm_mw
 from eneros_sim.roles.planning.task import PlannedUnit, PlanningView
@@ -30,8 +30,7 @@ def priority_list(units: Sequence[Unit], available: Bools, load_mw: Floats) -> B
 def by_size_mw(units: Sequence[Unit], on: Bools, load_mw: Floats) -> Floats:
     """[hour, unit]: the load, shared among the running units by their size."""
     max_mw = on * column(units, "max_mw")
-    share = load_mw[:, None] / np.maximum(max_mw.sum(axis=1, keepdims=True), 1.0)
-    return np.asarray(np.clip(share * max_mw, on * column(units, "min_mw"), max_mw))
+    return in_proportion(max_mw, on * column(units, "min_mw"), max_mw, load_mw)
 
 
 def expert(situation: Situation) -> Decision:

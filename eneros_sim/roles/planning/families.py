@@ -33,7 +33,7 @@ def _work_on(draw: Draw, names: tuple[str, ...], starts: range, lasts_h: range) 
 
 def _draw(draw: Draw, schedule: Schedule, peak_share: tuple[float, float]) -> list[DayAhead]:
     grid, rng = draw.screener.grid, draw.rng
-    [actual_mw] = draw_days(draw, 1, rng.uniform(*peak_share) * float(grid.loads.p_mw.sum()))
+    [actual_mw] = draw_days(draw, 1, peak_share)
     if len(grid.generators) > MOST_UNITS:
         raise NoDraw(f"planning takes at most {MOST_UNITS} units")
     all_on = dict.fromkeys(grid.generators.names, Midnight(running=True, for_h=1))

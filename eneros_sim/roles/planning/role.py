@@ -1,6 +1,5 @@
 """The planning role: commit and dispatch tomorrow's units."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,7 +9,7 @@ from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
+from eneros_sim.roles.day.role import ScheduleRole, Study
 from eneros_sim.roles.day.task import HOURS, out_at, spans
 from eneros_sim.roles.planning.checks import schedule_of, study
 from eneros_sim.roles.planning.expert import expert, explained
@@ -18,24 +17,13 @@ from eneros_sim.roles.planning.families import FAMILIES
 from eneros_sim.roles.planning.oracle import best_plan
 from eneros_sim.roles.planning.simulator import DaySimulator
 from eneros_sim.roles.planning.task import DayAhead, PlanningView, view_of
-from eneros_sim.safety.actions import Action, Decision, LogMessage
+from eneros_sim.roles.prompt_readers import read_planning
+from eneros_sim.safety.actions import Action, LogMessage
 from eneros_sim.safety.day_actions import UnitBlock
 from eneros_sim.safety.gateway import Plan
 
 MOST_COST_AGAINST_REFERENCE = 1.1
 _RANDOM_SHARE_RUNNING = 0.8
-
-_UNIT = re.compile(
-    r"^(?P<name>\S+): (?P<min_mw>\S+)\.\.(?P<max_mw>\S+), (?P<ramp_mw_per_h>\S+); "
-    r"(?P<cost_per_mwh>\S+), (?P<no_load_cost_per_h>\S+), (?P<start_cost>\S+); "
-    r"(?P<min_up_h>\d+), (?P<min_down_h>\d+), (?P<start_h>\d+); (?P<running>on|off) for (?P<for_h>\d+) h$",
-    re.MULTILINE,
-)
-_WORK = re.compile(
-    r"^Maintenance: (?P<element>\S+) is out from hour (?P<from_hour>\d+) to (?P<to_hour>\d+)", re.MULTILINE
-)
-
-_GUIDE = re.compile(r"^At (\S+) MW(?: without (.*))?: (.*)$", re.MULTILINE)
 
 
 class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
@@ -46,6 +34,8 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
     request_kind, order_kind = DayAhead, UnitBlock
     dollars_per_point = 1000.0
     resolved_at_score = 50.0
+    expert = staticmethod(expert)
+    read_task = staticmethod(read_planning)
 
     def simulator(self, episode: Episode) -> DaySimulator:
         view = view_of(episode.screener.grid, self.request(episode).task)
@@ -88,22 +78,8 @@ class PlanningRole(ScheduleRole[DayAhead, UnitBlock]):
         blocks = [UnitBlock(generator=unit.name, from_hour=0, to_hour=HOURS, p_mw=unit.min_mw) for unit in running]
         return [blocks[:1], blocks]
 
-    def expert(self, situation: Situation) -> Decision:
-        return expert(situation)
-
     def oracle(self, episode: Episode) -> Agent:
         return FunctionAgent(lambda _: explained(best_plan(self.simulator(episode)), "at least cost"))
-
-    def read_task(self, prompt: str) -> dict[str, JsonValue]:
-        return {
-            "forecast_mw": numbers_after("Load forecast", prompt),
-            "units": [dict(found.groupdict()) for found in _UNIT.finditer(prompt)],
-            "work": [dict(found.groupdict()) for found in _WORK.finditer(prompt)],
-            "guides": [
-                {"load_mw": load, "out": out.split(), "output_mw": dict(re.findall(r"([^\s,]+) ([^\s,]+)", outputs))}
-                for load, out, outputs in _GUIDE.findall(prompt)
-            ],
-        }
 
 
 PLANNING = PlanningRole()

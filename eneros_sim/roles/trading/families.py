@@ -10,8 +10,8 @@ from eneros_sim.arrays import Floats
 from eneros_sim.episode.family import Draw, Family, NoDraw
 from eneros_sim.roles.day.draws import draw_days, forecast_of
 from eneros_sim.roles.day.task import HOURS
+from eneros_sim.roles.trading.clearing import why_no_dc_model
 from eneros_sim.roles.trading.market import Market
-from eneros_sim.roles.trading.network import why_no_dc_model
 from eneros_sim.roles.trading.task import MarketDay, MarketOpen, MarketTask, Rival
 from eneros_sim.safety.day_actions import OfferStep
 
@@ -48,7 +48,7 @@ def _rivals(draw: Draw, own: str) -> tuple[Rival, ...]:
 
 def _draw(draw: Draw, *, congested: bool = False, fuel_limited: bool = False) -> list[MarketOpen]:
     grid, rng, state = draw.screener.grid, draw.rng, draw.start.state
-    before_mw, actual_mw = draw_days(draw, 2, rng.uniform(*_PEAK_SHARE_OF_BASE_CASE) * float(grid.loads.p_mw.sum()))
+    before_mw, actual_mw = draw_days(draw, 2, _PEAK_SHARE_OF_BASE_CASE)
     if problem := why_no_dc_model(grid, state):
         raise NoDraw(f"no market can be cleared on the grid, since {problem}")
     own, cap = (

@@ -11,8 +11,7 @@ from eneros_sim.analysis.screen import PRESENT_ONLY
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State, cases_of
-from eneros_sim.roles.trading.clearing import Cleared, Offers, clear
-from eneros_sim.roles.trading.network import shift_factors
+from eneros_sim.roles.trading.clearing import Cleared, Offers, clear, shift_factors
 from eneros_sim.roles.trading.task import MarketDay
 from eneros_sim.safety.day_actions import OfferStep
 

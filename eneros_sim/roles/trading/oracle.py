@@ -25,9 +25,9 @@ def best_curve(simulator: MarketSimulator) -> list[OfferStep]:
     """Empty where the gateway approves nothing that is found."""
     plant, cap = simulator.plant, simulator.task.price_cap
     days, sold_mw = _possible_days(simulator), quantities_mw(plant)
-    tables = Residual(*np.stack([simulator.market.residual_demand(day, sold_mw) for day in days], axis=1))
+    residual = Residual(*np.stack([simulator.market.residual_demand(day, sold_mw) for day in days], axis=1))
     curves = [
-        _approved(simulator, sold_mw[width::width][:MOST_STEPS], _best_prices(plant, tables, width, cap))
+        _approved(simulator, sold_mw[width::width][:MOST_STEPS], _best_prices(plant, residual, width, cap))
         for width in _STEP_WIDTHS_TRIED
     ]
     return max([[], *curves], key=lambda curve: round(sum(_profit(simulator, day, curve) for day in days), 2))
@@ -42,7 +42,7 @@ def _approved(simulator: MarketSimulator, ends_mw: Floats, prices: Floats) -> li
 
 
 def _profit(simulator: MarketSimulator, day: MarketDay, curve: list[OfferStep]) -> float:
-    """By the market's own clearing, since the tables of residual demand are coarse."""
+    """By the market's own clearing, since residual demand is known only in coarse steps."""
     _, award_mw, price = simulator.market.awards(day, curve)
     margin, premium = settle(simulator.plant, award_mw, price)
     return float(margin - premium)
@@ -61,26 +61,26 @@ def _possible_days(simulator: MarketSimulator) -> list[MarketDay]:
     ]
 
 
-def _best_prices(plant: Plant, tables: Residual, width: int, cap: float) -> Floats:
+def _best_prices(plant: Plant, residual: Residual, width: int, cap: float) -> Floats:
     """Each step's price in turn, pushing its neighbours along so that the curve still rises."""
     lowest = min(plant.cost_per_mwh, cap)
-    tried = np.linspace(lowest, np.clip(tables.price.max(), lowest, cap), _PRICES_TRIED)
+    tried = np.linspace(lowest, np.clip(residual.price.max(), lowest, cap), _PRICES_TRIED)
     prices = np.full(MOST_STEPS, lowest)
     for _, step in product(range(_SWEEPS), range(MOST_STEPS - 1, -1, -1)):
         curves = np.hstack(
             [np.minimum(prices[:step], tried[:, None]), tried[:, None], np.maximum(prices[step + 1 :], tried[:, None])]
         )
-        profit = _mean_profit(plant, tables, curves.repeat(width, axis=1)).round(2)
+        profit = _mean_profit(plant, residual, curves.repeat(width, axis=1)).round(2)
         prices = curves[profit.argmax()]
     return prices
 
 
-def _mean_profit(plant: Plant, tables: Residual, asked: Floats) -> Floats:
-    """`tables` are by [day, hour, quantity], and `asked` is by [curve, slice of capacity]."""
+def _mean_profit(plant: Plant, residual: Residual, asked: Floats) -> Floats:
+    """`residual` is by [day, hour, quantity], and `asked` is by [curve, slice of capacity]."""
     slices = asked.shape[1]
-    sold = (asked[:, None, None] <= tables.price[..., 1 : slices + 1]).sum(axis=-1)
+    sold = (asked[:, None, None] <= residual.price[..., 1 : slices + 1]).sum(axis=-1)
     next_asked = np.pad(asked, ((0, 0), (0, 1)), constant_values=np.inf)[np.arange(len(asked))[:, None, None], sold]
-    paid, reach_mw = (np.take_along_axis(table[None], sold[..., None], axis=-1)[..., 0] for table in tables)
+    paid, reach_mw = (np.take_along_axis(each[None], sold[..., None], axis=-1)[..., 0] for each in residual)
     # Where its own next slice sets the price, a part of that slice is taken.
     award_mw = np.where(next_asked < paid, reach_mw, quantities_mw(plant)[sold])
     margin, premium = settle(plant, award_mw * (award_mw >= plant.min_mw), np.minimum(paid, next_asked))

@@ -1,6 +1,5 @@
 """The trading role: offer one unit in tomorrow's market."""
 
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -11,7 +10,8 @@ from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.role import Agent, FunctionAgent
 from eneros_sim.observation.prompt import TEMPLATES
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.day.role import ScheduleRole, Study, numbers_after
+from eneros_sim.roles.day.role import ScheduleRole, Study
+from eneros_sim.roles.prompt_readers import read_trading
 from eneros_sim.roles.trading.expert import expert, explained
 from eneros_sim.roles.trading.families import FAMILIES
 from eneros_sim.roles.trading.market import Market
@@ -19,20 +19,11 @@ from eneros_sim.roles.trading.oracle import best_curve
 from eneros_sim.roles.trading.settlement import hindsight_profit, quantities_mw, settle
 from eneros_sim.roles.trading.simulator import MOST_STEPS, MarketSimulator
 from eneros_sim.roles.trading.task import MarketDay, MarketOpen, Plant, TradingView
-from eneros_sim.safety.actions import Action, Decision, LogMessage
+from eneros_sim.safety.actions import Action, LogMessage
 from eneros_sim.safety.day_actions import OfferStep
 from eneros_sim.safety.gateway import Plan
 
 _LEAST_PROFIT_POINTS = 15.0  # a day worth less than this would be scored mostly by the score's offset
-
-_PLANT = re.compile(
-    r"^Your unit (?P<name>\S+): (?P<min_mw>\S+)\.\.(?P<max_mw>\S+) MW, ramp (?P<ramp_mw_per_h>\S+) MW/h, "
-    r"cost (?P<cost_per_mwh>\S+) \$/MWh(?:, fuel for (?P<fuel_mwh>\S+) MWh)?",
-    re.MULTILINE,
-)
-_RIVAL = re.compile(
-    r"^(?P<generator>\S+): (?P<max_mw>\S+) MW, from (?P<first_price>\S+) to (?P<last_price>\S+)$", re.MULTILINE
-)
 
 
 @lru_cache(maxsize=64)
@@ -49,6 +40,8 @@ class TradingRole(ScheduleRole[MarketOpen, OfferStep]):
     request_kind, order_kind = MarketOpen, OfferStep
     dollars_per_point = 100.0
     resolved_at_score = 80.0
+    expert = staticmethod(expert)
+    read_task = staticmethod(read_trading)
 
     def simulator(self, episode: Episode) -> MarketSimulator:
         return MarketSimulator(episode.screener, episode.now, self.request(episode).task)
@@ -81,24 +74,9 @@ class TradingRole(ScheduleRole[MarketOpen, OfferStep]):
         view = TradingView.model_validate(situation.task)
         return [[OfferStep(up_to_mw=view.plant.max_mw, price=view.price_cap)]]
 
-    def expert(self, situation: Situation) -> Decision:
-        return expert(situation)
-
     def oracle(self, episode: Episode) -> Agent:
         simulator = self.simulator(episode)
         return FunctionAgent(lambda _: explained(simulator.plant, best_curve(simulator), "that earn most on average"))
-
-    def read_task(self, prompt: str) -> dict[str, JsonValue]:
-        [plant] = _PLANT.finditer(prompt)
-        return {
-            "plant": dict(plant.groupdict()),
-            "price_cap": numbers_after("Price cap", prompt)[0],
-            "out_of_service": list(re.findall(r"^Out of service: (\S+)$", prompt, re.MULTILINE)),
-            "rivals": [dict(found.groupdict()) for found in _RIVAL.finditer(prompt)],
-            "yesterday_mw": numbers_after("Yesterday's load", prompt),
-            "yesterday_prices": numbers_after("Yesterday's price", prompt),
-            "forecast_mw": numbers_after("Tomorrow's load", prompt),
-        }
 
 
 TRADING = TradingRole()

@@ -1,8 +1,8 @@
-"""A trader's desk: all that it knows, and the gateway's checks of its curve, on the expected day."""
+"""All that a trader knows, and the gateway's checks of its curve, on the expected day."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.day.periods import Periods
 from eneros_sim.roles.day.role import Study, refused
 from eneros_sim.roles.day.task import HOURS, ROUNDING_MW
-from eneros_sim.roles.day.units import units_of
+from eneros_sim.roles.day.units import in_proportion, units_of
 from eneros_sim.roles.trading.market import Awards, Market
 from eneros_sim.roles.trading.task import MarketTask, Plant, RivalView, TradingView
 from eneros_sim.safety.day_actions import OfferStep
@@ -89,11 +89,8 @@ class MarketSimulator:
             f"The expected award goes from {before_mw:.1f} to {after_mw:.1f} MW at hour {hour}, and {plant.name} ramps "
             f"{plant.ramp_mw_per_h:g} MW an hour: spread the curve over more prices."
         )
-        return [
-            Objection(
-                "present_state", "ramp", message, plant.name, None, before_mw, after_mw, plant.ramp_mw_per_h, "MW"
-            )
-        ]
+        values = before_mw, after_mw, plant.ramp_mw_per_h, "MW"
+        return [Objection("present_state", "ramp", message, plant.name, None, *values)]
 
     def _past_fuel(self, award_mw: Floats) -> list[Objection]:
         plant, award_mwh = self.plant, float(award_mw.sum())
@@ -125,9 +122,8 @@ class MarketSimulator:
 
     def _in_ac(self, awards: Awards) -> list[Screen]:
         """Every unit stays on line and holds its voltage, and those with an award share the losses."""
-        units, output_mw = self.screener.grid.generators, awards.output_mw
+        units = self.screener.grid.generators
         out = np.zeros((HOURS, len(self.screener.grid.switches)), np.bool_)
         periods = Periods(self.screener, self.start, np.array(self.task.forecast_mw), out)
-        shares = output_mw / np.maximum(output_mw.sum(axis=1, keepdims=True), ROUNDING_MW)
-        operated = periods.operate(lambda wanted_mw: np.clip(shares * wanted_mw[:, None], units.min_mw, units.max_mw))
+        operated = periods.operate(partial(in_proportion, awards.output_mw, units.min_mw, units.max_mw))
         return periods.screens(operated, PRESENT_ONLY)

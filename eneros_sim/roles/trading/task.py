@@ -9,7 +9,7 @@ from eneros_sim.errors import InputError
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
 from eneros_sim.roles.day.task import HOURS, Data, Hourly, Positive, ScheduleRequest
-from eneros_sim.roles.trading.network import why_no_dc_model
+from eneros_sim.roles.trading.clearing import why_no_dc_model
 from eneros_sim.scenario.events import lookup
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from eneros_sim.observation.situation import Situation
-from eneros_sim.roles.control.expert.redispatch import redispatch
+from eneros_sim.roles.control.expert.redispatch import rebalance, redispatch
 from eneros_sim.roles.control.task import ControlsView, UnitView
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
 
@@ -32,33 +32,26 @@ def control_plans(situation: Situation) -> Iterator[list[Action]]:
         yield [*positions, *redispatch(situation, 0.0)]
 
 
+def _over_frequency(situation: Situation) -> bool:
+    return any(each.kind == "frequency" and each.value > each.limit for each in situation.violations)
+
+
 def _needs_units(situation: Situation, controls: ControlsView) -> bool:
-    surplus = any(each.kind == "frequency" and each.value > each.limit for each in situation.violations)
     short = situation.violations or "reserve" in controls.missed or any(load.shed_mw for load in situation.loads)
-    return bool(short) and not surplus
+    return bool(short) and not _over_frequency(situation)
 
 
 def _too_many_units(situation: Situation, controls: ControlsView) -> bool:
     """Frequency is high, and every unit already gives its minimum."""
     output_mw = {unit.name: unit.p_mw for unit in situation.generators}
     room_mw = [output_mw.get(unit.name, math.inf) - unit.min_mw for unit in controls.units if unit.status == "running"]
-    high = any(each.kind == "frequency" and each.value > each.limit for each in situation.violations)
-    return high and max(room_mw, default=math.inf) < situation.unit_mw / 10
+    return _over_frequency(situation) and max(room_mw, default=math.inf) < situation.unit_mw / 10
 
 
 def _committed(situation: Situation, unit: UnitView, *, running: bool) -> list[Action]:
     """The unit joins at its minimum, or leaves, and the others make up the difference."""
     setpoint_mw = next((each.setpoint_mw for each in situation.generators if each.name == unit.name), 0.0)
-    islands = [
-        island.model_copy(
-            update={
-                "shortfall_mw": island.shortfall_mw + (-unit.min_mw if running else setpoint_mw),
-                "generators": [name for name in island.generators if name != unit.name],
-            }
-        )
-        for island in situation.islands[:1]
-    ]
-    balance = redispatch(situation.model_copy(update={"islands": islands}), 1.0 if running else 0.0)
+    balance = rebalance(situation, -unit.min_mw if running else setpoint_mw, 1.0 if running else 0.0, unit.name)
     return [UnitCommit(generator=unit.name, running=running), *balance]
 
 

@@ -1,47 +1,47 @@
-"""The expert's redispatch: the least movement that balances each island and, by the sensitivities shown, clears each
-violation."""
+"""The expert's redispatch by the sensitivities shown, and its load shedding for an overload that stays."""
 
 import math
 
 import numpy as np
 
 from eneros_sim.analysis.linear import Row, least_cost_moves, round_to_step
-from eneros_sim.observation.situation import Situation
-from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
+from eneros_sim.observation.situation import GeneratorView, Situation
+from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, VoltageSetpoint
 
 _MARGIN = {"thermal": 3.0, "voltage": 0.003}
 _PRICE_PER_UNIT = {"thermal": 2.0, "voltage": 1000.0}  # 20 for a point
 _PRICE_PER_MW_OFF_BALANCE = 1.0
 _PRICE_PER_MOVE = 0.1
 _MOST_CENTI_PU = 2.0
+_SHED_MARGIN_PERCENT = 0.5
+_MOST_SHOWN = 2  # a prompt lists the loads that bear on this many violations
 
 
 def redispatch(situation: Situation, relief_share: float) -> list[Action]:
-    """With a `relief_share` of 0 it only hands what the governors have taken up over to the set-points."""
+    """The least movement that balances each island and clears this share of each violation.
+
+    With a `relief_share` of 0 it only hands what the governors have taken up over to the set-points.
+    """
     in_island = {name for island in situation.islands for name in island.generators}
     units = [unit for unit in situation.generators if unit.status in ("running", "infeed") and unit.name in in_island]
     if not units:
         return []
     # The levers: each unit's output in MW from the nearest that it can reach to now, then its voltage in 0.01 pu.
-    start_mw = np.array([min(max(unit.p_mw, unit.min_mw), unit.max_mw) for unit in units])
-    lag_mw = np.array(
-        [0.0 if unit.status == "infeed" else start - unit.p_mw for unit, start in zip(units, start_mw, strict=True)]
+    now_mw, set_mw, min_mw, max_mw = np.transpose(
+        [(each.p_mw, each.setpoint_mw, each.min_mw, each.max_mw) for each in units]
     )
-    low = [unit.min_mw - start for unit, start in zip(units, start_mw, strict=True)]
-    high = [unit.max_mw - start for unit, start in zip(units, start_mw, strict=True)]
-    low += [
-        max(100 * ((unit.min_vm_pu or unit.setpoint_vm_pu) - unit.setpoint_vm_pu), -_MOST_CENTI_PU) for unit in units
-    ]
-    high += [
-        min(100 * ((unit.max_vm_pu or unit.setpoint_vm_pu) - unit.setpoint_vm_pu), _MOST_CENTI_PU) for unit in units
-    ]
+    start_mw, is_infeed = now_mw.clip(min_mw, max_mw), np.array([unit.status == "infeed" for unit in units])
+    lag_mw = np.where(is_infeed, 0.0, start_mw - now_mw)
+    down, up = np.transpose([_room_centi_pu(unit) for unit in units])
+    low = np.append(min_mw - start_mw, down.clip(-_MOST_CENTI_PU))
+    high = np.append(max_mw - start_mw, up.clip(None, _MOST_CENTI_PU))
 
     rows = []
     for island in situation.islands:
         here = np.array([unit.name in island.generators for unit in units])
-        if any(unit.status == "infeed" and unit.name in island.generators for unit in units):
+        if is_infeed[here].any():
             continue
-        surplus_mw = (start_mw - [unit.setpoint_mw for unit in units])[here].sum() - island.shortfall_mw
+        surplus_mw = (start_mw - set_mw)[here].sum() - island.shortfall_mw
         slopes, price = np.concatenate([here, np.zeros(len(units))]), _PRICE_PER_MW_OFF_BALANCE / situation.unit_mw
         rows += [Row(surplus_mw, slopes, price), Row(-surplus_mw, -slopes, price)]
     for violation in situation.violations[:6]:
@@ -56,15 +56,51 @@ def redispatch(situation: Situation, relief_share: float) -> list[Action]:
             rows.append(Row(excess + slopes[: len(units)] @ lag_mw, slopes, _PRICE_PER_UNIT[violation.kind]))
 
     prices = np.repeat([_PRICE_PER_MOVE / situation.unit_mw, _PRICE_PER_MOVE], len(units))
-    moves = least_cost_moves(np.array(low), np.array(high), prices, prices, rows)
+    moves = least_cost_moves(low, high, prices, prices, rows)
     actions: list[Action] = []
     for unit, p_mw, centi_pu in zip(units, start_mw + moves[: len(units)], moves[len(units) :], strict=True):
         if unit.status == "running" and abs(p_mw - unit.setpoint_mw) >= 0.2 * situation.unit_mw:
-            actions.append(
-                GeneratorSetpoint(
-                    generator=unit.name, p_mw=round_to_step(p_mw, unit.min_mw, unit.max_mw, situation.unit_mw / 10)
-                )
-            )
+            actions.append(setpoint(situation, unit, p_mw))
         if abs(centi_pu) >= 0.1:
             actions.append(VoltageSetpoint(generator=unit.name, vm_pu=round(unit.setpoint_vm_pu + centi_pu / 100, 3)))
     return actions
+
+
+def _room_centi_pu(unit: GeneratorView) -> list[float]:
+    """How far its voltage set-point may move down, and up."""
+    return [100 * (end_pu - unit.setpoint_vm_pu) if end_pu else 0.0 for end_pu in (unit.min_vm_pu, unit.max_vm_pu)]
+
+
+def setpoint(situation: Situation, unit: GeneratorView, p_mw: float) -> GeneratorSetpoint:
+    """Within the unit's reach, and with the digits that a prompt shows."""
+    rounded_mw = round_to_step(p_mw, unit.min_mw, unit.max_mw, situation.unit_mw / 10)
+    return GeneratorSetpoint(generator=unit.name, p_mw=rounded_mw)
+
+
+def rebalance(situation: Situation, more_mw: float, relief_share: float = 0.0, without: str = "") -> list[Action]:
+    """The redispatch of the first island, once it needs this much more from its units, less the one named."""
+    islands = []
+    for island in situation.islands[:1]:
+        units = [name for name in island.generators if name != without]
+        islands.append(island.model_copy(update={"shortfall_mw": island.shortfall_mw + more_mw, "generators": units}))
+    return redispatch(situation.model_copy(update={"islands": islands}), relief_share)
+
+
+def shedding(situation: Situation) -> list[Action]:
+    """Take off the least of the load that bears most on each overload, and as much generation with it."""
+    loads = {load.name: load for load in situation.loads}
+    more_mw: dict[str, float] = {}
+    for violation in situation.violations[:_MOST_SHOWN]:
+        excess = violation.value - violation.limit + _SHED_MARGIN_PERCENT
+        excess += sum(violation.per_mw_shed.get(name, 0.0) * mw for name, mw in more_mw.items())
+        if violation.kind == "thermal" and violation.per_mw_shed and excess > 0:
+            name, effect = next(iter(violation.per_mw_shed.items()))
+            if name in loads:
+                more_mw[name] = min(more_mw.get(name, 0.0) - excess / effect, loads[name].served_mw)
+    if not more_mw:
+        return []
+    sheds = [
+        LoadShed(load=name, p_mw=round_to_step(loads[name].shed_mw + mw, 0, loads[name].p_mw, situation.unit_mw / 10))
+        for name, mw in more_mw.items()
+    ]
+    return [*sheds, *(rebalance(situation, -sum(more_mw.values())) if len(situation.islands) == 1 else ())]

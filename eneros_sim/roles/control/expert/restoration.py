@@ -1,17 +1,52 @@
-"""The expert's restoration of a radial feeder: one tie where it can carry the dead area, and else two with a cut."""
+"""The expert's switching after a fault: isolate, reclose, and feed what is still dead through ties."""
 
 from collections.abc import Iterator
 from itertools import combinations
 
+from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.observation.situation import BranchView, Situation
 from eneros_sim.safety.actions import Action, SwitchToggle
 
+_TRIES_IN_A_STEP = 3
 _POWER_FACTOR = 0.85
 _MOST_BRANCHES_TO_STUDY = 60
 
 
-def back_feed_plans(situation: Situation) -> list[list[Action]]:
-    """Ways to feed every dead area that can be reached, the likeliest to fit the ratings first."""
+def restorations(situation: Situation) -> Iterator[list[Action]]:
+    """The plans to try in turn. On a radial feeder, each step takes up the list of ways where the last one left off."""
+    isolate, reclose = isolation(situation), reclosures(situation)
+    if situation.radial and (plans := _feeder_plans(situation)):
+        since = situation.step - max((event.step for event in situation.events), default=0)
+        first = 0 if isolate else _TRIES_IN_A_STEP * max(since - 1, 0) % len(plans)
+        for plan in (plans[first:] + plans[:first])[:_TRIES_IN_A_STEP]:
+            yield [*isolate, *plan]
+    yield [*isolate, *reclose, *_back_feeds(situation, reclosing=bool(reclose))]
+    # A line that tripped on overload trips again, unless its load has moved to a tie.
+    yield [*isolate, *_back_feeds(situation, reclosing=False), *reclose]
+    yield [*isolate, *reclose]
+    yield [*isolate]
+
+
+def _back_feeds(situation: Situation, *, reclosing: bool) -> list[SwitchToggle]:
+    """Move each load that is cut off for good onto its tie."""
+    faulted = {fault.element for fault in situation.faults}
+    isolated = {switch for fault in situation.faults for switch in fault.connected_by}
+    actions = []
+    for load in situation.loads:
+        waits_for_its_bus = reclosing and load.fed_by is not None and load.fed_by not in isolated
+        ties = [feed for feed in load.other_feeds if feed.rpartition("@")[2] not in faulted]
+        if load.served_mw == 0 and load.shed_mw < load.p_mw and ties and not waits_for_its_bus:
+            if load.fed_by and load.fed_by not in isolated:
+                actions.append(SwitchToggle(switch=load.fed_by, closed=False))
+            actions.append(SwitchToggle(switch=ties[0], closed=True))
+    return actions
+
+
+def _feeder_plans(situation: Situation) -> list[list[Action]]:
+    """Ways to feed every dead area that can be reached, the likeliest to fit the ratings first.
+
+    That is one tie where it can carry the area, and else two with a cut between them.
+    """
     faulted = {fault.element for fault in situation.faults}
     dead = {bus for area in situation.dead_areas for bus in area}
     ways_in = [
@@ -47,7 +82,7 @@ def _options(
 
     for feed in feeds:
         loading = worst(feed, inside)
-        yield (max(loading, 1), 1, feed.status != "open", loading), [_toggle(feed, True)]
+        yield (max(loading, 1), 1, feed.status != "open", loading), [_close(feed)]
     for pair in combinations(feeds, 2):
         start, goal = (min(_ends(feed) & area) for feed in pair)
         loading, cut = min(
@@ -59,7 +94,7 @@ def _options(
         )
         if cut:
             opened = SwitchToggle(switch=cut, closed=False)
-            yield (max(loading, 1), 3, True, loading), [opened, *(_toggle(feed, True) for feed in pair)]
+            yield (max(loading, 1), 3, True, loading), [opened, *map(_close, pair)]
 
 
 def _carried(way: BranchView, bus: str, branches: list[BranchView], load_mw: dict[str, float]) -> tuple[float, float]:
@@ -87,5 +122,5 @@ def _ends(branch: BranchView) -> set[str]:
     return {branch.from_bus, branch.to_bus}
 
 
-def _toggle(branch: BranchView, closed: bool) -> SwitchToggle:
-    return SwitchToggle(switch=branch.name, closed=closed)
+def _close(branch: BranchView) -> SwitchToggle:
+    return SwitchToggle(switch=branch.name, closed=True)

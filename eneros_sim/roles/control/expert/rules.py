@@ -3,18 +3,15 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.control.expert.controls import control_plans, starts
-from eneros_sim.roles.control.expert.redispatch import redispatch
-from eneros_sim.roles.control.expert.restoration import back_feed_plans
-from eneros_sim.roles.control.last_resort import shedding
+from eneros_sim.roles.control.expert.redispatch import redispatch, shedding
+from eneros_sim.roles.control.expert.restoration import restorations
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.safety.actions import Action, Decision, LoadShed, SwitchToggle
 
 _WORTH_ACTING_POINTS = 0.02
 _WORTH_A_STEP = 0.6  # the most that a transfer may leave of the violations, to go before a redispatch
-_TRIES_IN_A_STEP = 3
 
 
 def expert(situation: Situation) -> Decision:
@@ -27,7 +24,7 @@ def _plans(situation: Situation) -> Iterator[list[Action]]:
     transfer: list[Action] = []
     yield from control_plans(situation)
     if SwitchToggle.__name__ in situation.allowed_actions:
-        yield from _feeder_restorations(situation) if situation.radial else _restorations(situation)
+        yield from restorations(situation)
         options = [option for violation in situation.violations[:6] for option in violation.switching[:2]]
         if violated and options:
             best = min(options, key=lambda option: round(option.severity_points, 2))
@@ -62,43 +59,9 @@ def _beyond_redispatch(situation: Situation) -> bool:
     return False
 
 
-def _restorations(situation: Situation) -> Iterator[list[Action]]:
-    isolate, reclose = isolation(situation), reclosures(situation)
-    yield [*isolate, *reclose, *_back_feeds(situation, reclosing=bool(reclose))]
-    # A line that tripped on overload trips again, unless its load has moved to a tie.
-    yield [*isolate, *_back_feeds(situation, reclosing=False), *reclose]
-    yield [*isolate, *reclose]
-    yield [*isolate]
-
-
-def _feeder_restorations(situation: Situation) -> Iterator[list[Action]]:
-    """Each step takes up the list of ways where the last one left off."""
-    isolate, plans = isolation(situation), back_feed_plans(situation)
-    since = situation.step - max((event.step for event in situation.events), default=0)
-    first = 0 if isolate or not plans else _TRIES_IN_A_STEP * max(since - 1, 0) % len(plans)
-    for plan in (plans[first:] + plans[:first])[:_TRIES_IN_A_STEP]:
-        yield [*isolate, *plan]
-    yield from _restorations(situation)
-
-
 def _distinct(plans: Iterator[list[Action]]) -> Iterator[list[Action]]:
     seen: list[list[Action]] = [[]]
     for plan in plans:
         if plan not in seen:
             seen.append(plan)
             yield plan
-
-
-def _back_feeds(situation: Situation, *, reclosing: bool) -> list[SwitchToggle]:
-    """Move each load that is cut off for good onto its tie."""
-    faulted = {fault.element for fault in situation.faults}
-    isolated = {switch for fault in situation.faults for switch in fault.connected_by}
-    actions = []
-    for load in situation.loads:
-        waits_for_its_bus = reclosing and load.fed_by is not None and load.fed_by not in isolated
-        ties = [feed for feed in load.other_feeds if feed.rpartition("@")[2] not in faulted]
-        if load.served_mw == 0 and load.shed_mw < load.p_mw and ties and not waits_for_its_bus:
-            if load.fed_by and load.fed_by not in isolated:
-                actions.append(SwitchToggle(switch=load.fed_by, closed=False))
-            actions.append(SwitchToggle(switch=ties[0], closed=True))
-    return actions

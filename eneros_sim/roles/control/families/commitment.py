@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from eneros_sim.analysis.screen import PRESENT_ONLY
+from eneros_sim.analysis.screen import PRESENT_ONLY, losses_mw
 from eneros_sim.analysis.sensitivity import shortfalls_mw
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family, NoDraw, Played, Setting
@@ -103,9 +103,9 @@ def _fall_below_the_minimum(draw: Draw) -> list[Event]:
     """Just past what the units can follow, so that load damping alone holds frequency."""
     grid, load_mw = draw.screener.grid, float(draw.start.state.demand_mw.sum())
     least_mw = float(grid.generators.min_mw[grid.generators.closed].sum())
-    losses_mw = Losses(price=0).excess(grid, draw.start, 0) * (least_mw / load_mw) ** 2
+    lost_mw = losses_mw(grid, draw.start) * (least_mw / load_mw) ** 2
     low_mw, high_mw = (
-        load_mw - (least_mw - losses_mw) / (1 + grid.frequency.load_damping_per_hz * hz) for hz in _OVER_FREQUENCY_HZ
+        load_mw - (least_mw - lost_mw) / (1 + grid.frequency.load_damping_per_hz * hz) for hz in _OVER_FREQUENCY_HZ
     )
     return [LoadChange(delta_mw=-draw.mw(low_mw, high_mw))]
 

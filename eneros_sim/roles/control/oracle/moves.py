@@ -1,4 +1,4 @@
-"""The switching sequences that the oracle tries in one step."""
+"""The discrete moves that the oracle tries in one step: switching, starts and stops, and tap and shunt positions."""
 
 import numpy as np
 
@@ -8,8 +8,11 @@ from eneros_sim.core.faults import switches_on_faults
 from eneros_sim.episode.episode import Episode
 from eneros_sim.observation.violations import toggles
 from eneros_sim.physics.state import State
-from eneros_sim.roles.control.cost import running_cost
-from eneros_sim.safety.actions import SwitchToggle
+from eneros_sim.roles.control.cost import running_cost, soft_cost
+from eneros_sim.roles.control.task import unit_views
+from eneros_sim.safety.actions import Action, StepPosition, SwitchToggle, UnitCommit
+from eneros_sim.safety.controls import panel_of
+from eneros_sim.safety.gateway import Plan
 from eneros_sim.safety.interlocks import closing_objection
 
 _MOST_MOVES = 4
@@ -19,6 +22,7 @@ _SHORTLIST = 12
 # Redispatch comes later and may cure what restoring a load overloads, so here supply counts for more than it costs.
 _WEIGHT_OF_SUPPLY = 10.0
 _LEAST_GAIN = 0.2
+_MOST_DEVICES = 3
 
 
 def switching_sequences(episode: Episode) -> list[list[SwitchToggle]]:
@@ -70,3 +74,55 @@ def _better_moves(screener: Screener, screen: Screen) -> list[Move]:
 def _badness(screener: Screener, screen: Screen) -> float:
     terms = running_cost(screener, screen)
     return round(sum(terms.values()) + (_WEIGHT_OF_SUPPLY - 1) * terms["unserved"], 4)
+
+
+def start_choices(episode: Episode) -> list[Plan]:
+    """No start, each standby unit alone, and all of them. A start pays only later, so each takes a rollout."""
+    if UnitCommit not in episode.gateway.allowed:
+        return [()]
+    in_time = [unit for unit in unit_views(episode) if unit.steps < episode.steps - episode.step_index]
+    starts = [UnitCommit(generator=unit.name, running=True) for unit in in_time if unit.status == "standby"]
+    return list(dict.fromkeys([(), *((start,) for start in starts), tuple(starts)]))
+
+
+def control_moves(episode: Episode) -> list[Plan]:
+    """Each is the head of a plan, for which set-points are then sought."""
+    moves: list[Plan] = []
+    if UnitCommit in episode.gateway.allowed:
+        units = unit_views(episode)
+        ready = [UnitCommit(generator=unit.name, running=True) for unit in units if unit.status == "ready"]
+        moves += [ready] if ready else []
+        # With frequency at or below nominal a stop can only cost reserve, so the search is spared.
+        if episode.now.flows().deviation_hz.max() > episode.screener.grid.frequency.band_hz:
+            moves += [[UnitCommit(generator=unit.name, running=False)] for unit in units if unit.may_stop]
+    if StepPosition in episode.gateway.allowed:
+        moves += _positions(episode)
+    return moves
+
+
+def _positions(episode: Episode) -> list[Plan]:
+    """The best move of one device; with it the best of a second; and so on."""
+    options: list[StepPosition] = [
+        StepPosition(device=each.name, position=position)
+        for each in panel_of(episode.now.state).steppers
+        for position in range(each.reach[0], each.reach[1] + 1)
+        if position != each.position
+    ]
+    plans: list[Plan] = []
+    chosen, least = list[Action](), _step_cost(episode, episode.now)
+    while options and least > _LEAST_GAIN and len(chosen) < _MOST_DEVICES:
+        states = [episode.gateway.draft(episode.now, [*chosen, option]).state for option in options]
+        badness = [_step_cost(episode, each) for each in episode.screener.screen_all(states, near=episode.now)]
+        if min(badness) > least - _LEAST_GAIN:
+            break
+        least = min(badness)
+        best = options[badness.index(least)]
+        chosen, options = [*chosen, best], [option for option in options if option.device != best.device]
+        plans.append(chosen)
+    return plans
+
+
+def _step_cost(episode: Episode, screen: Screen) -> float:
+    if not screen.solved:
+        return float("inf")
+    return round(sum(running_cost(episode.screener, screen).values()) + soft_cost(episode, screen), 4)

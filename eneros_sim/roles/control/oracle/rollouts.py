@@ -6,9 +6,8 @@ from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode
 from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.roles.control.oracle.moves import switching_sequences
+from eneros_sim.roles.control.oracle.moves import control_moves, start_choices, switching_sequences
 from eneros_sim.roles.control.oracle.setpoints import Aim, best_setpoints
-from eneros_sim.roles.control.panel_moves import control_moves, start_choices
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.gateway import Plan

@@ -1,20 +1,20 @@
 """The oracle's set-points for one step and one topology: successive linear programmes on the AC power flow."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from eneros_sim.analysis.linear import Row, least_cost_moves, round_to_step
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
-from eneros_sim.analysis.sensitivity import Lever, levers, nudged
+from eneros_sim.analysis.sensitivity import Lever, levers, screened_sensitivities
 from eneros_sim.analysis.soft_limits import limit_rows
 from eneros_sim.arrays import Floats
 from eneros_sim.core.faults import faults_isolated
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.control import cost
-from eneros_sim.roles.control.mending import reordered_review
-from eneros_sim.safety.actions import Action
+from eneros_sim.safety.actions import Action, LoadShed, SwitchToggle, element_of
 from eneros_sim.safety.devices import lever_action, lever_range
 from eneros_sim.safety.gateway import Plan, Review
 
@@ -74,7 +74,7 @@ def _usable(lever: Lever, screen: Screen, aim: Aim) -> bool:
 
 
 def _tried(episode: Episode, switching: Plan, settings: Plan, aim: Aim) -> Candidate:
-    review, screener = reordered_review(episode, switching, settings), episode.screener
+    review, screener = _reordered_review(episode, switching, settings), episode.screener
     if review.after is None or not review.after.solved:
         return Candidate(np.inf, review)
     after = review.after
@@ -114,15 +114,13 @@ def _soft_rows(episode: Episode, screen: Screen, controls: list[Lever], aim: Aim
     """Each soft constraint as a straight line, by finite differences."""
     if not episode.soft:
         return []
-    screener, grid = episode.screener, episode.screener.grid
-    nudges, states = nudged(screener, screen.state, controls)
-    screens = screener.screen_all(states, near=screen, outages=PRESENT_ONLY)
-    rows = []
-    for wish in episode.soft.stated.values():
-        excess = wish.excess(grid, screen, 0)
-        rises = np.array([wish.excess(grid, each, 0) - excess if each.solved else 0.0 for each in screens])
-        rows.append(Row(excess, rises / nudges, aim.lasts_steps * wish.price))
-    return rows
+    wishes = episode.soft.stated.values()
+
+    def excess(each: Screen) -> list[float]:
+        return [wish.excess(episode.screener.grid, each, 0) for wish in wishes]
+
+    slopes = np.nan_to_num(screened_sensitivities(episode.screener, screen, controls, excess, PRESENT_ONLY))
+    return list(map(Row, excess(screen), slopes.T, (aim.lasts_steps * wish.price for wish in wishes)))
 
 
 def _settings(episode: Episode, controls: list[Lever], values: Floats) -> list[Action]:
@@ -133,7 +131,48 @@ def _settings(episode: Episode, controls: list[Lever], values: Floats) -> list[A
         step = 0.001 if lever.quantity == "setpoint_vm_pu" else tenth_mw
         if abs(value - lever.of(episode.now.state)) < step / 2:
             continue
-        actions.append(
-            lever_action(grid, lever, round_to_step(value, *lever_range(grid, episode.now.state, lever), step))
-        )
+        low, high = lever_range(grid, episode.now.state, lever)
+        actions.append(lever_action(grid, lever, round_to_step(value, low, high, step)))
     return actions
+
+
+def _reordered_review(episode: Episode, switching: Plan, settings: Plan) -> Review:
+    """The review of the first variant that is approved, or else of the plan as given.
+
+    The gateway may reject a plan whose end would do, for its order or for a rider.
+    """
+    first = review = episode.review([*switching, *settings])
+    if first.approved or first.broken or first.after is None:
+        return first
+    orders = _other_orders(switching, settings, _picked_up_last(episode, first.after))
+    while not review.approved and (plan := review.without_rider or next(orders, None)):
+        review = episode.review(plan)
+    return review if review.approved else first
+
+
+def _picked_up_last(episode: Episode, after: Screen) -> tuple[Plan, Plan]:
+    """What holds off half of each dead load that a plan restores, and what lets it go again."""
+    names, demand_mw, shed_mw = episode.screener.grid.loads.names, after.state.demand_mw, after.state.shed_mw
+    restored = np.flatnonzero((episode.now.served_mw == 0) & (after.served_mw > 0))
+    hold = [LoadShed(load=names[at], p_mw=(demand_mw[at] + shed_mw[at]) / 2) for at in restored]
+    return hold, [LoadShed(load=names[at], p_mw=shed_mw[at]) for at in restored]
+
+
+def _other_orders(switching: Plan, settings: Plan, pick_up: tuple[Plan, Plan]) -> Iterator[list[Action]]:
+    """Every opening before the closings; and the set-points after both, before both, or in between."""
+    last_words = {element_of(action): action for action in switching}.values()
+    openings = [action for action in last_words if isinstance(action, SwitchToggle) and not action.closed]
+    closings = [action for action in last_words if action not in openings]
+    joining = {element_of(action) for action in closings}  # a unit takes no set-point until it is connected
+    early = [action for action in settings if element_of(action) not in joining]
+    late = [action for action in settings if action not in early]
+    tried = [[*switching, *settings]]
+    for plan in (
+        [*openings, *closings, *settings],
+        [*early, *openings, *closings, *late],
+        [*openings, *early, *closings, *late],
+        [*openings, *pick_up[0], *closings, *settings, *(each for each in pick_up[1] if each not in settings)],
+    ):
+        if plan not in tried:
+            tried.append(plan)
+            yield plan
