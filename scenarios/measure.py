@@ -11,7 +11,7 @@ from typing import NamedTuple
 from eneros_sim.episode.playthrough import play_agent
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session
-from eneros_sim.runs.agent_spec import BUILT_IN, AgentInputs
+from eneros_sim.runs.agent_spec import BUILT_IN
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.play import Job
 from eneros_sim.runs.preflight import Problem, prepare
@@ -40,11 +40,7 @@ def problems_of(suite: str) -> list[Problem]:
 
 def played(problem: Problem, agent: str | Callable[[], Agent], **options: object) -> Session:
     session = Job(problem, 0, RunOptions.checked(**options)).session()
-    player = (
-        BUILT_IN[agent].make(AgentInputs(session.episode, BUILT_IN[agent].client))
-        if isinstance(agent, str)
-        else agent()
-    )
+    player = BUILT_IN[agent].make(session.episode, BUILT_IN[agent].client) if isinstance(agent, str) else agent()
     play_agent(session, player)
     return session
 

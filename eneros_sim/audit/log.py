@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO
 
 from eneros_sim.audit.chain import FORMAT, LOG_NAME, Link, Part, authentic, file_digests, key_id, lines, sign
 from eneros_sim.audit.key import key_file
@@ -14,7 +14,7 @@ from eneros_sim.errors import InputError
 
 
 class AuditLog:
-    """Writes audit.jsonl. Leaving the `with` block closes the log; only `seal` says that the run finished."""
+    """Writes audit.jsonl. Only `seal`, and not `close`, says that the run finished."""
 
     def __init__(self, folder: Path, key: bytes, keep_records: int | None = None) -> None:
         """A new log; or one that goes on after its first `keep_records`, which must be intact, and loses the rest."""
@@ -33,17 +33,6 @@ class AuditLog:
             raise
         self._file.truncate(self._file.tell() if last else 0)
         self._last = last or self._start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    @property
-    def count(self) -> int:
-        """The records so far, without the start and the seal."""
-        return self._last.n - (self._last.part == "seal")
 
     def append(self, records: Iterable[dict[str, Any]]) -> None:
         for record in records:

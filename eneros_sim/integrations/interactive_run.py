@@ -1,4 +1,4 @@
-"""A run that is played from outside, one request at a time, in text."""
+"""A run that is played from outside, one request at a time. A client reads the docstrings of the requests."""
 
 import operator
 import threading
@@ -6,7 +6,7 @@ import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Self
+from typing import Any, Self
 
 from eneros_sim.agents import tools
 from eneros_sim.agents.baselines import Noop
@@ -28,7 +28,7 @@ from eneros_sim.scenario.suites import Suite, load_suite
 
 
 class InteractiveRun:
-    """Threads may share it. Leaving before the last episode leaves a folder that the same command resumes.
+    """Threads that share it hold its `lock`. Leaving early leaves a folder that the same command resumes.
 
     Making one checks all that needs no power flow. The rest waits for the first request, because the solver may have
     to be compiled, and a client waits only seconds for its server to start.
@@ -38,10 +38,10 @@ class InteractiveRun:
         self, name: str, suite: str | Path, options: RunOptions, out: Path | None, final_steps: FinalSteps | None = None
     ) -> None:
         self._final_steps = final_steps or FinalSteps()
-        self._lock, self._sanitizer = threading.Lock(), Sanitizer()
+        self.lock, self._sanitizer = threading.Lock(), Sanitizer()
         self._shown_at: float | None = None
         # The client plays; the spec only lends the run its name.
-        spec = AgentSpec(name, lambda inputs: Noop())
+        spec = AgentSpec(name, lambda episode, client: Noop())
         self._run = OpenRun(spec, _read_suite(suite, options), options, out, no_progress)
         self._finished, self._opened = self._run.finished, False
         if not self._finished:
@@ -51,39 +51,42 @@ class InteractiveRun:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
+        with self.lock:
             if self._opened and not self._finished:
                 self._run.close()
 
     def observe(self) -> str:
-        with self._lock:
-            return self._view()
+        """Your role, the actions that it may use, and the grid as it stands. It is free."""
+        self._open()
+        if self._finished:
+            summary = read_summary(self._finished)
+            score = "" if summary.score.mean is None else f", with a mean score of {summary.score.mean:.1f}"
+            outcome = f"{summary.resolved} of {summary.episodes} episodes resolved{score}"
+            return f"The run is finished: {outcome}. Report: {self._finished / PAGE}"
+        situation = self._situation()
+        heading = f"Episode {self._index + 1} of {self._run.total}. Previews left: {situation.budget_left}."
+        return f"{heading}\n{situation.to_prompt().rstrip()}\nGive that JSON's fields to the tool act."
 
     def look_up(self, name: str) -> str:
-        with self._lock:
-            return tools.look_up(self._situation(), name)
+        return tools.look_up(self._situation(), name)
 
     def n1_findings(self) -> str:
-        with self._lock:
-            return tools.n1_findings(self._situation())
+        return tools.n1_findings(self._situation())
 
-    def simulate(self, actions: object) -> str:
-        """Raises `ValueError` or `BudgetSpent`."""
-        with self._lock:
-            return tools.verdict_text(self._situation().simulate(self._decision("", actions)))
+    def simulate(self, actions: list[dict[str, Any]]) -> str:
+        return tools.verdict_text(self._situation().simulate(self._decision("", actions)))
 
-    def act(self, rationale: str, actions: object) -> str:
-        """A plan that cannot be read counts as a model's reply that does not parse."""
-        with self._lock:
-            self._situation()
-            self._efforts.append(Effort(time.perf_counter() - (self._shown_at or 0)))
-            try:
-                verdict = self._session.submit(self._decision(rationale, actions))
-            except (ReplyError, ValueError) as error:
-                verdict = self._session.submit_unparsed(self._sanitizer.text(str(error)))
-            self._shown_at = None
-            ending = [self._end_episode()] if self._session.done else []
-            return "\n\n".join([tools.verdict_text(verdict), *ending, self._view()])
+    def act(self, actions: list[dict[str, Any]], rationale: str = "") -> str:
+        """Commit to this step's plan, in the form that observe shows. No actions holds the grid as it is."""
+        self._situation()
+        self._efforts.append(Effort(time.perf_counter() - (self._shown_at or 0)))
+        try:
+            verdict = self._session.submit(self._decision(rationale, actions))
+        except (ReplyError, ValueError) as error:  # it counts as a model's reply that does not parse
+            verdict = self._session.submit_unparsed(self._sanitizer.text(str(error)))
+        self._shown_at = None
+        ending = [self._end_episode()] if self._session.done else []
+        return "\n\n".join([tools.verdict_text(verdict), *ending, self.observe()])
 
     def _decision(self, rationale: str, actions: object) -> Decision:
         return tools.decision_in(self._sanitizer.answer({"rationale": rationale, "actions": actions}))
@@ -98,20 +101,9 @@ class InteractiveRun:
         """A decision's time runs from the client's first look at its situation."""
         self._open()
         if self._finished:
-            raise InputError(self._view())
+            raise InputError(self.observe())
         self._shown_at = self._shown_at or time.perf_counter()
         return self._session.situation()
-
-    def _view(self) -> str:
-        self._open()
-        if self._finished:
-            summary = read_summary(self._finished)
-            score = "" if summary.score.mean is None else f", with a mean score of {summary.score.mean:.1f}"
-            outcome = f"{summary.resolved} of {summary.episodes} episodes resolved{score}"
-            return f"The run is finished: {outcome}. Report: {self._finished / PAGE}"
-        situation = self._situation()
-        heading = f"Episode {self._index + 1} of {self._run.total}. Previews left: {situation.budget_left}."
-        return f"{heading}\n{situation.to_prompt().rstrip()}\nGive that JSON's fields to the tool act."
 
     def _end_episode(self) -> str:
         result = self._run.job(self._index).result(self._session, self._efforts)
@@ -127,7 +119,6 @@ class InteractiveRun:
             return
         self._index, self._session = index, self._run.job(index).session()
         self._efforts: list[Effort] = []
-        self._shown_at = None
 
 
 def _read_suite(source: str | Path, options: RunOptions) -> Suite:

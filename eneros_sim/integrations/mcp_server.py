@@ -1,8 +1,8 @@
 """An interactive run as an MCP server."""
 
 from collections.abc import Callable
+from functools import wraps
 from importlib.metadata import version
-from typing import Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -23,34 +23,21 @@ def server_for(run: InteractiveRun) -> MCPServer:
     server = MCPServer("eneros-sim", instructions=_INSTRUCTIONS, version=version("eneros-sim"), log_level="WARNING")
     free = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     playing = ToolAnnotations(destructive_hint=False, open_world_hint=False)
-
-    @server.tool(annotations=free, structured_output=False)
-    def observe() -> str:
-        """Your role, the actions that it may use, and the grid as it stands. It is free."""
-        return _answer(run.observe)
-
-    @server.tool(description=DESCRIPTIONS["look_up"], annotations=free, structured_output=False)
-    def look_up(name: str) -> str:
-        return _answer(run.look_up, name)
-
-    @server.tool(description=DESCRIPTIONS["n1_findings"], annotations=free, structured_output=False)
-    def n1_findings() -> str:
-        return _answer(run.n1_findings)
-
-    @server.tool(description=DESCRIPTIONS["simulate"], annotations=playing, structured_output=False)
-    def simulate(actions: list[dict[str, Any]]) -> str:
-        return _answer(run.simulate, actions)
-
-    @server.tool(annotations=playing, structured_output=False)
-    def act(actions: list[dict[str, Any]], rationale: str = "") -> str:
-        """Commit to this step's plan, in the form that observe shows. No actions holds the grid as it is."""
-        return _answer(run.act, rationale, actions)
-
+    methods: list[Callable[..., str]] = [run.observe, run.look_up, run.n1_findings, run.simulate, run.act]
+    for method in methods:
+        hints = playing if method in (run.simulate, run.act) else free
+        description = DESCRIPTIONS.get(method.__name__)  # else its docstring
+        server.add_tool(_as_tool(run, method), description=description, annotations=hints, structured_output=False)
     return server
 
 
-def _answer(method: Callable[..., str], *arguments: object) -> str:
-    try:
-        return method(*arguments)
-    except (ValueError, ReplyError, BudgetSpent) as error:
-        raise ToolError(str(error)) from None  # the text of any other error is hidden from the model
+def _as_tool(run: InteractiveRun, method: Callable[..., str]) -> Callable[..., str]:
+    @wraps(method)
+    def tool(**arguments: object) -> str:
+        try:
+            with run.lock:
+                return method(**arguments)
+        except (ValueError, ReplyError, BudgetSpent) as error:
+            raise ToolError(str(error)) from None  # the text of any other error is hidden from the model
+
+    return tool

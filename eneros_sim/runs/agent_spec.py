@@ -26,33 +26,22 @@ AgentSource = str | Callable[..., Any] | LlmAgent
 ENTRY_POINT_GROUP = "eneros_sim.agents"
 
 
-class AgentInputs(NamedTuple):
-    """What a built-in agent may be made from. A user's agent gets none of it."""
-
-    episode: Episode
-    client: RecordingClient | None
-
-    @property
-    def recorder(self) -> RecordingClient:
-        return self.client or RecordingClient(None)
-
-
 class Harness(NamedTuple):
     """An agent that is no more than an `LlmAgent`, so that its calls alone can replay it."""
 
     template: Path | None = None
     tools: bool = False
 
-    def agent(self, inputs: AgentInputs) -> Agent:
-        return LlmAgent(inputs.recorder, self.template, self.tools)
+    def agent(self, episode: Episode, client: RecordingClient) -> Agent:
+        return LlmAgent(client, self.template, self.tools)
 
 
 @dataclass(frozen=True)
 class AgentSpec:
     name: str
-    make: Callable[[AgentInputs], Agent]
+    make: Callable[[Episode, RecordingClient], Agent]  # the episode never reaches a user's code
     about: str = ""
-    client: Client | None = None  # the runner records its calls, and hands it back in the inputs
+    client: Client | None = None  # the runner records its calls, and hands it to `make`
     model_options: JsonObject | None = None
     harness: Harness | None = None
     files: AgentFiles = field(default_factory=AgentFiles)
@@ -64,7 +53,7 @@ class AgentSpec:
 
 
 def _plain(name: str, kind: Callable[[], Agent]) -> AgentSpec:
-    return AgentSpec(name, lambda inputs: kind(), (kind.__doc__ or "").partition("\n")[0])
+    return AgentSpec(name, lambda episode, client: kind(), (kind.__doc__ or "").partition("\n")[0])
 
 
 BUILT_IN = {
@@ -72,12 +61,12 @@ BUILT_IN = {
     for spec in (
         AgentSpec(
             "expert",
-            lambda inputs: FunctionAgent(inputs.episode.role.expert),
+            lambda episode, client: FunctionAgent(episode.role.expert),
             "Rules and sensitivities, from the situation alone.",
         ),
         AgentSpec(
             "oracle",
-            lambda inputs: inputs.episode.role.oracle(inputs.episode),
+            lambda episode, client: episode.role.oracle(episode),
             "The reference: it optimises, and scores 100.",
         ),
         AgentSpec(
@@ -161,7 +150,7 @@ def _users(name: str, source: object, options: RunOptions) -> AgentSpec:
     profile = host.profile
     return AgentSpec(
         name,
-        lambda inputs: host.agent(inputs.recorder),
+        lambda episode, client: host.agent(client),
         model_options=profile.model_options,
         harness=None if profile.harness is None else _harness(profile.harness),
         files=AgentFiles(profile.templates, profile.folders, host.noted, host.look_up),

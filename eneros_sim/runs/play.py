@@ -21,7 +21,7 @@ from eneros_sim.llm.recording import Call, RecordingClient
 from eneros_sim.observation.situation import Actions, Situation
 from eneros_sim.observation.templates import TemplateFault
 from eneros_sim.replies.parser import ReplyError
-from eneros_sim.runs.agent_spec import BASELINES, BUILT_IN, AgentInputs, AgentSpec
+from eneros_sim.runs.agent_spec import BASELINES, BUILT_IN, AgentSpec
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.preflight import Problem
 from eneros_sim.runs.result import Effort, EpisodeResult, result_of
@@ -87,7 +87,7 @@ def play_episode(job: Job, spec: AgentSpec, hooks: Hooks) -> EpisodeResult:
 
     client = spec.client
     recorder = RecordingClient(client and sanitizer.around(client), hooks.recorded, keep, hooks.proceed)
-    make_agent = partial(spec.make, AgentInputs(session.episode, recorder))
+    make_agent = partial(spec.make, session.episode, recorder)
     with files.templates.in_use():
         efforts = drive(session, make_agent, recorder.calls, proceed, sanitizer)
     check_files()
@@ -147,6 +147,6 @@ def baseline_standings(job: Job) -> dict[str, PhysicalResult]:
     standings = {}
     for name in BASELINES:
         session = Job(job.problem, 0, job.options.model_copy(update={"engine": "fast"})).session()
-        agent = BUILT_IN[name].make(AgentInputs(session.episode, None))
+        agent = BUILT_IN[name].make(session.episode, RecordingClient(None))
         standings[name] = job.problem.references.standing(play_agent(session, agent).outcome)
     return standings

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -13,7 +15,7 @@ KEY = "a key of sixteen characters or more"
 def run(tmp_path, monkeypatch):
     monkeypatch.setenv("ENEROS_AUDIT_KEY", KEY)
     (tmp_path / "summary.json").write_text("{}")
-    with AuditLog(tmp_path, KEY.encode()) as log:
+    with closing(AuditLog(tmp_path, KEY.encode())) as log:
         log.append([{"step": 0}, {"step": 1}])
         log.seal()
     return tmp_path

@@ -10,7 +10,7 @@ from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import FunctionAgent
 from eneros_sim.episode.session import Session
 from eneros_sim.generation.certify import play_oracle
-from eneros_sim.runs.agent_spec import BUILT_IN, AgentInputs
+from eneros_sim.runs.agent_spec import BUILT_IN
 from eneros_sim.runs.play import drive
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.day_actions import OfferStep, ServiceOrder, UnitBlock
@@ -24,7 +24,7 @@ def played(problem, agent, budget=3):
     session = Session(Episode(screener_for(problem.grid_source, "fast"), problem.scenario), budget=budget)
     if isinstance(agent, str):
         contestant = BUILT_IN[agent]
-        drive(session, lambda: contestant.make(AgentInputs(session.episode, contestant.client)))
+        drive(session, lambda: contestant.make(session.episode, contestant.client))
     else:
         drive(session, lambda: FunctionAgent(lambda situation: Decision(actions=agent(situation.task))))
     assert not [attempt.verdict.reason for attempt in session.attempts if attempt.failure]

@@ -5,6 +5,7 @@ import random
 import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -22,7 +23,7 @@ def write_run(folder, records=RECORDS):
     (folder / "failures").mkdir(parents=True)
     (folder / "summary.json").write_text('{"resolved": 3}')
     (folder / "failures" / "one.md").write_text("It failed.")
-    with AuditLog(folder, KEY) as log:
+    with closing(AuditLog(folder, KEY)) as log:
         log.append(records)
         log.seal()
     return folder
@@ -126,7 +127,7 @@ def test_records_of_an_identical_run_with_the_same_key_do_not_fit(run, tmp_path)
 
 def test_records_that_a_resume_cut_off_cannot_be_put_back(run):
     before = log_lines(run)
-    with AuditLog(run, KEY, 3) as log:
+    with closing(AuditLog(run, KEY, 3)) as log:
         log.append([{"step": "again"}] * 5)
         log.seal()
     after = log_lines(run)
@@ -181,11 +182,11 @@ def test_a_run_cut_at_any_byte_resumes_to_a_whole_chain(run):
     for length in [*range(0, len(whole), 37), len(whole)]:
         rewrite(run, [whole[:length]])
         kept = len(list(read_records(run))) // 2 * 2
-        with AuditLog(run, KEY, kept) as log:
-            assert log.count == kept
+        with closing(AuditLog(run, KEY, kept)) as log:
+            assert len(list(read_records(run))) == kept
             log.append(RECORDS[kept:])
             log.seal()
-        assert (log.count, verify(run, KEY), list(read_records(run))) == (8, [], RECORDS)
+        assert (verify(run, KEY), list(read_records(run))) == ([], RECORDS)
 
 
 @pytest.mark.parametrize(
