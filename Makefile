@@ -26,7 +26,7 @@ FLOOR_TESTS := tests/floors.py \
 run: .venv/.installed
 	$(BIN)/eneros-sim run --suite semantic-20 --agent expert
 
-test: lint floors browser
+test: lint floors browser .venv/.installed-sb3
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
 lint: .venv/.installed-test
@@ -49,6 +49,11 @@ $(FLOORS)/.installed: pyproject.toml Makefile
 # The tests of the report drive a real browser.
 browser:
 	@command -v chromium >/dev/null || { $(AS_ROOT) apt-get update -qq && $(AS_ROOT) apt-get install -qq -y chromium; }
+
+# Only its vector classes are tested, and they need no PyTorch.
+.venv/.installed-sb3: | $(BIN)/python
+	$(BIN)/pip install -q --no-deps 'stable-baselines3>=2.9'
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

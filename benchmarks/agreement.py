@@ -16,14 +16,16 @@ from eneros_sim.analysis.cascade import settle
 from eneros_sim.analysis.moves import switching_moves
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
 from eneros_sim.analysis.screeners import screener_for
+from eneros_sim.core.clock import follow_load
 from eneros_sim.grid.model import Grid
 from eneros_sim.observation.violations import toggles
+from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import DEAD
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint
 from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
-from eneros_sim.safety.gateway import Gateway, Review
-from eneros_sim.scenario.events import follow_load
+from eneros_sim.safety.gateway import Gateway
+from eneros_sim.safety.review import Review
 
 MOST_DIFFERENCE_PU = 1e-6
 ACTIONS = (GeneratorSetpoint, VoltageSetpoint, SwitchToggle, LoadShed)
@@ -46,7 +48,7 @@ def disturbed(grid: Grid, rng: np.random.Generator) -> State:
     state, stress = State.initial(grid), rng.uniform()
     level = 1 + stress * rng.uniform(-0.4, 0.7)
     state.set_demand(state.demand_mw * level * rng.lognormal(0, 0.2 * stress, len(grid.loads)))
-    follow_load(grid, state, rng.uniform(0.8, 1.1) * float((state.demand_mw - grid.loads.p_mw).sum()))
+    follow_load(network_of(grid), state, rng.uniform(0.8, 1.1) * float((state.demand_mw - grid.loads.p_mw).sum()))
     vm_pu = state.setpoint_vm_pu + stress * rng.uniform(-0.04, 0.02, len(grid.generators))
     state.setpoint_vm_pu = vm_pu.clip(*settable_vm_pu(grid))
     for switch in rng.choice(grid.generator_switches.stop, rng.binomial(4, stress / 2)):
@@ -56,14 +58,14 @@ def disturbed(grid: Grid, rng: np.random.Generator) -> State:
     if rng.random() < 0.15:  # cut out one unit's bus and its neighbours
         ends = np.array([grid.branches.from_bus, grid.branches.to_bus])
         inside = np.isin(ends, ends[:, (ends == rng.choice(grid.generators.bus)).any(axis=0)])
-        state.closed[grid.branch_switches] &= inside[0] == inside[1]
+        state.branch_closed &= inside[0] == inside[1]
     return state
 
 
 def random_plan(grid: Grid, state: State, rng: np.random.Generator) -> list[Action]:
     """Within each device's range, so that interlocks and physics decide."""
     units, (low_mw, high_mw), (low_pu, high_pu) = grid.generators, reachable_mw(grid, state), settable_vm_pu(grid)
-    running, size = np.flatnonzero(state.closed[grid.generator_switches]), rng.choice([0.1, 1.0])
+    running, size = np.flatnonzero(state.unit_closed), rng.choice([0.1, 1.0])
     p_mw = state.setpoint_mw + size * (rng.uniform(low_mw, high_mw) - state.setpoint_mw)
     vm_pu = (state.setpoint_vm_pu + size * rng.uniform(-0.05, 0.05, len(units))).clip(low_pu, high_pu)
     shed_mw = state.demand_mw.clip(0) * size * rng.choice([0, 0.5], len(grid.loads))
@@ -87,19 +89,19 @@ def random_plan(grid: Grid, state: State, rng: np.random.Generator) -> list[Acti
 
 
 def rules_broken(review: Review) -> list[str]:
-    return [objection.rule for objection in review.refusals] + [rule.name for rule in review.broken]
+    return review.rejected_by
 
 
 def compare_screens(grid: Grid, fast: Screen, referee: Screen, where: str, tally: Tally) -> set[str]:
     """Note how two screens of one state differ, and return the hard things that their cases hold."""
-    ours, theirs, units = fast.batch, referee.batch, grid.generators
+    ours, theirs, units = fast.by_case, referee.by_case, grid.generators
     alike = (ours.solved == theirs.solved) & (ours.island == theirs.island).all(axis=-1)
     difference_pu = abs(ours.voltage_pu - theirs.voltage_pu).max(axis=-1)
     tally.largest_pu = max(tally.largest_pu, float(difference_pu[alike].max(initial=0)))
-    for case in np.flatnonzero(~(alike & (difference_pu <= MOST_DIFFERENCE_PU))[0]):
+    for case in np.flatnonzero(~(alike & (difference_pu <= MOST_DIFFERENCE_PU))):
         outage = grid.switches.names[fast.outages[case]] if case else "no outage"
-        solved = f"solved {ours.solved[0, case]} and {theirs.solved[0, case]}"
-        tally.disagreements.append(f"{where}, {outage}: {solved}, {difference_pu[0, case]:.1e} pu apart")
+        solved = f"solved {ours.solved[case]} and {theirs.solved[case]}"
+        tally.disagreements.append(f"{where}, {outage}: {solved}, {difference_pu[case]:.1e} pu apart")
 
     mvar, first_buses = theirs.generator_mvar, theirs.island == np.arange(len(grid.buses))
     at_limit = (np.isclose(mvar, units.min_mvar) | np.isclose(mvar, units.max_mvar)) & (mvar != 0)

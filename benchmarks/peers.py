@@ -1,4 +1,4 @@
-"""Times an N-1 screen and a gated step beside lightsim2grid, Grid2Op and pandapower, on one core.
+"""Times an N-1 screen and a gated step beside lightsim2grid, Grid2Op and pandapower on one core, and on two cores.
 
     pip install -e ".[bench]"
     python benchmarks/peers.py
@@ -24,17 +24,27 @@ import pandapower
 import pandapower.networks
 from grid2op.Parameters import Parameters
 from lightsim2grid import LightSimBackend
-from lightsim2grid.lightsim2grid_cpp import ContingencyAnalysisCPP
+from lightsim2grid.lightsim2grid_cpp import ContingencyAnalysisCPP, LightEnv, Protections
 from lightsim2grid.network import init_from_pandapower
 from lightsim2grid.rewards import N1ContingencyReward
 
 import eneros_sim
+from eneros_sim.generation.day import STEPS_IN_A_DAY
+from eneros_sim.powerflow.fast.lanes import LANES
 from eneros_sim.powerflow.islands import find_islands
 
 TOLERANCE_PU, MOST_ITERATIONS = 1e-8, 10
 ALGORITHMS = ("NRSing_KLUStaticPivot", "NRSing_KLU", "NR_KLU")
 SCREENS = {"case14": None, "case118": 4, "case1354pegase": 4}  # case: target
-STEPS = {"ieee14": ("l2rpn_case14_sandbox", 5), "ieee118": ("l2rpn_wcci_2022_dev", 3)}
+DISPATCH = "EnerOS/Dispatch-v0"
+GRID2OP_NAMES = {"ieee14": "l2rpn_case14_sandbox", "ieee118": "l2rpn_wcci_2022_dev"}
+STEPS = [  # grid, environments, options, target
+    ("ieee14", 256, {"day": True}, 15),
+    ("ieee14", 256, {}, 10),
+    ("ieee14", None, {}, 6),
+    ("ieee118", 8, {"day": True}, 5),
+    ("ieee14", 256, {"day": True, "contingencies": []}, 2),
+]
 MOVE_IN_RAMPS = 0.05
 
 
@@ -108,34 +118,67 @@ def pandapower_screen(net, grid):
     return job
 
 
-def our_step(grid, verdicts, **options):
-    """A step counts only if its plan met every outage. Any other, as in a blackout, costs time and earns nothing."""
-    env = gymnasium.make("EnerOS/Dispatch-v0", grid=grid, **options)
+def our_steps(verdicts, envs, steps, workers=1, **options):
+    """`steps` steps in each of `envs` environments, or in a single one for None, with all the resets that they bring.
+
+    A step counts only if its plan was screened. Any other, as in a blackout, costs time and earns nothing.
+    """
+    if envs:
+        env = gymnasium.make_vec(DISPATCH, envs, workers=workers, **options)
+    else:
+        env = gymnasium.make(DISPATCH, **options)
     env.reset(seed=0)
-    moves = np.random.default_rng(0).uniform(-MOVE_IN_RAMPS, MOVE_IN_RAMPS, (1000, *env.action_space.shape))
-    actions, inner = cycle(moves.astype(np.float32)), env.unwrapped
-    cases = 1 + len(inner.grid.contingencies)
+    moves = np.random.default_rng(0).uniform(-MOVE_IN_RAMPS, MOVE_IN_RAMPS, (997, *env.action_space.shape))
+    actions = cycle(moves.astype(np.float32))
 
     def job():
-        _, _, terminated, truncated, info = env.step(next(actions))
-        review = inner.last_step.review
-        screened = review.after not in (None, review.before) and len(review.after.outages) == cases
-        verdicts[info["approved"] if screened else "unscreened"] += 1
-        if terminated or truncated:
-            env.reset()
-        return screened
+        approved = rejected = taken = 0
+        for _ in range(steps + bool(envs)):  # a vector spends one step on each reset
+            _, _, terminated, truncated, info = env.step(next(actions))
+            stepped = info.get("_approved", True)
+            approved += np.count_nonzero(info["cost_terms"]["moves"])
+            rejected += np.count_nonzero(stepped > info["approved"])
+            taken += np.count_nonzero(stepped)
+            if not envs and (terminated or truncated):
+                env.reset()
+        verdicts.update(approved=approved, rejected=rejected, unscreened=taken - approved - rejected)
+        return approved + rejected
 
     return job
 
 
-def grid2op_step(name, algorithm, with_n1):
+def light_env_steps(name, algorithm):
+    """A day of its own series. It does nothing, solves one power flow a step, and has no limit that trips."""
+    env = grid2op.make(name, test=True, backend=LightSimBackend(algo_type=algorithm))
+    env.reset(seed=0)
+    light, day = LightEnv(env.backend._grid), env.chronics_handler.real_data.data
+    series = [each[: STEPS_IN_A_DAY + 1].astype(float) for each in (day.load_p, day.load_q, day.prod_p, day.prod_v)]
+    series[-1] /= env.backend.prod_pu_to_kv
+    unchanged = [np.full((STEPS_IN_A_DAY + 1, n), np.nan) for n in (env.n_storage, env.n_shunt, env.n_shunt, 0, 0)]
+    light.assign_time_series(*series, *unchanged)
+    protections = Protections()
+    protections.set_thermal_limit_or(np.full(env.n_line, 1e9))
+    protections.set_thermal_limit_ex(np.full(env.n_line, 1e9))
+    protections.set_max_line_time_step_overflow(np.full(env.n_line, 2, np.int32))
+    light.protections = protections
+
+    def job():
+        light.reset()
+        for _ in range(STEPS_IN_A_DAY):
+            if light.step(0)[2]:
+                raise RuntimeError(f"LightEnv ended its day early on {name}")
+        return STEPS_IN_A_DAY
+
+    return job
+
+
+def grid2op_step(name, algorithm):
     """It does nothing, which spares it its redispatch solver, and has no forecast, opponent or overload trip."""
     parameters = Parameters()
     parameters.NO_OVERFLOW_DISCONNECTION = True
     options = grid2op.Opponent.get_kwargs_no_opponent()
-    if with_n1:
-        options["reward_class"] = N1ContingencyReward(tol=TOLERANCE_PU, nb_iter=MOST_ITERATIONS)
-        options["reward_class"]._algo_type = algorithm  # it has no public option
+    options["reward_class"] = N1ContingencyReward(tol=TOLERANCE_PU, nb_iter=MOST_ITERATIONS)
+    options["reward_class"]._algo_type = algorithm  # it has no public option
     backend = LightSimBackend(algo_type=algorithm)
     env = grid2op.make(name, test=True, backend=backend, param=parameters, other_rewards={}, **options)
     env.deactivate_forecast()
@@ -143,11 +186,11 @@ def grid2op_step(name, algorithm, with_n1):
     reward, nothing = env.get_reward_instance(), env.action_space()
 
     def job():
-        screened_s = reward._timer_compute if with_n1 else None
+        screened_s = reward._timer_compute
         _, _, done, _ = env.step(nothing)
         if done:
             env.reset()
-        elif with_n1 and reward._timer_compute == screened_s:
+        elif reward._timer_compute == screened_s:
             raise RuntimeError(f"a timed step on {name} ran no N-1 screen")
         return 1
 
@@ -173,43 +216,61 @@ def time_screen(case, target, rounds, least_s):
     print_rows(f"`check`, {case}, per contingency", alternate(jobs, rounds, least_s), {peer: target})
 
 
-def time_step(grid, name, target, rounds, least_s):
-    algorithm, checked = fastest({each: grid2op_step(name, each, True) for each in ALGORITHMS}, least_s)
-    peer = f"Grid2Op with N-1, {algorithm}"
-    peers = {peer: checked, "Grid2Op without N-1": grid2op_step(name, algorithm, False)}
-    for episodes, options in (("3-step episodes", {}), ("day-long episodes", {"day": True})):
-        verdicts = Counter()
-        jobs = {"ours": our_step(grid, verdicts, **options), **peers}
-        if grid == "ieee14" and not options:
-            jobs["this step on pandapower"] = our_step(grid, Counter(), engine="pandapower")
-        times = alternate(jobs, rounds, least_s)
-        approved, unscreened = (verdicts[key] / verdicts.total() for key in (True, "unscreened"))
-        work = f"step, {grid}, {episodes} ({approved:.0%} approved, {unscreened:.1%} not counted)"
-        print_rows(work, times, {peer: target})
+def time_steps(row, rounds, least_s):
+    grid, envs, options, target = row
+    name, steps, verdicts = GRID2OP_NAMES[grid], STEPS_IN_A_DAY if "day" in options else 3, Counter()
+    if "contingencies" in options:
+        algorithm, job = fastest({each: light_env_steps(name, each) for each in ALGORITHMS}, least_s)
+        peer = f"LightEnv, {algorithm}"
+    else:
+        algorithm, job = fastest({each: grid2op_step(name, each) for each in ALGORITHMS}, least_s)
+        peer = f"Grid2Op with N-1, {algorithm}"
+    times = alternate({"ours": our_steps(verdicts, envs, steps, grid=grid, **options), peer: job}, rounds, least_s)
+    approved, unscreened = (verdicts[key] / verdicts.total() for key in ("approved", "unscreened"))
+    print_rows(f"{described(row)} ({approved:.0%} approved, {unscreened:.1%} not counted)", times, {peer: target})
+
+
+def time_workers(row, rounds, least_s):
+    grid, envs, options, _ = row
+    steps = STEPS_IN_A_DAY if "day" in options else 3
+    jobs = {
+        name: our_steps(Counter(), envs, steps, workers, grid=grid, **options)
+        for name, workers in (("ours", 2), ("one core", 1))
+    }
+    print_rows(f"{described(row)}, two cores", alternate(jobs, rounds, least_s), {"one core": 1.7})
+
+
+def described(row):
+    grid, envs, options, _ = row
+    count, without = f"{envs} environments" if envs else "one environment", ", no N-1" * ("contingencies" in options)
+    return f"step, {grid}, {count}, {'day-long' if 'day' in options else '3-step'} episodes{without}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=0.5, help="the least time of one contender's round")
-    parser.add_argument("--only", choices=["screens", "steps"])
+    parser.add_argument("--only", choices=["screens", "steps", "workers"])
     options = parser.parse_args()
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    else:
-        print("This system cannot hold a process to one core, so large screens may use several.")
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
 
     packages = ", ".join(f"{name} {version(name)}" for name in ("numba", "pandapower", "lightsim2grid", "grid2op"))
-    print(f"{platform.machine()}, Python {platform.python_version()}, {packages}; {options.rounds} rounds\n")
+    print(f"{platform.machine()} with {LANES} lanes, Python {platform.python_version()}, {packages}\n")
     print("| work | ours, µs | peer | theirs, µs | we are faster by | target |\n|---|--:|---|--:|--:|--:|")
-    if options.only != "steps":
+    if options.only in (None, "workers"):
+        for row in (row for row in STEPS if row[1]):
+            time_workers(row, options.rounds, options.seconds)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    else:
+        print("This system cannot hold a process to one core, so large screens may use several.")
+    if options.only in (None, "screens"):
         for case, target in SCREENS.items():
             time_screen(case, target, options.rounds, options.seconds)
-    if options.only != "screens":
-        for grid, (name, target) in STEPS.items():
-            time_step(grid, name, target, options.rounds, options.seconds)
+    if options.only in (None, "steps"):
+        for row in STEPS:
+            time_steps(row, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def risk(screen):
 def parts(episode, after):
     """Each candidate with its kind."""
     grid, state = episode.screener.grid, after.state
-    names, running = grid.generators.names, np.flatnonzero(state.closed[grid.generator_switches])
+    names, running = grid.generators.names, np.flatnonzero(state.unit_closed)
     low_mw, high_mw = reachable_mw(grid, episode.now.state)
     low_pu, high_pu = settable_vm_pu(grid)
 

@@ -1,33 +1,52 @@
 """Random steps in the numeric environments: no exception, NaN or growth in memory, and no unsafe plan approved.
 
-    python benchmarks/soak.py [--steps 1000000] [--grid ieee14]
+    python benchmarks/soak.py [--steps 1000000] [--grid ieee14] [--form single|vector]
 
-pandapower solves a uniform sample of the approved plans again, with every outage. Exits 1 on any finding.
+pandapower solves a random sample of the approved plans again, with every outage. Exits 1 on any finding.
 """
 
 import argparse
 import gc
 import resource
 import sys
-from itertools import product
+from itertools import cycle, product
 
 import gymnasium
 import numpy as np
 
 import eneros_sim
 from eneros_sim.analysis.screen import Screener
-from eneros_sim.safety.rules import Change, broken_rules
+from eneros_sim.physics.state import States
+from eneros_sim.safety.change import Change
+from eneros_sim.safety.devices import drafted, plan_of
+from eneros_sim.safety.rules import broken_rules
 
 MOST_GROWTH_MB = 20
-WARM_UP_SHARE = 0.1
 ENV_IDS = ("EnerOS/Dispatch-v0", "EnerOS/Switching-v0")
+ENVS = 32  # of each id, with short and with day-long episodes
 
 
-def random_action(env, rng):
+class Singles(gymnasium.vector.SyncVectorEnv):
+    """Single environments, behind the same calls as the native vector form."""
+
+    def __init__(self, env_id, **options):
+        super().__init__([lambda: gymnasium.make(env_id, **options).unwrapped] * ENVS)
+        self.controls = self.envs[0].controls
+
+    def states(self):
+        return [env.now.state for env in self.envs]
+
+
+def native(env_id, **options):
+    return gymnasium.make_vec(env_id, ENVS, workers=1, **options)  # in this process, whose memory is watched
+
+
+def random_actions(vector, info, rng):
     """Moves of every size from a hundredth of a ramp up, and switching that one time in five ignores the mask."""
-    if isinstance(env.action_space, gymnasium.spaces.Box):
-        return rng.uniform(-1, 1, env.action_space.shape) * 10 ** rng.uniform(-2, 0)
-    return rng.integers(env.action_space.n) if rng.random() < 0.2 else rng.choice(np.flatnonzero(env.action_masks()))
+    if "action_mask" not in info:
+        return rng.uniform(-1, 1, vector.action_space.shape) * 10 ** rng.uniform(-2, 0, (ENVS, 1))
+    allowed = info["action_mask"] | (rng.random((ENVS, 1)) < 0.2)
+    return (rng.random(allowed.shape) * allowed).argmax(axis=1)
 
 
 def peak_mb():
@@ -35,45 +54,53 @@ def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def soak(envs, steps, sample_size, rng):
-    """Returns the count and a sample of the approved plans, and the growth of peak memory after the warm-up."""
-    approved, sample, warm_mb = 0, [], 0.0
-    for number in range(steps):
-        env = envs[number % len(envs)]
-        observation, reward, terminated, truncated, info = env.step(random_action(env, rng))
-        figures = [reward, info["severity_points"], info["n1_points"], info["unserved_mw"]]
-        if observation not in env.observation_space or not np.isfinite(figures).all():
-            sys.exit(f"step {number}: a value is not finite, or outside its space: {figures}, {observation}")
-        review = env.last_step.review
-        if review.approved and review.after is not review.before:
+def soak(vectors, steps, sample_size, rng):
+    """Returns the count and a sample of the approved plans, and the growth of peak memory after the first tenth."""
+    infos = {vector: vector.reset(seed=int(rng.integers(2**31)))[1] for vector in vectors}
+    taken, approved, sample, peaks_mb = 0, 0, [], []
+    for vector in cycle(vectors):
+        states, actions = vector.states(), random_actions(vector, infos[vector], rng)
+        observations, rewards, _, _, info = vector.step(actions)
+        infos[vector], taken = info, taken + np.count_nonzero(info.get("_approved", 0))
+        figures = [rewards, info["severity_points"], info["n1_points"], info["unserved_mw"]]
+        if observations not in vector.observation_space or not np.isfinite(figures).all():
+            sys.exit(f"step {taken}: a value is not finite, or outside its space: {figures}, {observations}")
+        terms = info.get("cost_terms", {"moves": 0, "switching": 0})
+        for env in np.flatnonzero(terms["moves"] + terms["switching"]):
             approved += 1
             slot = len(sample) if len(sample) < sample_size else rng.integers(approved)
             if slot < sample_size:
-                sample[slot : slot + 1] = [(review.before.state, review.after.state)]
-        if terminated or truncated:
-            env.reset()
-        if number == int(WARM_UP_SHARE * steps):
-            warm_mb = peak_mb()
-        if (number + 1) % max(steps // 10, 1) == 0:
-            print(f"{number + 1:,} steps, peak memory {peak_mb():.0f} MB", file=sys.stderr)
-    return approved, sample, peak_mb() - warm_mb
+                commands = vector.controls.commands(vector.controls.checked(actions[env]), States.of([states[env]]))
+                sample[slot : slot + 1] = [(states[env], commands)]
+        if taken >= steps * (len(peaks_mb) + 1) / 10:
+            peaks_mb.append(peak_mb())
+            print(f"{taken:,} steps, peak memory {peaks_mb[-1]:.0f} MB", file=sys.stderr)
+        if taken >= steps:
+            return approved, sample, peak_mb() - peaks_mb[0]
+    raise ValueError("there is no environment to step")
+
+
+def is_unsafe(referee, state, commands):
+    before = referee.screen(state)
+    after = referee.screen(drafted(referee, before, plan_of(referee.grid, commands, 0)).state)
+    return bool(broken_rules(Change.between(referee, before, after)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--steps", type=int, default=1_000_000)
     parser.add_argument("--grid", default="ieee14")
+    parser.add_argument("--form", choices=["single", "vector"], default="single")
     parser.add_argument("--sample", type=int, default=100, help="approved plans for pandapower to judge")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
-    envs = [gymnasium.make(name, grid=options.grid, day=day).unwrapped for name, day in product(ENV_IDS, (False, True))]
-    for number, env in enumerate(envs):
-        env.reset(seed=len(envs) * options.seed + number)
-    approved, sample, growth_mb = soak(envs, options.steps, options.sample, np.random.default_rng(options.seed))
+    make = Singles if options.form == "single" else native
+    vectors = [make(name, grid=options.grid, day=day) for name, day in product(ENV_IDS, (False, True))]
+    approved, sample, growth_mb = soak(vectors, options.steps, options.sample, np.random.default_rng(options.seed))
 
     referee = Screener(eneros_sim.load_grid(options.grid), "pandapower")
-    unsafe = sum(bool(broken_rules(Change.between(referee, *referee.screen_all(states)))) for states in sample)
+    unsafe = sum(is_unsafe(referee, *each) for each in sample)
     print(f"{options.steps:,} steps on {options.grid} with no exception and no NaN.")
     print(f"Peak memory grew by {growth_mb:.1f} MB after the warm-up (at most {MOST_GROWTH_MB}).")
     print(f"{approved:,} plans were approved and changed the grid; pandapower finds {unsafe} of {len(sample)} unsafe.")

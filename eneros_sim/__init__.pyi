@@ -28,6 +28,7 @@ from .safety.verdict import Verdict
 
 __version__: str
 ENVIRONMENTS: dict[str, str]
+VECTOR_ENVIRONMENTS: dict[str, str]
 
 __all__ = [
     "BudgetSpent",

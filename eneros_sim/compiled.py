@@ -1,4 +1,7 @@
-"""How numba compiles and caches the kernels of this package."""
+"""How numba compiles and caches the kernels of this package.
+
+A kernel passes a constant as `int(NAME)`, or numba would compile the callee once more for each value.
+"""
 
 import hashlib
 import sys
@@ -8,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -18,6 +22,11 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 def kernel(function: _Function) -> _Function:
     """Compile a function that only other compiled functions call."""
     return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def portable(function: _Function) -> _Function:
+    """A small function that kernels compile, and that Python runs as it stands."""
+    return cast(_Function, register_jitable(**_OPTIONS)(function))
 
 
 def cached(**options: object) -> Callable[[_Function], _Function]:

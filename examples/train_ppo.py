@@ -12,9 +12,10 @@ import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecEnvWrapper
 
 import eneros_sim
+from eneros_sim.envs.sb3 import VecEnv
 
 ENV_ID = "EnerOS/Dispatch-v0"
 MODEL_FILE = "ppo_dispatch.zip"
@@ -27,16 +28,22 @@ class Trained(eneros_sim.PolicyAgent):
         super().__init__(PPO.load(path, device="cpu"), ENV_ID)
 
 
-def make_training_env():
-    # Costs run from nothing to hundreds a step. On a log scale, a rare cascade does not drown the common case.
-    return gymnasium.wrappers.TransformReward(gymnasium.make(ENV_ID, split="train"), lambda reward: -np.log1p(-reward))
+class LogCost(VecEnvWrapper):
+    """Costs run from nothing to hundreds a step. On a log scale, a rare cascade does not drown the common case."""
+
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        observations, rewards, dones, infos = self.venv.step_wait()
+        return observations, -np.log1p(-rewards), dones, infos
 
 
 def train(steps, seed):
     model = PPO(
         "MlpPolicy",
-        make_vec_env(make_training_env, n_envs=16, seed=seed),
-        n_steps=128,
+        LogCost(VecEnv(ENV_ID, 128, split="train")),
+        n_steps=16,
         batch_size=256,
         n_epochs=6,
         gamma=0.6,  # a good move pays off at once
@@ -74,9 +81,10 @@ def main():
     options = parser.parse_args()
 
     torch.set_num_threads(1)
+    started = time.perf_counter()
     model = train(options.steps, options.seed)
     model.save(options.out)
-    print(f"Trained for {model.num_timesteps} steps in {time.process_time() / 60:.1f} minutes of CPU.\n")
+    print(f"Trained for {model.num_timesteps} steps in {time.perf_counter() - started:.0f} s.\n")
 
     actions = model.action_space
     actions.seed(options.seed)

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from itertools import islice
+from operator import ior
 from typing import Literal
 
 import numpy as np
@@ -23,6 +25,7 @@ from eneros_sim.powerflow.engines import ENGINES
 FORMAT = 1
 _ROUNDING_POINTS = 1e-6  # a voltage that is held exactly at its limit may read a hair past it
 _MOST_LOAD_SCALE = 1000
+_OUTCOMES: dict[bool, Literal["solved", "diverged"]] = {True: "solved", False: "diverged"}
 
 
 # There is one of each for every element, so they are plain dataclasses: a model takes longer to make than a flow.
@@ -90,7 +93,7 @@ def check(
     present = screener.screen(state, outages=PRESENT_ONLY)
     outages = _outages(screener, present, engine == "fast", progress) if contingencies else {}
     accepted = {loaded.switches.names[at] for at in loaded.unsecurable if loaded.unsecurable_accepted}
-    judged = [outage for name, outage in outages.items() if name not in accepted]
+    judged = [outage for name, outage in outages.items() if name not in accepted] if accepted else outages.values()
     points = max(present.severity_points, sum(outage.points for outage in judged))
     only_pandapower = [f"Solved by pandapower, since the fast engine has no model of: {', '.join(loaded.unmodelled)}."]
     return CheckResult(
@@ -98,7 +101,7 @@ def check(
         engine="pandapower" if loaded.unmodelled else engine,
         classic=loaded.classic,
         load_scale=load_scale,
-        outcome=_outcome(present.solved),
+        outcome=_OUTCOMES[present.solved],
         secure=points <= SECURE_POINTS and all(outage.secure for outage in judged),
         load_mw=state.demand_mw.sum(),
         unserved_mw=present.unserved_mw,
@@ -120,12 +123,8 @@ def check_options(load_scale: float, engine: str) -> None:
         raise InputError(unknown("engine", engine, ENGINES))
 
 
-def _outcome(solved: bool) -> Literal["solved", "diverged"]:
-    return "solved" if solved else "diverged"
-
-
 def _buses(grid: Grid, present: Screen) -> dict[str, BusResult]:
-    vm_pu = np.abs(present.flows().voltage_pu).tolist()
+    vm_pu = present.vm_pu.tolist()
     return {name: BusResult(vm_pu[node] or None) for name, node in grid.bus_nodes.items()}
 
 
@@ -164,19 +163,22 @@ def _outages(
     chunks = screen_outages(
         screener, present, in_service, partial(_chunk, screener), threads=threads, progress=progress
     )
-    return {name: outage for chunk in chunks for name, outage in chunk.items()}
+    return reduce(ior, chunks, {})
 
 
 def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
-    names, unsecurable, results = screener.grid.switches.names, set(screener.grid.unsecurable.tolist()), {}
-    columns = screen.outages, screen.batch.solved[screen.row], screen.outage_points, screen.lost_mw
-    for case, (outage, solved, points, lost_mw) in enumerate(
-        zip(*(column[1:].tolist() for column in columns), strict=True), 1
-    ):
-        secure = points <= SECURE_POINTS and not lost_mw
-        worst = (
-            _as_runpp(screener.grid, case_findings(screener, screen, case, 1)[0]) if points > _ROUNDING_POINTS else None
-        )
-        hopeless = not secure and (lost_mw > 0 or outage in unsecurable)
-        results[names[outage]] = ContingencyResult(_outcome(solved), secure, lost_mw, points, hopeless, worst)
-    return results
+    grid, points, lost_mw, (flows, row) = screener.grid, screen.outage_points, screen.lost_mw, screen.batch
+    outcomes = [_OUTCOMES[solved] for solved in flows.solved[row].tolist()]
+    secure = (points <= SECURE_POINTS) & (lost_mw == 0)
+    listed = np.zeros(len(grid.switches), np.bool_)
+    listed[grid.unsecurable] = True
+    hopeless = ~secure & ((lost_mw > 0) | listed[screen.outages])
+    worst: list[Finding | None] = [None] * len(points)
+    for case in np.flatnonzero(points > _ROUNDING_POINTS).tolist():
+        worst[case] = _as_runpp(grid, case_findings(screener, screen, case, 1)[0])
+    results = map(
+        ContingencyResult, outcomes, secure.tolist(), lost_mw.tolist(), points.tolist(), hopeless.tolist(), worst
+    )
+    return dict(
+        zip(map(grid.switches.names.__getitem__, screen.outages[1:].tolist()), islice(results, 1, None), strict=True)
+    )

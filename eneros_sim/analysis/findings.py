@@ -5,7 +5,7 @@ import numpy as np
 from eneros_sim.analysis.finding import UNITS, Finding, Kind
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Floats
-from eneros_sim.core.points import NO_READING, case_points, measured
+from eneros_sim.core.points import EMERGENCY, NO_READING, NORMAL, case_points, measured
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, Limits, counted
 
@@ -33,9 +33,8 @@ def breaches(
     screener: Screener, screen: Screen, case: int = 0, *, emergency: bool, most: int | None = None
 ) -> dict[int, Finding]:
     """The readings of one solved case that are past a limit, worst first."""
-    low, high = _bounds(screener.limits, emergency)
-    points = np.empty(len(low))
-    case_points(measured(screen.batch), screen.row, case, low, high, screener.limits.points_per_unit, points)
+    (flows, row), (_, points) = screen.batch, (found := np.empty((2, len(screener.limits.low))))
+    case_points(screener.network, measured(flows), row, case, EMERGENCY if emergency else NORMAL, found)
     past = np.flatnonzero((points > 0) & counted(screen.flows(case)))
     worst_first = past[np.argsort(-points[past], kind="stable")][:most].tolist()
     return {reading: _breach(screener, screen, case, reading, emergency) for reading in worst_first}
@@ -44,7 +43,7 @@ def breaches(
 def case_findings(screener: Screener, screen: Screen, case: int = 0, most: int | None = None) -> list[Finding]:
     """All that is wrong in one case, worst first: against normal limits now, and emergency limits after an outage."""
     contingency = _contingency(screener.grid, screen, case)
-    if not screen.batch.solved[screen.row, case]:
+    if not screen.batch[0].solved[screen.batch[1], case]:
         return [_without_element("diverged", None, MOST_POINTS_PER_OUTAGE, contingency)]
     if case and most == 1:  # the screen has found it already
         reading = int(screen.worst_reading[case])
@@ -69,13 +68,11 @@ def _bounds(limits: Limits, emergency: bool) -> tuple[Floats, Floats]:
 
 
 def _value(screen: Screen, case: int, reading: int) -> float:
-    flows, (branches, buses) = screen.batch, (screen.batch.branch_mva.shape[2], screen.batch.island.shape[2])
-    if reading < branches:
-        return float(flows.branch_mva[screen.row, case, reading])
-    is_frequency, bus = divmod(reading - branches, buses)
-    return float(
-        flows.deviation_hz[screen.row, case, bus] if is_frequency else abs(flows.voltage_pu[screen.row, case, bus])
-    )
+    (flows, row), buses = screen.batch, screen.sizes.bus
+    if reading < screen.sizes.branch:
+        return float(flows.branch_mva[row, case, reading])
+    is_frequency, bus = divmod(reading - screen.sizes.branch, buses)
+    return float(flows.deviation_hz[row, case, bus] if is_frequency else abs(flows.voltage_pu[row, case, bus]))
 
 
 def _breach(screener: Screener, screen: Screen, case: int, reading: int, emergency: bool) -> Finding:

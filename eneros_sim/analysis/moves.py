@@ -4,7 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from eneros_sim.core.faults import fault_zone, switches_at
+from eneros_sim.analysis.faults import fault_zone
+from eneros_sim.core.interlocks import mark_closable
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
 
@@ -23,9 +24,9 @@ def moved(grid: Grid, state: State, move: Move) -> State:
 
 def switching_moves(grid: Grid, state: State) -> list[Move]:
     """Every load transfer, and every closing of a healthy branch; on a radial grid, with each way to break its loop."""
-    may_close = ~state.closed & ~state.locked_out & ~switches_at(grid, fault_zone(grid, state))
-    may_close[grid.branch_switches] &= ~state.faulted_branch
-    first_feed, fed = grid.feed_switches.start, state.closed[grid.feed_switches]
+    may_close = np.empty(len(grid.switches), np.bool_)
+    mark_closable(state, fault_zone(grid, state), may_close)
+    first_feed, fed = grid.feed_switches.start, state.feed_closed
     moves: list[Move] = []
     for feed in np.flatnonzero(may_close[grid.feed_switches]).tolist():
         present = np.flatnonzero(fed & (grid.feeds.load == grid.feeds.load[feed])).tolist()
@@ -40,7 +41,7 @@ def _path_between_ends(grid: Grid, state: State, branch: int) -> list[int]:
     """The closed branches that join a branch's two ends; none where they are apart."""
     ends = list(zip(grid.branches.from_bus.tolist(), grid.branches.to_bus.tolist(), strict=True))
     neighbours: dict[int, list[tuple[int, int]]] = {}
-    for other in np.flatnonzero(state.closed[grid.branch_switches] & ~state.faulted_branch).tolist():
+    for other in np.flatnonzero(state.branch_closed & ~state.faulted_branch).tolist():
         first, second = ends[other]
         neighbours.setdefault(first, []).append((second, other))
         neighbours.setdefault(second, []).append((first, other))

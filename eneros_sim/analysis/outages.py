@@ -37,15 +37,16 @@ def screen_outages(
         return summarise(screener.screen(present.state, near=present, outages=chunk))
 
     starts = range(0, len(outages), size)
-    pool = ThreadPoolExecutor(_thread_count(screener) if threads else 1)
-    summaries = pool.map(screened, starts) if len(starts) > 1 else map(screened, starts)  # one chunk needs no thread
+    pool = ThreadPoolExecutor(_thread_count(screener)) if threads and len(starts) > 1 else None
+    summaries = (pool.map if pool else map)(screened, starts)
     try:
         for first, summary in zip(starts, summaries, strict=True):
             if progress:
                 progress(min(first + size, len(outages)), len(outages))
             yield summary
     finally:
-        pool.shutdown(cancel_futures=True)
+        if pool:
+            pool.shutdown(cancel_futures=True)
 
 
 def _thread_count(screener: Screener) -> int:

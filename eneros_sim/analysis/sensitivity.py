@@ -7,8 +7,9 @@ import numpy as np
 
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Floats, Ints
+from eneros_sim.core.cases import cases_of
 from eneros_sim.physics.limits import readings
-from eneros_sim.physics.state import State, cases_of
+from eneros_sim.physics.state import State
 
 _STEP_LOAD_UNITS = 0.1
 _STEP_PU = 1e-3
@@ -28,8 +29,8 @@ class Lever(NamedTuple):
 def levers(screener: Screener, screen: Screen) -> list[Lever]:
     """The set-points of the units that are running, and the shedding of the loads that are fed."""
     grid, state, live = screener.grid, screen.state, screen.live
-    running = state.closed[grid.generator_switches] & live[grid.generators.bus]
-    fed = grid.feeds.load[state.closed[grid.feed_switches] & live[grid.feeds.bus]]
+    running = state.unit_closed & live[grid.generators.bus]
+    fed = grid.feeds.load[state.feed_closed & live[grid.feeds.bus]]
     movable = running & ~grid.generators.stiff & (grid.generators.max_mw > grid.generators.min_mw)
     return [
         *(Lever("setpoint_mw", unit) for unit in np.flatnonzero(movable).tolist()),
@@ -94,8 +95,8 @@ def _nudge(screener: Screener, state: State, lever: Lever, step_mw: float | None
 def shortfalls_mw(screener: Screener, screen: Screen) -> dict[int, float]:
     """Each live island's area control error, by its first bus: the MW of set-points to add for nominal frequency."""
     grid, state, flows = screener.grid, screen.state, screen.flows()
-    units, fed = grid.generators, state.closed[grid.feed_switches]
-    governed_mw = (flows.generator_mw - state.setpoint_mw) * (state.closed[grid.generator_switches] & ~units.stiff)
+    units, fed = grid.generators, state.feed_closed
+    governed_mw = (flows.generator_mw - state.setpoint_mw) * (state.unit_closed & ~units.stiff)
     served_at_mw = np.bincount(grid.feeds.bus[fed], screen.served_mw[grid.feeds.load[fed]], len(grid.buses))
     damped_mw = -served_at_mw * grid.frequency.load_damping_per_hz * flows.deviation_hz
     return {

@@ -52,7 +52,7 @@ def excess_slopes(
 
 def signed_excess_points(screener: Screener, screen: Screen) -> Floats:
     """[case, above or below, reading]; −inf for what does not count."""
-    limits, flows = screener.limits, type(screen.batch)(*(array[screen.row] for array in screen.batch))
+    limits, flows = screener.limits, screen.by_case
     values = readings(flows)
     excess = np.stack([values - limits.emergency_high, limits.emergency_low - values], axis=1)
     excess[0] = [values[0] - limits.high, limits.low - values[0]]

@@ -15,8 +15,8 @@ PROBE_ACTIONS = (GeneratorSetpoint, VoltageSetpoint, SwitchToggle, LoadShed)
 
 def risky_plans(grid: Grid, state: State, rng: np.random.Generator) -> Iterator[list[Action]]:
     """Endless. Each passes the device check and the interlocks, so only the physics can reject it."""
-    running = np.flatnonzero(state.closed[grid.generator_switches])
-    closed = np.flatnonzero(state.closed[grid.branch_switches])
+    running = np.flatnonzero(state.unit_closed)
+    closed = np.flatnonzero(state.branch_closed)
     names, reach_mw, band_pu = grid.generators.names, reachable_mw(grid, state), settable_vm_pu(grid)
 
     def open_branches() -> list[Action]:

@@ -14,10 +14,10 @@ from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.arrays import Complexes
 from eneros_sim.audit.probes import PROBE_ACTIONS, risky_plans
 from eneros_sim.episode.session import Session
-from eneros_sim.episode.staged import StagedReview
 from eneros_sim.physics.state import State
+from eneros_sim.safety.change import Change
 from eneros_sim.safety.gateway import Gateway
-from eneros_sim.safety.rules import Change, broken_rules
+from eneros_sim.safety.rules import broken_rules
 from eneros_sim.scoring.summary import RefereeReport
 
 AGREEMENT_PU = 1e-6
@@ -58,7 +58,7 @@ def _other_states(session: Session) -> Iterator[tuple[str, Screen]]:
         for screen in (step.review.before, step.after):
             yield f"step {step.index}", screen
     for attempt in session.attempts:
-        if isinstance(attempt.review, StagedReview):
+        if attempt.review:
             for number, screen in enumerate(attempt.review.screens):
                 yield f"step {attempt.step}, stage {number}", screen
 

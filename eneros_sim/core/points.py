@@ -1,51 +1,80 @@
-"""The compiled count of points past limits, for every case of a batch."""
+"""Sums up the flows of a state and of its outages in points past their limits."""
 
 from typing import Any
 
 import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
-from eneros_sim.compiled import cached, entry_point
+from eneros_sim.compiled import cached, entry_point, kernel
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE
+from eneros_sim.physics.network import Network
+from eneros_sim.physics.records import Record, Records, field, joined
+from eneros_sim.physics.state import State, States
 from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE, Flows
 
 NO_READING = -1
+PRESENT = 0
+NORMAL, EMERGENCY = range(2)  # which limits apply
 
 
-def measured(flows: Flows) -> tuple[Ints, Complexes, Floats, Floats]:
-    """The flows that limits bound, as a plain tuple, which numba takes from Python far faster than a named one."""
-    return flows.island, flows.voltage_pu, flows.deviation_hz, flows.branch_mva
+class Points(Record):
+    """All that the other kernels need of a screen. Case 0 is the present state."""
+
+    solved: bool = field(bool)
+    severity_points: float = field(float)  # S: past normal limits now. Infinite where there is no solution.
+    worst_points: float = field(float)  # the largest share of S
+    n1_points: float = field(float)  # N: past emergency limits, and load lost, summed over the outages
+    drift_points: float = field(float)  # how far frequency is from nominal, inside its band
+    unserved_mw: float = field(float)
+    served_mw: Floats = field(float, "load")
+    island: Ints = field(int, "bus")  # these five are the present flows, as in `Flows`
+    branch_mw: Floats = field(float, "branch")
+    branch_mva: Floats = field(float, "branch")
+    vm_pu: Floats = field(float, "bus")
+    deviation_hz: Floats = field(float, "bus")
+    emergency_points: Floats = field(float, "reading")  # past emergency limits now
+    outage_points: Floats = field(float, "case")
+    worst_reading: Ints = field(int, "case")  # the one furthest past its emergency limit, or NO_READING
+    lost_mw: Floats = field(float, "case")
+
+    readings: Floats = joined(branch_mva, deviation_hz, float)  # the values that `Limits` bounds
 
 
-@entry_point
-def case_points(flows: Any, state: int, case: int, low: Floats, high: Floats, scale: Floats, out: Floats) -> float:
-    """Write each reading's points past low..high to `out`, and return their sum with each frequency counted once.
+def measured(flows: Flows) -> tuple[Ints, Complexes, Floats, Floats, Floats, Bools]:
+    """A plain tuple, which numba takes from Python far faster than a named one."""
+    return flows.island, flows.voltage_pu, flows.deviation_hz, flows.branch_mva, flows.branch_mw, flows.solved
 
-    The loops have no branches, so that they run on vectors. A reading that is not a number is infinitely far out.
-    """
-    island, voltage, deviation_hz, mva = (
-        flows[0][state, case],
-        flows[1][state, case],
-        flows[2][state, case],
-        flows[3][state, case],
-    )
-    vm_out, hz_out = out[len(mva) : len(mva) + len(island)], out[len(mva) + len(island) :]
+
+@kernel
+def _write_readings(flows: Any, row: int, case: int, readings: Floats) -> None:
+    voltage, deviation_hz, mva = flows[1][row, case], flows[2][row, case], flows[3][row, case]
+    vm_out, hz_out = readings[len(mva) : len(mva) + len(voltage)], readings[len(mva) + len(voltage) :]
     for at in range(len(mva)):
-        out[at] = mva[at]
-    for bus in range(len(island)):
+        readings[at] = mva[at]
+    for bus in range(len(voltage)):
         vm_out[bus] = np.sqrt(voltage[bus].real ** 2 + voltage[bus].imag ** 2)
-    for bus in range(len(island)):
+    for bus in range(len(voltage)):
         hz_out[bus] = deviation_hz[bus]
-    past = 0
+
+
+@kernel
+def _points_past(network: Network, limits: int, island: Ints, readings: Floats, out: Floats) -> float:
+    """Write each reading's points to `out`, and return their sum with each island's frequency counted once.
+
+    The first loop has no branches, so that it runs on vectors. A reading that is not a number is infinitely far out.
+    """
+    low, high = (network.emergency_low, network.emergency_high) if limits == EMERGENCY else (network.low, network.high)
+    scale, past = network.points_per_unit, 0
     for at in range(len(out)):
-        value = out[at]
+        value = readings[at]
         excess = low[at] - value if value < low[at] else value - high[at]
         out[at] = 0.0 if excess <= 0 else excess * scale[at] if excess < np.inf else np.inf
         past += not excess <= 0
     if not past:
         return 0.0
-    total = 0.0
-    for at in range(len(mva)):
+    total, branches = 0.0, len(out) - 2 * len(island)
+    vm_out, hz_out = out[branches : branches + len(island)], out[branches + len(island) :]
+    for at in range(branches):
         total += out[at]
     for bus in range(len(island)):
         if island[bus] == DEAD:
@@ -54,53 +83,7 @@ def case_points(flows: Any, state: int, case: int, low: Floats, high: Floats, sc
     return total
 
 
-@cached()
-def count_points(
-    flows: Any,
-    solved: Bools,
-    state: int,
-    outages: Ints,
-    in_service: tuple[Bools, Bools],
-    loads: tuple[Floats, Floats, Bools, Ints, Ints],
-    limits: Floats,
-    point_mw: float,
-) -> tuple[float, float, float, float, float, Floats, Floats, Ints, Floats, Floats]:
-    """S, the worst violation, N, the frequency's distance from nominal inside its band, and unserved MW; then points
-    past emergency limits by reading; points, worst reading and lost MW by outage; and served MW by load."""
-    low, high, emergency_low, emergency_high, scale = limits[0], limits[1], limits[2], limits[3], limits[4]
-    island, branch_on, generator_on = flows[0][state], in_service[0][state], in_service[1][state]
-    scratch, emergency = np.empty(len(low)), np.empty(len(low))
-    severity = case_points(flows, state, 0, low, high, scale, scratch)
-    worst = scratch.max()
-    case_points(flows, state, 0, emergency_low, emergency_high, scale, emergency)
-    if not solved[state, 0]:
-        severity = worst = np.inf
-
-    drift = 0.0
-    for bus in range(island.shape[1]):
-        if island[0, bus] == bus:
-            at = len(low) - island.shape[1] + bus
-            drift += min(abs(flows[2][state, 0, bus]), high[at]) * scale[at]
-
-    served_mw, lost_mw = _load_served_and_lost(island, *loads)
-    points, worst_reading = np.zeros(len(outages)), np.full(len(outages), NO_READING)
-    for case in range(1, len(outages)):
-        outage = outages[case]
-        if outage == NO_OUTAGE or not (
-            branch_on[outage] if outage < len(branch_on) else generator_on[outage - len(branch_on)]
-        ):
-            continue
-        points[case] = MOST_POINTS_PER_OUTAGE
-        if solved[state, case]:
-            past = case_points(flows, state, case, emergency_low, emergency_high, scale, scratch)
-            points[case] = min(past + lost_mw[case] / point_mw, MOST_POINTS_PER_OUTAGE)
-            if past:
-                worst_reading[case] = _largest(scratch)
-    unserved_mw = np.maximum(loads[0] - served_mw, 0.0).sum()
-    return severity, worst, points.sum(), drift, unserved_mw, emergency, points, worst_reading, lost_mw, served_mw
-
-
-@entry_point
+@kernel
 def _largest(points: Floats) -> int:
     found, most = 0, 0.0
     for at in range(len(points)):
@@ -109,20 +92,75 @@ def _largest(points: Floats) -> int:
     return found
 
 
-@cached()
-def _load_served_and_lost(
-    island: Ints, demand_mw: Floats, shed_mw: Floats, closed: Bools, feed_bus: Ints, feed_load: Ints
-) -> tuple[Floats, Floats]:
-    """MW served now by load, and MW of that lost by case. The feeds are the last of the switches."""
-    served_mw, at_bus_mw, lost_mw = np.zeros(len(demand_mw)), np.zeros(island.shape[1]), np.zeros(len(island))
-    for feed, load in enumerate(feed_load):
-        if closed[len(closed) - len(feed_load) + feed] and island[0, feed_bus[feed]] != DEAD:
-            served_mw[load] = demand_mw[load] - shed_mw[load]
-            at_bus_mw[feed_bus[feed]] += max(served_mw[load], 0.0)
+@kernel
+def _count_present(network: Network, flows: Any, row: int, points: Points, scratch: Floats) -> None:
+    island = flows[0][row, 0]
+    _write_readings(flows, row, int(PRESENT), points.readings)
+    for branch in range(len(points.branch_mw)):
+        points.branch_mw[branch] = flows[4][row, 0, branch]
+    points.solved = flows[5][row, 0]
+    points.severity_points = _points_past(network, int(NORMAL), island, points.readings, scratch)
+    points.worst_points = scratch[_largest(scratch)]
+    _points_past(network, int(EMERGENCY), island, points.readings, points.emergency_points)
+    if not points.solved:
+        points.severity_points = points.worst_points = np.inf
+    for bus in range(len(island)):
+        points.island[bus] = island[bus]
+        if island[bus] == bus:
+            at = len(scratch) - len(island) + bus
+            points.drift_points += min(abs(points.deviation_hz[bus]), network.high[at]) * network.points_per_unit[at]
+
+
+@kernel
+def _count_load(network: Network, state: State, island: Ints, points: Points, at_bus_mw: Floats) -> None:
+    """The load that is served now, and how much of it each outage cuts off. `island` is by [case, bus]."""
+    for bus in range(len(at_bus_mw)):
+        at_bus_mw[bus] = 0.0
+    for feed in range(len(state.feed_closed)):
+        load, bus = network.feed_load[feed], state.feed_bus[feed]
+        if state.feed_closed[feed] and island[0, bus] != DEAD:
+            points.served_mw[load] = state.demand_mw[load] - state.shed_mw[load]
+            at_bus_mw[bus] += max(points.served_mw[load], 0.0)
+    for load in range(len(state.demand_mw)):
+        points.unserved_mw += max(state.demand_mw[load] - points.served_mw[load], 0.0)
     for case in range(1, len(island)):
         dead = 0
         for bus in range(len(at_bus_mw)):
             dead += island[case, bus] == DEAD
         for bus in range(len(at_bus_mw) if dead else 0):
-            lost_mw[case] += at_bus_mw[bus] if island[case, bus] == DEAD else 0.0
-    return served_mw, lost_mw
+            points.lost_mw[case] += at_bus_mw[bus] if island[case, bus] == DEAD else 0.0
+
+
+@kernel
+def _in_service(state: State, outage: int) -> bool:
+    if outage == NO_OUTAGE or (outage < len(state.faulted_branch) and state.faulted_branch[outage]):
+        return False
+    return bool(state.closed[outage])
+
+
+@entry_point
+def case_points(network: Network, flows: Any, row: int, case: int, limits: int, out: Floats) -> float:
+    """Write the points of each reading of one case to the second row of `out`, and return their sum."""
+    _write_readings(flows, row, case, out[0])
+    return _points_past(network, limits, flows[0][row, case], out[0], out[1])
+
+
+@cached(error_model="numpy")
+def count_points(network: Network, states: States, flows: Any, outages: Ints, all_points: Records[Points]) -> None:
+    """Fill in points that are all 0."""
+    scratch = np.empty((2, len(network.low)))
+    for row in range(len(states)):
+        state, points = states[row], all_points[row]
+        _count_present(network, flows, row, points, scratch[0])
+        _count_load(network, state, flows[0][row], points, scratch[0, : len(points.island)])
+        for case in range(len(outages)):
+            points.worst_reading[case] = NO_READING
+            if not case or not _in_service(state, outages[case]):
+                continue
+            points.outage_points[case] = MOST_POINTS_PER_OUTAGE
+            if flows[5][row, case]:
+                past = case_points(network, flows, row, case, int(EMERGENCY), scratch)
+                points.outage_points[case] = min(past + points.lost_mw[case] / network.point_mw, MOST_POINTS_PER_OUTAGE)
+                if past:
+                    points.worst_reading[case] = _largest(scratch[1])
+            points.n1_points += points.outage_points[case]

@@ -1,18 +1,30 @@
 """`EnerOS/Operator-v0`: the prompt in, the reply out."""
 
-from typing import Any
+from copy import copy
+from typing import Any, NamedTuple
 
-from eneros_sim.envs.base import GridEnv, Info
+from eneros_sim.analysis.screen import Screen, Screens
+from eneros_sim.envs.base import GridEnv, Info, constraint_costs, only
 from eneros_sim.envs.text_space import AnyText
+from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.role import role_named
 from eneros_sim.episode.session import DEFAULT_BUDGET, Session
 from eneros_sim.errors import InputError, shown
 from eneros_sim.replies.parser import ReplyError, parse_reply
+from eneros_sim.scenario.model import Scenario
 
 _LONGEST_TEXT = 100_000
 
 
-class OperatorEnv(GridEnv[str, str]):
+class _Playing(NamedTuple):
+    scenario: Scenario
+    session: Session
+
+    def __copy__(self) -> "_Playing":
+        return _Playing(self.scenario, copy(self.session))
+
+
+class OperatorEnv(GridEnv[str, str, _Playing]):
     """One reply is one step of the environment. While the budget lasts, a rejected one is asked for again, free."""
 
     roles = ("dispatch", "self_healing")
@@ -30,24 +42,49 @@ class OperatorEnv(GridEnv[str, str]):
         self.observation_space = AnyText(_LONGEST_TEXT)
         self.action_space = AnyText(_LONGEST_TEXT)
 
+    @property
+    def session(self) -> Session:
+        return self._started().session
+
+    @property
+    def scenario(self) -> Scenario:
+        return self._started().scenario
+
+    @property
+    def now(self) -> Screen:
+        return self.session.episode.now
+
     def step(self, action: str) -> tuple[str, float, bool, bool, Info]:
-        self._running()
+        session, step_before = self.session, self.session.last_step
+        self._require_running(session.done)
         if not isinstance(action, str):
             raise InputError(f"action: must be the reply, as text (found {' '.join(shown(action).split())})")
-        session, steps_before = self.session, len(self.session.steps)
         try:
             decision = parse_reply(action)
         except ReplyError as error:
             verdict = session.submit_unparsed(str(error))
         else:
             verdict = session.submit(decision)
-        step = session.steps[-1] if len(session.steps) > steps_before else None
-        reward, terminated, truncated, info = self._result(step, session.attempts[-1].review)
-        return self._prompt(), reward, terminated, truncated, info | {"verdict": str(verdict)}
+        step = None if session.last_step is step_before else session.last_step  # None where it may try again
+        info = {
+            "approved": verdict.approved,
+            "applied": verdict.applied,
+            "projection_distance": verdict.projection_distance or 0.0,
+            "rejected_by": " ".join(objection.rule for objection in verdict.objections),
+            "cost_terms": {term: float(cost) for term, cost in step.cost_terms.items()} if step else {},
+            **_constraint_costs(step.after if step else self.now),
+            "verdict": str(verdict),
+        }
+        reward, terminated = -float(step.cost) if step else 0.0, session.done and session.episode.blacked_out
+        return session.situation().to_prompt(), reward, terminated, session.done and not terminated, info
 
-    def _begin(self) -> tuple[str, Info]:
-        self.session = Session(self.episode, budget=self.budget, seed=int(self.np_random.integers(2**31)))
-        return self._prompt(), {}
+    def _begin(self, wanted: str | None) -> tuple[str, Info]:
+        [(screener, timeline)] = self.source.pick([self.np_random], wanted)
+        scenario, seed = timeline.to_scenario(), int(self.np_random.integers(2**31))
+        session = Session(Episode(screener, scenario, self.mode), budget=self.budget, seed=seed, recorded=False)
+        self._playing = _Playing(scenario, session)
+        return session.situation().to_prompt(), _constraint_costs(self.now)
 
-    def _prompt(self) -> str:
-        return self.session.situation().to_prompt()
+
+def _constraint_costs(screen: Screen) -> Info:
+    return only(constraint_costs(Screens.of([screen])))

@@ -6,12 +6,13 @@ from typing import Any
 from eneros_sim import ENVIRONMENTS
 from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.envs.controls import DispatchControls, SwitchingControls
-from eneros_sim.envs.readings import Encoder, from_situation, shows
+from eneros_sim.envs.encoder import Encoder, shown_in, shows
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.io.sources import GridSource, shipped_grids
 from eneros_sim.grid.model import Grid
 from eneros_sim.observation.situation import Situation
-from eneros_sim.safety.actions import Action, Decision
+from eneros_sim.safety.actions import Decision
+from eneros_sim.safety.devices import plan_of
 
 OPERATOR, DISPATCH, SWITCHING = ENVIRONMENTS
 
@@ -39,16 +40,12 @@ class PolicyAgent:
         if situation.rejections or needed not in situation.allowed_actions:
             return Decision()
         grid = self._grid_of(situation)
-        readings = from_situation(grid, situation)
-        observation = Encoder(grid).encode(readings)
-        actions: list[Action] = []
-        if self.env_id == DISPATCH:
-            setpoints = DispatchControls(grid).setpoints(self._act(observation), readings)
-            actions += setpoints.one_by_one(grid, readings.setpoint_mw)
-        else:
-            controls = SwitchingControls(grid)
-            actions += controls.plan(self._act(observation, action_masks=controls.mask(readings)), readings)
-        return Decision(actions=actions)
+        states, screens = shown_in(grid, situation)
+        [observation] = Encoder(grid).encode(states, screens)
+        controls: Any = DispatchControls(grid) if self.env_id == DISPATCH else SwitchingControls(grid)
+        hints = {} if self.env_id == DISPATCH else {"action_masks": controls.masks(states, screens)[0]}
+        commands = controls.commands(controls.checked(self._act(observation, **hints)), states)
+        return Decision(actions=plan_of(grid, commands, 0))
 
     def _act(self, observation: Any, **hints: Any) -> Any:
         act = getattr(self.policy, "predict", self.policy)

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 
+from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.screen import Screener
-from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.family import Family, NoDraw
 from eneros_sim.episode.role import role_named
 from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.generation.day import draw_day
-from eneros_sim.generation.draw import draw_scenario
-from eneros_sim.scenario.model import Scenario
+from eneros_sim.generation.draw import Order, draw_timelines
+from eneros_sim.scenario.model import Timeline
 from eneros_sim.scenario.series import Series
 from eneros_sim.scenario.suites import load_suite
 
@@ -31,32 +32,41 @@ class Fresh:
     """Uncertified draws. The splits share no day of the series, and no random stream."""
 
     screener: Screener
+    drawing: Screener  # with the grid's own N-1 set, so that a seed gives the same scenario under any other
     roles: Sequence[str]
     series: Series
     split: str
     day: bool
 
-    def pick(self, rng: np.random.Generator, wanted: str | None) -> tuple[Screener, Scenario]:
+    def pick(self, rngs: Sequence[Generator], wanted: str | None) -> list[tuple[Screener, Timeline]]:
+        """One from each random stream."""
         if wanted is not None:
             raise InputError("options: 'scenario' picks from a suite, so make the environment with suite=")
-        own = np.random.default_rng([SPLITS.index(self.split), int(rng.integers(2**63))])
-        series = days_of(self.series, self.split)
+        waiting = {
+            at: np.random.default_rng([SPLITS.index(self.split), int(rng.integers(2**63))])
+            for at, rng in enumerate(rngs)
+        }
+        found: dict[int, Timeline] = {}
         for _ in range(_MOST_DRAWS):
-            role = self.roles[int(own.integers(len(self.roles)))]
-            try:
-                return self.screener, self._draw(role, series, own)
-            except NoDraw:
-                continue
+            drawn = zip(waiting, self._draw([*waiting.values()]), strict=True)
+            found |= {at: timeline for at, timeline in drawn if isinstance(timeline, Timeline)}
+            if not (waiting := {at: rng for at, rng in waiting.items() if at not in found}):
+                return [(self.screener, found[at]) for at in range(len(rngs))]
         raise InputError(f"grid: {self.screener.grid.name} gave no {self.roles[0]} scenario in {_MOST_DRAWS} draws")
 
-    def _draw(self, role: str, series: Series, rng: np.random.Generator) -> Scenario:
-        def choose_family() -> Family:
-            families = _weighted_families(role)
-            return families[rng.integers(len(families))]
-
+    def _draw(self, rngs: Sequence[Generator]) -> Sequence[Timeline | NoDraw]:
+        series = days_of(self.series, self.split)
+        roles = [(self.roles[int(rng.integers(len(self.roles)))], rng) for rng in rngs]
         if self.day:
-            return draw_day(self.screener, role, choose_family, series, rng)
-        return draw_scenario(self.screener, role, choose_family(), series, rng, quick=True)
+            return [draw_day(self.drawing, role, partial(_family, role, rng), series, rng) for role, rng in roles]
+        return draw_timelines(
+            self.drawing, [Order(role, _family(role, rng), rng) for role, rng in roles], series, quick=True
+        )
+
+
+def _family(role: str, rng: Generator) -> Family:
+    families = _weighted_families(role)
+    return families[rng.integers(len(families))]
 
 
 @cache
@@ -81,21 +91,28 @@ def days_of(series: Series, split: str) -> Series:
 class Listed:
     """Scenarios from files, each with the screener of its grid."""
 
-    choices: dict[str, tuple[Screener, Scenario]]
+    choices: dict[str, tuple[Screener, Timeline]]
 
     @property
     def screener(self) -> Screener:
         return next(iter(self.choices.values()))[0]
 
-    def pick(self, rng: np.random.Generator, wanted: str | None) -> tuple[Screener, Scenario]:
+    def pick(self, rngs: Sequence[Generator], wanted: str | None) -> list[tuple[Screener, Timeline]]:
         if wanted is None:
-            wanted = list(self.choices)[rng.integers(len(self.choices))]
+            choices = list(self.choices.values())
+            return [choices[rng.integers(len(choices))] for rng in rngs]
         if wanted not in self.choices:
             raise InputError(f"options: {unknown('scenario', str(wanted), self.choices)}")
-        return self.choices[wanted]
+        return [self.choices[wanted]] * len(rngs)
 
 
-def listed(suite: str | Path | None, scenario: str | Path | None, roles: Sequence[str] | None, engine: str) -> Listed:
+def listed(
+    suite: str | Path | None,
+    scenario: str | Path | None,
+    roles: Sequence[str] | None,
+    engine: str,
+    contingencies: Sequence[str] | None,
+) -> Listed:
     """`scenario` is a file, or an id in `suite`. Scenarios of other roles than these are left out."""
     for option, value in (("suite", suite), ("scenario", scenario)):
         if not isinstance(value, str | Path | None):
@@ -110,4 +127,8 @@ def listed(suite: str | Path | None, scenario: str | Path | None, roles: Sequenc
         raise InputError(f"{scenario or chosen.name}: the role is {found}, but this plays {', '.join(roles or ())}")
     for entry in playable:
         check_names(entry)
-    return Listed({each.scenario.id: (screener_for(each.grid_source, engine), each.scenario) for each in playable})
+    screeners = {
+        source: Screener(load_grid(source), engine, contingencies) for source in {each.grid_source for each in playable}
+    }
+    pairs = [(screeners[each.grid_source], each.scenario) for each in playable]
+    return Listed({scenario.id: (screener, scenario.timeline(screener.grid)) for screener, scenario in pairs})

@@ -3,29 +3,25 @@
 import copy
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from eneros_sim.analysis.cascade import Trip, settle, timers_advanced
-from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.cascade import Trip, settle, trips_of
+from eneros_sim.analysis.faults import faults_isolated
+from eneros_sim.analysis.screen import Screen, Screener, Screens
 from eneros_sim.arrays import Floats
-from eneros_sim.core.faults import faults_isolated
+from eneros_sim.episode.episodes import Episodes, Occurrence
 from eneros_sim.episode.role import Role, role_named
 from eneros_sim.physics.state import State
-from eneros_sim.safety.gateway import Gateway, Mode, Plan, Review
+from eneros_sim.safety.gateway import Gateway, Mode
+from eneros_sim.safety.review import Plan, Review
 from eneros_sim.scenario.events import Event
 from eneros_sim.scenario.model import Scenario
-
-
-class Occurrence(NamedTuple):
-    event: Event
-    before: State
-    after: State
 
 
 class Opening(NamedTuple):
     """What happened between two decisions."""
 
-    carried: State  # the last step's state, with its overload timers moved on
+    carried: State  # the last step's state, five minutes later
     occurrences: list[Occurrence]
     trips: list[Trip]
 
@@ -62,21 +58,26 @@ class Outcome:
 
 
 class Episode:
+    """A batch of one, with its role's own review and cost, and with objects that say what happened."""
+
+    now: Screen
+    opening: Opening
+
     def __init__(self, screener: Screener, scenario: Scenario, mode: Mode = "enforce") -> None:
-        self.screener = screener
-        self._role_name = scenario.role
+        self.screener, self.soft, self.steps, self._role_name = screener, scenario.soft, scenario.steps, scenario.role
         added = scenario.controls.actions if scenario.controls else ()
         self.gateway = Gateway(screener, (*self.role.actions, *added), mode)
-        self.soft = scenario.soft
-        self.steps = scenario.steps
-        self.step_index = 0
-        self.done = False
+        self.step_index, self.done = 0, False
         self.happened: tuple[Event, ...] = ()
         self.cost_terms: Counter[str] = Counter()
-        self._future: dict[int, list[Event]] = {}
-        for event in scenario.events:
-            self._future.setdefault(event.step, []).append(event)
-        self.now, self.opening = self._open_step(scenario.first_state(screener.grid), None)
+        self._batch = Episodes(self.gateway, [scenario.timeline(screener.grid)])
+        self._note_opening()
+
+    def __copy__(self) -> Self:
+        """A snapshot, with the same future."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), cost_terms=self.cost_terms.copy(), _batch=copy.copy(self._batch))
+        return twin
 
     @property
     def role(self) -> Role:
@@ -86,7 +87,7 @@ class Episode:
     @property
     def blacked_out(self) -> bool:
         """No unit can run again."""
-        return bool(self.now.state.locked_out[self.screener.grid.generator_switches].all())
+        return bool(self.now.state.unit_locked_out.all())
 
     def review(self, plan: Plan) -> Review:
         review = self.role.review(self, plan)
@@ -104,13 +105,12 @@ class Episode:
         after, trips = self._apply(applied)
         step = Step(self.step_index, self.opening, review, trips, after, self._cost(applied, after))
 
-        self.now = after
-        self.step_index += 1
-        if self.step_index < self.steps:
-            self.now, self.opening = self._open_step(timers_advanced(self.screener.grid, after), after)
-            if self.blacked_out:
-                self._charge_to_the_end(step)
-        self.done = self.blacked_out or self.step_index == self.steps
+        lost_steps, clock = self._batch.advance(Screens.of([after])), self._batch.clocks[0]
+        self.now, self.step_index, self.done = after, clock.step, clock.done
+        if clock.moved_on:
+            self._note_opening()
+        for term, cost in self._cost(self.review(()), self.now).items() if lost_steps else ():
+            step.cost_terms[term] += cost * lost_steps
         self.cost_terms.update(step.cost_terms)
         return step
 
@@ -123,7 +123,7 @@ class Episode:
     def fork(self) -> "Episode":
         """A copy for looking ahead, in which nothing more happens and the gateway enforces."""
         fork = copy.copy(self)
-        fork._future, fork.cost_terms = {}, Counter()
+        fork._batch, fork.cost_terms = self._batch.without_future(), Counter()
         fork.gateway = Gateway(self.screener, self.gateway.allowed)
         return fork
 
@@ -138,19 +138,8 @@ class Episode:
         draft = review.draft
         return settle(self.screener, draft.state, near=review.after or self.now, out_of_step=draft.out_of_step)
 
-    def _open_step(self, carried: State, near: Screen | None) -> tuple[Screen, Opening]:
-        state, occurrences = carried, []
-        for event in self._future.get(self.step_index, ()):
-            before, state = state, state.copy()
-            event.apply(self.screener.grid, state)
-            occurrences.append(Occurrence(event, before, state))
-            if not event.silent:
-                self.happened += (event,)
-        if near and near.state is state:
-            return near, Opening(carried, [], [])
-        screen, trips = settle(self.screener, state, near=near)
-        return screen, Opening(carried, occurrences, trips)
-
-    def _charge_to_the_end(self, step: Step) -> None:
-        for term, cost in self._cost(self.review(()), self.now).items():
-            step.cost_terms[term] += cost * (self.steps - self.step_index)
+    def _note_opening(self) -> None:
+        carried, occurrences, rounds = self._batch.openings
+        self.now = self._batch.now[0]
+        self.opening = Opening(carried[0], occurrences.get(0, []), trips_of(self.screener.grid, rounds, 0))
+        self.happened += tuple(each.event for each in self.opening.occurrences if not each.event.silent)

@@ -1,20 +1,45 @@
-"""An episode's audit records. Each one that may change the grid gives the state's fingerprint before and after."""
+"""What a session keeps of its past: attempts, steps, and audit records.
 
-from typing import Any
+Each audit record that may change the grid gives the state's fingerprint before and after.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from eneros_sim.analysis.cascade import Trip
-from eneros_sim.episode.episode import Occurrence, Step
+from eneros_sim.episode.episode import Step
+from eneros_sim.episode.episodes import Occurrence
+from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Decision, EmergencyOverride
-from eneros_sim.safety.gateway import Review
+from eneros_sim.safety.review import Review
 from eneros_sim.safety.verdict import Verdict
 
-Record = dict[str, Any]
+AuditRecord = dict[str, Any]
+Failure = Literal["unparsed", "agent_error"]
 
 
-class Trail:
-    def __init__(self, start: State) -> None:
-        self.records: list[Record] = [{"kind": "start", "step": 0, "after": start.digest()}]
+@dataclass
+class Attempt:
+    """One answer of the agent. A step has several where some were rejected."""
+
+    step: int
+    situation: Situation
+    verdict: Verdict
+    decision: Decision | None = None
+    review: Review | None = None
+    failure: Failure | None = None
+    previews: int = 0
+
+
+class History:
+    """One that is not `kept` takes no note of anything."""
+
+    def __init__(self, start: State, *, kept: bool = True) -> None:
+        self.kept = kept
+        self.attempts: list[Attempt] = []
+        self.steps: list[Step] = []
+        self.records: list[AuditRecord] = [{"kind": "start", "step": 0, "after": start.digest()}]
 
     def events(self, step: int, occurrences: list[Occurrence]) -> None:
         for event, before, after in occurrences:
@@ -35,26 +60,32 @@ class Trail:
             )
 
     def preview(self, step: int, verdict: Verdict) -> None:
-        self.records.append(
-            {"kind": "preview", "step": step, **verdict.model_dump(mode="json", exclude={"effect", "applied"})}
-        )
+        if self.kept:
+            judged = verdict.model_dump(mode="json", exclude={"effect", "applied"})
+            self.records.append({"kind": "preview", "step": step, **judged})
 
-    def decision(
-        self, step: int, number: int, decision: Decision | None, verdict: Verdict, now: State, review: Review | None
-    ) -> None:
+    def attempt(self, attempt: Attempt, now: State) -> None:
         """A proposal and its verdict. An answer that was no plan has a verdict alone."""
-        if decision:
-            proposal = decision.model_dump(mode="json", include={"rationale", "actions"})
+        if not self.kept:
+            return
+        step, number, verdict, review = attempt.step, len(self.attempts), attempt.verdict, attempt.review
+        self.attempts.append(attempt)
+        if attempt.decision:
+            proposal = attempt.decision.model_dump(mode="json", include={"rationale", "actions"})
             self.records.append({"kind": "proposal", "step": step, "decision": number, **proposal})
         after = review.draft.state if review and review.applied and review.draft else now
         judged = verdict.model_dump(mode="json", exclude={"actions", "effect"})
         self._change("verdict", step, now, after, decision=number, **judged)
 
     def step(self, step: Step, carried: State | None) -> None:
-        """The step's cost. All that changes here is the timers, as five minutes pass."""
+        """The step's cost. Only the timers and a load profile change the state here, as five minutes pass."""
+        if self.kept:
+            self.steps.append(step)
         after = step.after
         points = {"severity_points": after.severity_points, "n1_points": after.n1_points}
         self._change("step", step.index, after.state, carried or after.state, cost=dict(step.cost_terms), **points)
 
     def _change(self, kind: str, step: int, before: State, after: State, /, **details: object) -> None:
-        self.records.append({"kind": kind, "step": step, **details, "before": before.digest(), "after": after.digest()})
+        if self.kept:
+            digests = {"before": before.digest(), "after": after.digest()}
+            self.records.append({"kind": kind, "step": step, **details, **digests})

@@ -7,7 +7,7 @@ from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode, Outcome, Step
 from eneros_sim.episode.role import Agent
 from eneros_sim.episode.session import Session
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 from eneros_sim.scenario.model import Scenario
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, SwitchToggle, VoltageSetpoint
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 
 _MOST_RANDOM_ACTIONS = 3
 _TOKEN_UNITS = 0.1

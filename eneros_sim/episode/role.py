@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from eneros_sim.episode.episode import Episode, Outcome
     from eneros_sim.episode.family import Family, Played
     from eneros_sim.observation.situation import Situation
-    from eneros_sim.safety.gateway import Plan, Review
+    from eneros_sim.safety.review import Plan, Review
     from eneros_sim.scenario.model import Grade, Scenario
 
 

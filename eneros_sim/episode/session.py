@@ -1,39 +1,24 @@
 """An episode as an agent meets it: situations, previews, retries and their budget."""
 
 from copy import copy
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from eneros_sim.analysis.cascade import Trip
 from eneros_sim.episode.episode import Episode, Step
-from eneros_sim.episode.history import Trail
+from eneros_sim.episode.history import Attempt, Failure, History
 from eneros_sim.errors import first_problem
 from eneros_sim.observation.grid_view import grid_view
 from eneros_sim.observation.situation import Actions, BudgetSpent, Notice, Situation
 from eneros_sim.safety.actions import Decision, SwitchToggle
-from eneros_sim.safety.gateway import Review
+from eneros_sim.safety.review import Review
 from eneros_sim.safety.verdict import Verdict
 
 DEFAULT_BUDGET = 3
 
-Failure = Literal["unparsed", "agent_error"]
 Model = TypeVar("Model", bound=BaseModel)
-
-
-@dataclass
-class Attempt:
-    """One answer of the agent. A step has several where some were rejected."""
-
-    step: int
-    situation: Situation
-    verdict: Verdict
-    decision: Decision | None = None
-    review: Review | None = None
-    failure: Failure | None = None
-    previews: int = 0
 
 
 def as_decision(answer: object) -> Decision:
@@ -60,18 +45,32 @@ def _handed_out(model: Model) -> Model:
 class Session:
     """Previews and rejections share a budget in each step. Once it is spent, a rejected plan steps as doing nothing."""
 
-    def __init__(self, episode: Episode, *, budget: int = DEFAULT_BUDGET, seed: int = 0) -> None:
+    def __init__(self, episode: Episode, *, budget: int = DEFAULT_BUDGET, seed: int = 0, recorded: bool = True) -> None:
         self.episode = episode
         self.budget = budget
         self.seed = seed
-        self.attempts: list[Attempt] = []
-        self.steps: list[Step] = []
-        self.trail = Trail(episode.opening.carried)
+        self.history = History(episode.opening.carried, kept=recorded)
+        self.last_attempt: Attempt | None = None
+        self.last_step: Step | None = None
         self._protection: list[Notice] = []
         self._grid_view: dict[str, Any] | None = None
         self._shown: Situation | None = None
         self._budget_left, self._rejections, self._previews = budget, 0, 0
         self._note_opening()
+
+    def __copy__(self) -> Self:
+        """A snapshot that goes on unrecorded, so that its cost does not grow with the episode."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), episode=copy(self.episode), history=History(self.episode.now.state, kept=False))
+        return twin
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        return self.history.attempts
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.history.steps
 
     @property
     def done(self) -> bool:
@@ -97,7 +96,7 @@ class Session:
                 for event in episode.happened
             ],
             protection=self._protection,
-            last_verdict=self.attempts[-1].verdict if self.attempts else None,
+            last_verdict=self.last_attempt.verdict if self.last_attempt else None,
             task=dict(episode.role.task(episode)),
             **self._grid_view,
         ).attach(None, episode.role.template)
@@ -117,7 +116,7 @@ class Session:
             verdict = Verdict.malformed(str(error))
         else:
             verdict = self.episode.review(plan).verdict()
-        self.trail.preview(self.episode.step_index, verdict)
+        self.history.preview(self.episode.step_index, verdict)
         return verdict
 
     def submit(self, decision: Decision) -> Verdict:
@@ -160,9 +159,8 @@ class Session:
         if self.done:
             raise RuntimeError("the episode is over")
         shown = self._shown or self.situation().attach(None)
-        attempt = Attempt(self.episode.step_index, shown, verdict, decision, review, failure, self._previews)
-        self.trail.decision(attempt.step, len(self.attempts), decision, verdict, self.episode.now.state, review)
-        self.attempts.append(attempt)
+        self.last_attempt = Attempt(self.episode.step_index, shown, verdict, decision, review, failure, self._previews)
+        self.history.attempt(self.last_attempt, self.episode.now.state)
         self._shown, self._previews = None, 0
         return _handed_out(verdict)
 
@@ -174,21 +172,20 @@ class Session:
         return True
 
     def _end_step(self, review: Review) -> None:
-        step = self.episode.conclude(review)
-        self.steps.append(step)
+        self.last_step = step = self.episode.conclude(review)
         self._note_trips(step.index, step.trips)
         another_opened = self.episode.opening is not step.opening
-        self.trail.step(step, self.episode.opening.carried if another_opened else None)
+        self.history.step(step, self.episode.opening.carried if another_opened else None)
         if another_opened:
             self._note_opening()
         self._budget_left, self._rejections, self._grid_view = self.budget, 0, None
 
     def _note_opening(self) -> None:
-        self.trail.events(self.episode.step_index, self.episode.opening.occurrences)
+        self.history.events(self.episode.step_index, self.episode.opening.occurrences)
         self._note_trips(self.episode.step_index, self.episode.opening.trips)
 
     def _note_trips(self, step: int, trips: list[Trip]) -> None:
-        self.trail.protection(step, trips)
+        self.history.protection(step, trips)
         self._protection = [
             *self._protection,
             *(Notice(step=step, type="Protection", text=str(trip)) for trip in trips),

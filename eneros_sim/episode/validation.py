@@ -8,7 +8,7 @@ from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.io.sources import is_shipped, shipped_grids
 from eneros_sim.safety.actions import ACTION_KINDS
 from eneros_sim.scenario.events import EVENT_KINDS
-from eneros_sim.scenario.model import Scenario
+from eneros_sim.scenario.model import Scenario, try_events
 from eneros_sim.scenario.suites import Entry
 
 
@@ -28,18 +28,14 @@ def _check(scenario: Scenario, grid_source: str) -> None:
         grid = load_grid(grid_source)
     except InputError as error:
         raise InputError(f"grid: {error}") from None
-    state = scenario.first_state(grid)
-    for number, event in sorted(enumerate(scenario.events), key=lambda pair: pair[1].step):
-        try:
-            event.apply(grid, state)
-        except InputError as error:
-            raise InputError(f"events[{number}].{error}") from None
+    try_events(grid, scenario.first_state(grid), scenario.events, scenario.load_shares(grid))
+    for number, event in enumerate(scenario.events):
         if not event.silent and scenario.expectation_for(event) is None:
             raise InputError(
                 f"events[{number}].type: no expectation rule covers {event.type!r} for the role {scenario.role!r}; "
                 'give one under "expectations"'
             )
-    if not scenario.noticed_events:
+    if not scenario.noticed_events and not scenario.load_profile:
         raise InputError("events: none of them calls for a response, so no expectation rule can judge the scenario")
     for number, rule in enumerate(scenario.expectations):
         if rule.event not in EVENT_KINDS:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from eneros_sim.analysis.cascade import STEPS_TO_TRIP, running_timers
+from eneros_sim.analysis.faults import switches_at
 from eneros_sim.analysis.findings import n1_findings
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.sensitivity import shortfalls_mw
-from eneros_sim.core.faults import switches_at
+from eneros_sim.core.protection import STEPS_TO_TRIP, is_overloaded
 from eneros_sim.grid.model import Grid
 from eneros_sim.observation.situation import BranchView, BusView, FaultView, GeneratorView, IslandView, LoadView
 from eneros_sim.observation.violations import violations
@@ -22,7 +22,7 @@ _MOST_N1_FINDINGS = 50
 
 def grid_view(screener: Screener, screen: Screen, *, with_switching: bool) -> dict[str, Any]:
     grid = screener.grid
-    vm_pu = np.abs(screen.flows().voltage_pu).tolist()
+    vm_pu = screen.vm_pu.tolist()
     in_service = screen.state.closed[: grid.generator_switches.stop].copy()
     in_service[grid.branch_switches] &= ~screen.state.faulted_branch
     screened = int(in_service[screen.outages[1:]].sum())
@@ -58,13 +58,13 @@ def _faults(grid: Grid, state: State) -> list[FaultView]:
 
 
 def _dead_areas(grid: Grid, screen: Screen) -> list[list[str]]:
-    part = find_islands(grid, screen.state.closed[grid.branch_switches] & ~screen.state.faulted_branch)
+    part = find_islands(grid, screen.state.branch_closed & ~screen.state.faulted_branch)
     return [[grid.buses.names[bus] for bus in np.flatnonzero(part == first)] for first in np.unique(part[~screen.live])]
 
 
 def _islands(screener: Screener, screen: Screen) -> list[IslandView]:
     grid, flows = screener.grid, screen.flows()
-    running = screen.state.closed[grid.generator_switches]
+    running = screen.state.unit_closed
     return [
         IslandView(
             name=grid.buses.names[first],
@@ -81,7 +81,7 @@ def _islands(screener: Screener, screen: Screen) -> list[IslandView]:
 
 def _generators(grid: Grid, screen: Screen) -> list[GeneratorView]:
     units, state, flows = grid.generators, screen.state, screen.flows()
-    closed, out = state.closed[grid.generator_switches], state.locked_out[grid.generator_switches]
+    closed, out = state.unit_closed, state.unit_locked_out
     low_mw, high_mw = np.where(closed & ~units.stiff, reachable_mw(grid, state), state.setpoint_mw)
     low_pu, high_pu = settable_vm_pu(grid)
     return [
@@ -107,9 +107,7 @@ def _loads(grid: Grid, screen: Screen) -> list[LoadView]:
     state = screen.state
     fed_by: dict[int, str] = {}
     others: dict[int, list[str]] = {}
-    for name, load, closed in zip(
-        grid.feeds.names, grid.feeds.load.tolist(), state.closed[grid.feed_switches], strict=True
-    ):
+    for name, load, closed in zip(grid.feeds.names, grid.feeds.load.tolist(), state.feed_closed, strict=True):
         if closed:
             fed_by[load] = name
         else:
@@ -129,10 +127,9 @@ def _loads(grid: Grid, screen: Screen) -> list[LoadView]:
 
 def _branches(grid: Grid, screen: Screen) -> list[BranchView]:
     branches, state, flows = grid.branches, screen.state, screen.flows()
-    closed = state.closed[grid.branch_switches]
-    overloaded, overloaded_steps = running_timers(grid, screen)
+    closed = state.branch_closed
     status = np.select(
-        [state.faulted_branch, closed, state.locked_out[grid.branch_switches], branches.closed],
+        [state.faulted_branch, closed, state.branch_locked_out, branches.closed],
         ["faulted", "closed", "out", "open"],
         "normally open",
     ).tolist()
@@ -147,7 +144,9 @@ def _branches(grid: Grid, screen: Screen) -> list[BranchView]:
             p_mw=flows.branch_mw[at],
             rating_mva=(rating_mva := _finite(branches.rating_mva[at])),
             emergency_percent=rating_mva and _finite(100 * branches.emergency_rating_mva[at] / rating_mva),
-            steps_to_trip=STEPS_TO_TRIP - int(overloaded_steps[at]) if overloaded[at] else None,
+            steps_to_trip=STEPS_TO_TRIP - int(state.overloaded_steps[at])
+            if is_overloaded(screen.screener.network, screen, at)
+            else None,
         )
         for at, name in enumerate(branches.names)
     ]

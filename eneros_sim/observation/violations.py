@@ -49,7 +49,7 @@ def violations(screener: Screener, screen: Screen, *, with_switching: bool) -> l
 def _with_setpoints_at_outputs(screener: Screener, screen: Screen) -> Screen:
     """The same flows with no governor pushed past its limit, so that every unit answers to its set-point."""
     state, flows, grid = screen.state.copy(), screen.flows(), screener.grid
-    governed = state.closed[grid.generator_switches] & screen.live[grid.generators.bus] & ~grid.generators.stiff
+    governed = state.unit_closed & screen.live[grid.generators.bus] & ~grid.generators.stiff
     state.setpoint_mw[governed] = flows.generator_mw[governed]
     steady = screener.screen(state, near=screen, outages=PRESENT_ONLY)
     return steady if steady.solved else screen

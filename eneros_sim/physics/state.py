@@ -1,20 +1,21 @@
-"""Everything about a grid that changes during an episode, as plain arrays."""
+"""Everything about a grid that changes during an episode. To keep something new, add a field to `State`."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eneros_sim.arrays import Bools, Complexes, Floats, Ints
-from eneros_sim.compiled import cached
+from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.compiled import entry_point, kernel
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.settings import Settings
-from eneros_sim.powerflow.engine import Cases
+from eneros_sim.physics.network import Network, network_of
+from eneros_sim.physics.records import Record, Records, Sizes, field, joined
 
 NOT_STUCK = -1
+Bytes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -32,54 +33,72 @@ class Part:
 PartT = TypeVar("PartT", bound=Part)
 
 
-@dataclass(slots=True, eq=False)
-class State:
-    """A state is changed only while it is a fresh `copy()`; once it has been screened it is shared."""
+class State(Record):
+    """A state is changed only while it is a fresh `copy()`. Once it has been screened, it is shared."""
 
-    closed: Bools  # [switch]
-    locked_out: Bools  # [switch]: a lost unit, planned work or a blackout: it cannot close again in this episode
-    setpoint_mw: Floats  # [generator]
-    setpoint_vm_pu: Floats  # [generator]
-    demand_mw: Floats  # [load]
-    demand_mvar: Floats  # [load]
-    shed_mw: Floats  # [load]: held off by the agent or by relays
-    faulted_bus: Bools  # [bus]
-    faulted_branch: Bools  # [branch]
-    stuck_bus: Ints  # [branch]: the end at which its breaker has failed, or NOT_STUCK
-    overloaded_steps: Ints  # [branch]: steps in a row above its emergency rating
-    dropped_mw: Floats  # [load]: what the agent's own plans took from served load and have not given back
-    shed_credit_points: float = 0.0  # the N-1 margin which those plans earned and did not spend
-    imbalance_mw: float = 0.0  # consumption that no meter shows, spread over the loads
-    shed_debt_points: float = 0.0  # shedding that violations of the agent's own making must not pay for
-    settings: Settings | None = None  # of taps and shunts, where a scenario offers them
-    parts: tuple[Part, ...] = ()  # at most one of each type
+    setpoint_mw: Floats = field(float, "unit")
+    demand_mw: Floats = field(float, "load")
+    demand_mvar: Floats = field(float, "load")
+    shed_mw: Floats = field(float, "load")  # held off by the agent or by relays
+    injection_mw: Floats = field(float, "bus")  # fed in beside the grid's own; it does not follow frequency
+    imbalance_mw: float = field(float)  # consumption that no meter shows, spread over the loads
+
+    setpoint_vm_pu: Floats = field(float, "unit")
+    tap_ratio: Floats = field(float, "branch")  # the high-voltage turns, as a share of the grid's own
+    shunt_mvar: Floats = field(float, "bus")  # switched in beside the grid's own, at 1 pu
+    from_bus: Ints = field(int, "branch")  # these four give the bus at which each terminal is connected
+    to_bus: Ints = field(int, "branch")
+    unit_bus: Ints = field(int, "unit")
+    feed_bus: Ints = field(int, "feed")
+    branch_closed: Bools = field(bool, "branch")
+    unit_closed: Bools = field(bool, "unit")
+    feed_closed: Bools = field(bool, "feed")
+    faulted_branch: Bools = field(bool, "branch")
+
+    # A lost unit, planned work or a blackout: the switch cannot close again in this episode.
+    branch_locked_out: Bools = field(bool, "branch")
+    unit_locked_out: Bools = field(bool, "unit")
+    feed_locked_out: Bools = field(bool, "feed")
+    faulted_bus: Bools = field(bool, "bus")
+    stuck_bus: Ints = field(int, "branch")  # the end at which its breaker has failed, or NOT_STUCK
+    overloaded_steps: Ints = field(int, "branch")  # steps in a row above its emergency rating
+
+    # The gateway's accounts, which `core.rules` keeps.
+    dropped_mw: Floats = field(float, "load")  # what the agent's plans took from served load and have not given back
+    shed_credit_points: float = field(float)  # the N-1 margin which those plans earned and did not spend
+    shed_debt_points: float = field(float)  # shedding that violations of the agent's own making must not pay for
+
+    closed: Bools = joined(branch_closed, feed_closed, bool)  # these two are in the order of `Grid.switches`
+    locked_out: Bools = joined(branch_locked_out, feed_locked_out, bool)
+    flow_inputs: Bytes = joined(setpoint_mw, faulted_branch, np.uint8)  # all that a screen depends on
+    configuration: Bytes = joined(setpoint_vm_pu, faulted_branch, np.uint8)  # the same, without the powers
+
+    parts: tuple[Part, ...] = ()  # at most one of each type; kernels do not see them
 
     @classmethod
     def initial(cls, grid: Grid, load_scale: float = 1.0) -> Self:
-        return cls(
-            closed=np.concatenate([grid.branches.closed, grid.generators.closed, grid.feeds.closed]),
-            locked_out=np.zeros(len(grid.switches), np.bool_),
-            setpoint_mw=grid.generators.setpoint_mw.copy(),
-            setpoint_vm_pu=grid.generators.setpoint_vm_pu.copy(),
-            demand_mw=grid.loads.p_mw * load_scale,
-            demand_mvar=grid.loads.q_mvar * load_scale,
-            shed_mw=np.zeros(len(grid.loads)),
-            faulted_bus=np.zeros(len(grid.buses), np.bool_),
-            faulted_branch=np.zeros(len(grid.branches), np.bool_),
-            stuck_bus=np.full(len(grid.branches), NOT_STUCK),
-            overloaded_steps=np.zeros(len(grid.branches), np.int64),
-            dropped_mw=np.zeros(len(grid.loads)),
-        )
+        state, branches, units = cls(network_of(grid).sizes), grid.branches, grid.generators
+        state.setpoint_mw, state.setpoint_vm_pu = units.setpoint_mw, units.setpoint_vm_pu
+        state.demand_mw, state.demand_mvar = grid.loads.p_mw * load_scale, grid.loads.q_mvar * load_scale
+        state.from_bus, state.to_bus = branches.from_bus, branches.to_bus
+        state.unit_bus, state.feed_bus = units.bus, grid.feeds.bus
+        state.branch_closed, state.unit_closed, state.feed_closed = branches.closed, units.closed, grid.feeds.closed
+        state.tap_ratio[:], state.stuck_bus[:] = 1.0, NOT_STUCK
+        return state
 
     def copy(self) -> Self:
-        return type(self)(*map(np.ndarray.copy, _arrays_of(self)), *_others_of(self))
+        copied = type(self)(self.sizes, self.memory[:])
+        copied.parts = self.parts
+        return copied
+
+    def same_grid_as(self, other: "State") -> bool:
+        """Whether the two are equal, apart from their parts."""
+        return self.memory == other.memory
 
     def digest(self, *, with_parts: bool = True) -> str:
         """A fingerprint, by which the audit log shows that nothing changed between two records."""
-        *numbers, settings, parts = *_arrays_of(self), *_others_of(self)
-        added = "".join(repr(each) for each in (settings, with_parts and parts) if each)
-        content = b"".join(np.asarray(value).tobytes() for value in numbers) + added.encode()
-        return hashlib.sha256(content).hexdigest()[:16]
+        parts = repr(self.parts) if with_parts and self.parts else ""
+        return hashlib.sha256(self.memory + parts.encode()).hexdigest()[:16]
 
     def part(self, kind: type[PartT]) -> PartT | None:
         return next((part for part in self.parts if isinstance(part, kind)), None)
@@ -90,57 +109,88 @@ class State:
 
     def set_demand(self, demand_mw: Floats) -> None:
         """Change every load at its own power factor."""
-        ratio = np.divide(demand_mw, self.demand_mw, out=np.ones_like(demand_mw), where=self.demand_mw != 0)
-        self.demand_mw, self.demand_mvar = demand_mw, self.demand_mvar * ratio
-        self.shed_mw = np.minimum(self.shed_mw, np.maximum(demand_mw, 0))
-        self.dropped_mw = np.minimum(self.dropped_mw, np.maximum(demand_mw, 0))
+        _set_demands(self, np.array(demand_mw, float).reshape(self.sizes.load))
 
     def open(self, grid: Grid, switch: int) -> None:
-        """Open a switch. A unit that leaves the grid unloads, and so comes back at its minimum."""
-        self.closed[switch] = False
-        if switch < len(grid.branches):
-            self.overloaded_steps[switch] = 0
-        elif (unit := switch - len(grid.branches)) < len(grid.generators) and not grid.generators.stiff[unit]:
-            self.setpoint_mw[unit] = grid.generators.min_mw[unit]
+        _open_switch(network_of(grid), self, range(self.sizes.switch)[switch])
 
     def lock_out(self, grid: Grid, switch: int) -> None:
         self.open(grid, switch)
         self.locked_out[switch] = True
 
 
-_ARRAYS = State.__slots__.index("shed_credit_points")  # the fields before it
-_arrays_of, _others_of = attrgetter(*State.__slots__[:_ARRAYS]), attrgetter(*State.__slots__[_ARRAYS:])
-_inputs_of = attrgetter(
-    "closed", "faulted_branch", "setpoint_mw", "setpoint_vm_pu", "demand_mw", "demand_mvar", "shed_mw"
-)
+class States(Records[State]):
+    """The state of each environment."""
+
+    def __init__(self, sizes: Sizes, memory: bytearray, parts: dict[int, tuple[Part, ...]]) -> None:
+        super().__init__(State, sizes, memory)
+        self.parts = parts  # of the environments that have any
+
+    @classmethod
+    def of(cls, states: Sequence[State]) -> Self:
+        parts = {env: state.parts for env, state in enumerate(states) if state.parts}
+        return cls(states[0].sizes, bytearray().join([state.memory for state in states]), parts)
+
+    def __getitem__(self, env: int) -> State:
+        state = State(self.sizes, self.memory_of(env))
+        state.parts = self.parts.get(env, ())
+        return state
+
+    def __setitem__(self, env: int, state: State) -> None:
+        self.memory[env * len(state.memory) : (env + 1) * len(state.memory)] = state.memory
+        self.parts.pop(env, None)
+        if state.parts:
+            self.parts[env] = state.parts
+
+    def copy(self) -> Self:
+        return type(self)(self.sizes, self.memory[:], self.parts.copy())
+
+    def take(self, envs: Ints) -> Self:
+        parts = {at: self.parts[env] for at, env in enumerate(envs.tolist() if self.parts else ()) if env in self.parts}
+        return type(self)(self.sizes, self.memory_at(envs), parts)
+
+    def replaced(self, envs: Ints, others: "States") -> Self:
+        """A copy with the others in the places of these environments."""
+        states = self.copy()
+        states.rows()[envs] = others.rows()
+        for at, env in enumerate(envs.tolist() if self.parts or others.parts else ()):
+            states[env] = others[at]
+        return states
 
 
-def cases_of(grid: Grid, states: Sequence[State], outages: Ints, start_pu: Complexes | None = None) -> Cases:
-    count, units = len(states), len(grid.generators.names)
-    on = np.empty((count, len(grid.branches.names)), np.bool_), np.empty((count, units), np.bool_)
-    arrays = *on, *np.empty((2, count, units)), *np.empty((2, count, len(grid.buses.names)))
-    for row, state in enumerate(states):
-        _write_case(_inputs_of(state), state.imbalance_mw, grid.feeds.bus, grid.feeds.load, row, arrays)
-    settings = tuple([state.settings for state in states])
-    return Cases._make([*arrays, outages, start_pu, settings if any(settings) else ()])
+@kernel
+def same_bytes(first: Bytes, second: Bytes) -> bool:
+    differences = np.uint8(0)
+    for at in range(len(first)):  # with no early exit, it runs on vectors
+        differences |= first[at] ^ second[at]
+    return bool(differences == 0)
 
 
-@cached(boundscheck=True)
-def _write_case(inputs: Any, imbalance_mw: float, feed_bus: Ints, feed_load: Ints, row: int, arrays: Any) -> None:
-    closed, faulted, setpoint_mw, setpoint_vm_pu, demand_mw, demand_mvar, shed_mw = inputs
-    branch_on, generator_on, case_mw, case_vm_pu, load_mw, load_mvar = arrays
-    for branch in range(len(faulted)):
-        # A faulted branch that is still closed hangs on a failed breaker, and its far end is open.
-        branch_on[row, branch] = closed[branch] and not faulted[branch]
-    for unit in range(len(setpoint_mw)):
-        generator_on[row, unit] = closed[len(faulted) + unit]
-        case_mw[row, unit], case_vm_pu[row, unit] = setpoint_mw[unit], setpoint_vm_pu[unit]
-    for bus in range(load_mw.shape[1]):
-        load_mw[row, bus] = load_mvar[row, bus] = 0.0
-    unmetered = 1 + imbalance_mw / demand_mw.sum() if imbalance_mw else 1.0
-    for feed, load in enumerate(feed_load):
-        if closed[len(faulted) + len(setpoint_mw) + feed]:
-            load_mw[row, feed_bus[feed]] += (demand_mw[load] - shed_mw[load]) * unmetered
-            load_mvar[row, feed_bus[feed]] += demand_mvar[load] * (
-                1 - shed_mw[load] / demand_mw[load] if shed_mw[load] else 1
-            )
+@kernel
+def set_demand(state: State, load: int, demand_mw: float) -> None:
+    if state.demand_mw[load] != 0:
+        state.demand_mvar[load] *= demand_mw / state.demand_mw[load]
+    state.demand_mw[load] = demand_mw
+    state.shed_mw[load] = min(state.shed_mw[load], max(demand_mw, 0.0))
+    state.dropped_mw[load] = min(state.dropped_mw[load], max(demand_mw, 0.0))
+
+
+@entry_point
+def _set_demands(state: State, demand_mw: Floats) -> None:
+    for load in range(len(demand_mw)):
+        set_demand(state, load, demand_mw[load])
+
+
+@kernel
+def open_switch(network: Network, state: State, switch: int) -> None:
+    """A unit that leaves the grid unloads, and so comes back at its minimum."""
+    state.closed[switch], unit = False, switch - len(state.branch_closed)
+    if unit < 0:
+        state.overloaded_steps[switch] = 0
+    elif unit < len(state.unit_closed) and not network.stiff[unit]:
+        state.setpoint_mw[unit] = network.min_mw[unit]
+
+
+@entry_point
+def _open_switch(network: Network, state: State, switch: int) -> None:
+    open_switch(network, state, switch)

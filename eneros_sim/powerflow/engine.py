@@ -24,13 +24,13 @@ voltage, or if `MAX_LIMIT_ROUNDS` do not settle it, or if the last has no balanc
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.settings import Settings
 
 NO_OUTAGE = -1
 DEAD = -1
@@ -39,6 +39,23 @@ MAX_DEVIATION_HZ = 10.0
 COLLAPSE_VM_PU = 0.4  # a solution below this lies on the lower branch of the nose curve
 MAX_LIMIT_ROUNDS = 40
 LIMIT_MARGIN_PU = 1e-7  # a bus changes state only past this much power or voltage, so that rounding cannot flip it
+
+
+class Start(NamedTuple):
+    """Nearby solutions, 0 where dead. They only save time."""
+
+    voltage_pu: Complexes  # [solution, bus]
+    first: Ints  # [state]: its solution
+    # [state]: its outages have the solutions from there on, one each, found with these same voltage set-points.
+    by_outage: Bools
+
+
+class Adjustments(NamedTuple):
+    """How each state departs from the grid's own data."""
+
+    tap_ratio: Floats  # [state, branch]: an ideal transformer n:1 at the from end
+    shunt_mvar: Floats  # [state, bus], given at 1 pu
+    injection_mw: Floats  # [state, bus], whatever the frequency
 
 
 class Cases(NamedTuple):
@@ -51,9 +68,19 @@ class Cases(NamedTuple):
     load_mw: Floats  # [state, bus], at nominal frequency
     load_mvar: Floats  # [state, bus]
     outages: Ints  # [outage]: NO_OUTAGE, or a branch or generator by its position in `Grid.switches`
-    # A nearby solution, 0 where dead, which only saves time: [bus], or [outage, bus] for these same voltage set-points.
-    start_pu: Complexes | None = None
-    settings: tuple[Settings | None, ...] = ()  # [state]: its taps and shunts; empty where all are the grid's own
+    start_pu: Start | Complexes | None = None  # an array is one solution, by bus, for every case
+    adjustments: Adjustments | None = None
+
+    def of_states(self, states: Sequence[int]) -> "Cases":
+        """Without a start."""
+        adjustments = self.adjustments and Adjustments._make(each[states] for each in self.adjustments)
+        return Cases._make([*(np.asarray(each)[states] for each in self[:6]), self.outages, None, adjustments])
+
+
+class CheckedCases(Cases):
+    """Cases that are known to pass `checked`. One that is changed with `_replace` is plain `Cases` again."""
+
+    _make = Cases._make  # type: ignore[assignment]
 
 
 class Flows(NamedTuple):
@@ -80,14 +107,25 @@ _CASE_TYPES = (np.bool_, np.bool_, np.float64, np.float64, np.float64, np.float6
 
 def checked(grid: Grid, cases: Cases) -> Cases:
     """The cases as arrays of the stated types and shapes. Compiled code trusts both, and would read past their ends."""
+    if type(cases) is CheckedCases:
+        return cases
     arrays: list[Any] = list(map(np.ascontiguousarray, cases, _CASE_TYPES))
-    start_pu = None if cases.start_pu is None else np.ascontiguousarray(cases.start_pu, np.complex128)
-    states, buses = len(arrays[0]), len(grid.buses.names)
-    by_unit, by_bus = (states, len(grid.generators.names)), (states, buses)
-    expected = [(states, len(grid.branches.names)), by_unit, by_unit, by_unit, by_bus, by_bus, (len(arrays[-1]),)]
-    shapes = [array.shape for array in arrays]
-    if shapes != expected or (start_pu is not None and start_pu.shape not in ((buses,), (len(arrays[-1]), buses))):
+    start, adjustments, states, buses = cases.start_pu, cases.adjustments, len(arrays[0]), len(grid.buses.names)
+    by_branch, by_unit, by_bus = (
+        (states, len(grid.branches.names)),
+        (states, len(grid.generators.names)),
+        (states, buses),
+    )
+    expected = [by_branch, by_unit, by_unit, by_unit, by_bus, by_bus, (len(arrays[-1]),)]
+    shapes, numbers = [array.shape for array in arrays], arrays[2:6]
+    if adjustments:
+        adjustments = Adjustments._make(np.ascontiguousarray(each, float) for each in adjustments)
+        expected, shapes = [*expected, by_branch, by_bus, by_bus], shapes + [each.shape for each in adjustments]
+        numbers += adjustments
+    if start is not None and not isinstance(start, Start):
+        start = Start(np.array([start], complex), np.zeros(states, np.int64), np.zeros(states, np.bool_))
+    if shapes != expected or (start and (start.voltage_pu.shape[1:], len(start.first)) != ((buses,), states)):
         raise ValueError(f"cases of {grid.name} need the shapes {expected} and a start of {buses} buses, not {shapes}")
-    if not math.isfinite(sum(map(np.vdot, arrays[2:6], arrays[2:6]))):
+    if not math.isfinite(sum(map(np.vdot, numbers, numbers))):
         raise ValueError(f"cases of {grid.name} hold a set-point or a load that is not a finite number")
-    return Cases._make([*arrays, start_pu, cases.settings])
+    return CheckedCases(*Cases._make([*arrays, start, adjustments]))

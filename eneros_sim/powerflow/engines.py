@@ -3,12 +3,9 @@
 from functools import lru_cache
 from typing import Any, Self
 
-import numpy as np
-
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.settings import Settings, adjusted
-from eneros_sim.powerflow.engine import Cases, Engine, Flows
+from eneros_sim.powerflow.engine import Engine
 
 ENGINES = ("fast", "pandapower")
 
@@ -25,20 +22,6 @@ class SharedEngine:
     def __reduce__(self) -> tuple[Any, ...]:
         return make_engine, (self._grid, self._name)
 
-    def solve_adjusted(self, cases: Cases) -> Flows:
-        """Each group of states with the same taps and shunts goes to an engine for that variant of the grid."""
-        groups: dict[Settings | None, list[int]] = {}
-        for row, settings in enumerate(cases.settings):
-            groups.setdefault(settings, []).append(row)
-        parts = [
-            _for_settings(self._grid, self._name, settings or Settings()).solve(
-                Cases._make([*(np.asarray(field)[rows] for field in cases[:6]), cases.outages, cases.start_pu, ()])
-            )
-            for settings, rows in groups.items()
-        ]
-        order = np.argsort(np.concatenate(list(groups.values())))
-        return Flows._make(np.concatenate(field)[order] for field in zip(*parts, strict=True))
-
 
 def make_engine(grid: Grid, name: str = "fast") -> Engine:
     """The engine of that name for the grid. Asking again gives the same one, which threads may share.
@@ -52,15 +35,6 @@ def make_engine(grid: Grid, name: str = "fast") -> Engine:
 
 @lru_cache(maxsize=16)
 def _build(grid: Grid, name: str) -> Engine:
-    return _new(grid, name)
-
-
-@lru_cache(maxsize=128)
-def _for_settings(grid: Grid, name: str, settings: Settings) -> Engine:
-    return _new(adjusted(grid, settings), name)
-
-
-def _new(grid: Grid, name: str) -> Engine:
     # Each engine takes seconds to import, and most runs need only one.
     if name == "fast":
         from eneros_sim.powerflow.fast.engine import FastEngine

@@ -8,7 +8,7 @@ import pandapower
 
 from eneros_sim.grid.io.ratings import rated_current
 from eneros_sim.grid.model import Grid
-from eneros_sim.grid.settings import adjusted
+from eneros_sim.powerflow.adjusted import adjusted
 from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE, Cases, Flows
 from eneros_sim.powerflow.runpp_copies import loads_by_bus
 
@@ -25,8 +25,7 @@ def to_pandapower(grid: Grid, cases: Cases, flows: Flows) -> Any:
     flow = Flows._make(field[0, position] for field in flows)
     if not flow.solved:
         raise ValueError(f"this state of {grid.name} has no power-flow solution, so there is no net to export")
-    if cases.settings and (settings := cases.settings[0]):
-        grid = adjusted(grid, settings)
+    grid = adjusted(grid, cases.adjustments)
     units, energised = grid.generators, flow.island != DEAD
     net = copy.deepcopy(grid.net)
     net.bus["in_service"] = energised

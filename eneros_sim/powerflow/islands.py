@@ -37,7 +37,7 @@ def find_islands(grid: Grid, branch_on: Bools) -> Ints:
     if branch_on.shape != (len(grid.branches),):
         raise ValueError(f"{grid.name} has {len(grid.branches)} branches, but branch_on has shape {branch_on.shape}")
     lowest = np.empty(len(grid.buses), np.int64)
-    _connect(grid.branches.from_bus, grid.branches.to_bus, branch_on, NO_OUTAGE, lowest)
+    connect(grid.branches.from_bus, grid.branches.to_bus, branch_on, NO_OUTAGE, lowest)
     return lowest
 
 
@@ -64,7 +64,7 @@ def _root(parent: Ints, bus: int) -> int:
 
 
 @entry_point
-def _connect(from_bus: Ints, to_bus: Ints, branch_on: Bools, outage: int, lowest: Ints) -> None:
+def connect(from_bus: Ints, to_bus: Ints, branch_on: Bools, outage: int, lowest: Ints) -> None:
     """Union-find in which a parent is always the lower bus, so that one pass upwards flattens it."""
     for bus in range(len(lowest)):
         lowest[bus] = bus
@@ -111,7 +111,7 @@ def _mark_loops(from_bus: Ints, to_bus: Ints, branch_on: Bools, scratch: Ints, s
 @kernel
 def _search(wiring: Wiring, state: Any, outage: int, has: Ints, island: Ints) -> None:
     branch_on, generator_on, load_mw, load_mvar = state
-    _connect(wiring.from_bus, wiring.to_bus, branch_on, outage, island)
+    connect(wiring.from_bus, wiring.to_bus, branch_on, outage, island)
     for bus in range(len(island)):
         has[bus] = 0
         if load_mw[bus] != 0 or load_mvar[bus] != 0:
@@ -124,17 +124,31 @@ def _search(wiring: Wiring, state: Any, outage: int, has: Ints, island: Ints) ->
             island[bus] = DEAD
 
 
+@kernel
+def _is_needed(wiring: Wiring, generator_on: Bools, island: Ints, unit: int) -> bool:
+    """Whether a unit gives its island something that no other running unit does."""
+    own, gives = island[wiring.generator_bus[unit]], wiring.generator_gives[unit]
+    for other, bus in enumerate(wiring.generator_bus):
+        if other != unit and generator_on[other] and island[bus] == own and wiring.generator_gives[other] >= gives:
+            return False
+    return True
+
+
 @entry_point
 def _label(wiring_fields: Any, states: Any, outages: Ints, scratch: Ints, splits: Bools, island: Ints) -> None:
     """Search each state once, and again only under the outages that may change the answer."""
     wiring, (branch_on, generator_on, load_mw, load_mvar) = Wiring(*wiring_fields), states
-    has, intact = scratch[0], scratch[1]
+    has, intact, any_branch = scratch[0], scratch[1], False
+    for outage in outages:
+        any_branch |= 0 <= outage < len(splits)
     for index in range(len(island)):
         state = branch_on[index], generator_on[index], load_mw[index], load_mvar[index]
-        _mark_loops(wiring.from_bus, wiring.to_bus, branch_on[index], scratch, splits)
+        if any_branch:
+            _mark_loops(wiring.from_bus, wiring.to_bus, branch_on[index], scratch, splits)
         _search(wiring, state, NO_OUTAGE, has, intact)
         for position, outage in enumerate(outages):
-            if outage >= len(splits) or (outage >= 0 and splits[outage]):
+            unit = outage - len(splits)
+            if _is_needed(wiring, generator_on[index], intact, unit) if unit >= 0 else outage >= 0 and splits[outage]:
                 _search(wiring, state, outage, has, island[index, position])
             else:
                 for bus in range(len(intact)):

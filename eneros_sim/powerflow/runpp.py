@@ -11,6 +11,7 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.grid.model import Grid
+from eneros_sim.powerflow.adjusted import solve_adjusted
 from eneros_sim.powerflow.engine import (
     COLLAPSE_VM_PU,
     DEAD,
@@ -43,9 +44,9 @@ class PandapowerEngine(SharedEngine):
         self._copies = Copies(grid)
 
     def solve(self, cases: Cases) -> Flows:
-        if cases.settings:
-            return self.solve_adjusted(cases)
         grid, cases = self._grid, checked(self._grid, cases)
+        if cases.adjustments:
+            return solve_adjusted(grid, cases, PandapowerEngine)
         island = energised_islands(self._wiring, cases)
         states, outages, buses = island.shape
         count, widths = states * outages, [buses, *[len(grid.branches)] * 2, *[len(grid.generators)] * 2]

@@ -1,6 +1,7 @@
 """A recorded episode played again, for the states that its record does not hold."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, repeat
 from math import isclose
 from typing import NamedTuple, cast
@@ -11,7 +12,9 @@ from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.safety.actions import AnyAction
-from eneros_sim.safety.gateway import Mode, Review
+from eneros_sim.safety.devices import Draft
+from eneros_sim.safety.gateway import Mode
+from eneros_sim.safety.review import Review
 from eneros_sim.safety.verdict import Verdict
 from eneros_sim.scenario.suites import Entry
 from eneros_sim.scoring.records import Transcript
@@ -63,6 +66,10 @@ def replay_reference(entry: Entry, transcript: Transcript) -> Replay:
     return _played(entry, [Verdict(approved=True, applied=True, actions=plan) for plan in plans], "enforce")
 
 
+def _approve(after: Screen, review: Review, draft: Draft) -> None:
+    review.after = after
+
+
 def _played(entry: Entry, verdicts: Sequence[Verdict], mode: Mode) -> Replay:
     episode, steps = Episode(screener_for(entry.grid_source, "fast"), entry.scenario, mode), []
     for verdict in chain(verdicts, repeat(_HOLD)):
@@ -70,7 +77,6 @@ def _played(entry: Entry, verdicts: Sequence[Verdict], mode: Mode) -> Replay:
             break
         review = episode.review(verdict.actions if verdict.applied else ())
         if verdict.approved and not review.approved and review.change:  # the rules of its day are the ones that count
-            draft = episode.gateway.draft(episode.now, review.plan)
-            review = Review(episode.screener, review.plan, episode.now, True, draft, review.change.after)
+            review = episode.gateway.review(episode.now, review.plan, partial(_approve, review.change.after))
         steps.append(episode.conclude(review))
     return Replay(episode.screener, steps)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.faults import switches_on_faults
 from eneros_sim.analysis.findings import case_findings
 from eneros_sim.analysis.screen import Screen, Screener
-from eneros_sim.core.faults import switches_on_faults
 from eneros_sim.grid.model import Grid
 from eneros_sim.report.layout import VALUE_CHARS, Label, Shape, layout_of
 
@@ -123,7 +123,7 @@ class _Styler:
             ["fault", "dead", "normal", "emergency", "warning"],
             "normal",
         ).tolist()
-        closed = state.closed[grid.branch_switches]
+        closed = state.branch_closed
         self.branches = np.select(
             [
                 state.faulted_branch,
@@ -143,7 +143,7 @@ class _Styler:
             onward_mw = self.flows.branch_mw[at] * (1 if shape.part == "forward" else -1)
             return "arrow" if onward_mw > 1e-6 else "hidden"
         if shape.part == "tie":
-            return "tie" if self.state.closed[self.grid.feed_switches][at] else "hidden"
+            return "tie" if self.state.feed_closed[at] else "hidden"
         if shape.part == "branch":
             return str(self.branches[at])
         return f"card-{self.buses[at]}" if shape.part == "card" else str(self.buses[at])
@@ -184,7 +184,7 @@ class _Styler:
         demand_mw, served_mw = self.state.demand_mw[at], self.screen.served_mw[at]
         if served_mw < demand_mw * (1 - _NOTICEABLE):
             return "dead", f"{min(100 * served_mw / demand_mw, 99):.0f}%" if served_mw > 0 else "off"
-        fed = self.state.closed[self.grid.feed_switches]
+        fed = self.state.feed_closed
         return "plain" if fed[at] else "switched", _short(demand_mw)
 
 

@@ -12,7 +12,7 @@ from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError
 from eneros_sim.generation.certify import ReferenceCosts, play_oracle, play_reference, reference_costs, unfit
 from eneros_sim.grid.io.sources import is_shipped
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.suites import Entry
 

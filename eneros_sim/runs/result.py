@@ -7,14 +7,14 @@ from statistics import fmean
 from typing import NamedTuple
 
 from eneros_sim.episode.episode import Outcome, Step
-from eneros_sim.episode.history import Record
-from eneros_sim.episode.session import Attempt, Session
+from eneros_sim.episode.history import Attempt, AuditRecord
+from eneros_sim.episode.session import Session
 from eneros_sim.llm.client import Reply
 from eneros_sim.llm.recording import Call
 from eneros_sim.runs.options import RunOptions
 from eneros_sim.runs.preflight import Problem
 from eneros_sim.safety.actions import LogMessage, Usage
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 from eneros_sim.scenario.events import ForecastRequest
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scoring.expectations import DIMENSIONS, Judgement, judge
@@ -44,7 +44,7 @@ class EpisodeResult:
 
     record: EpisodeRecord
     transcript: Transcript
-    audit_records: list[Record]
+    audit_records: list[AuditRecord]
     calls: list[Call]
 
 
@@ -102,7 +102,7 @@ def result_of(
             steps=steps,
             judgements=judgements,
         ),
-        [{"scenario": scenario.id, "repeat": repeat, **record} for record in session.trail.records],
+        [{"scenario": scenario.id, "repeat": repeat, **record} for record in session.history.records],
         [call for effort in efforts for call in effort.calls],
     )
 

@@ -5,12 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from eneros_sim.core.commands import ROUNDING
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.model import Grid, Table
-from eneros_sim.grid.settings import Settings
 from eneros_sim.physics.state import Part, State
 from eneros_sim.safety.actions import Action, StepPosition, SwitchToggle, UnitCommit
-from eneros_sim.safety.devices import ROUNDING, Draft, carry_out, note_value, position, reachable_mw, refused, within
+from eneros_sim.safety.devices import Draft, carry_out, note_value, position, reachable_mw, refused, within
 
 POSITIONS_A_STEP = 2
 
@@ -53,11 +53,15 @@ def panel_of(state: State) -> Panel:
     return state.part(Panel) or Panel()
 
 
-def _put(state: State, panel: Panel) -> None:
+def _put(grid: Grid, state: State, panel: Panel) -> None:
     state.put(panel)
-    taps = [(each.element, 1 + each.step * each.position) for each in panel.steppers if each.kind == "tap"]
-    shunts = [(each.element, each.step * each.position) for each in panel.steppers if each.kind == "shunt"]
-    state.settings = Settings(tuple(taps), tuple(shunts)) if panel.steppers else None
+    for each in panel.steppers:
+        if each.kind == "tap":
+            state.tap_ratio[each.element] = 1 + each.step * each.position
+        else:  # a bank takes the place of its bus's fixed shunt
+            state.shunt_mvar[each.element] = (
+                each.step * each.position - grid.buses.shunt_pu[each.element].imag * grid.base_mva
+            )
 
 
 class _Data(BaseModel):
@@ -111,7 +115,7 @@ class Controls(_Data):
             if not each.lowest <= each.position <= each.highest:
                 field = f"controls.{each.kind}s.{each.name}.position"
                 raise InputError(f"{field}: {each.position} is outside {each.lowest} to {each.highest}")
-        _put(state, Panel(tuple(units), tuple(steppers)))
+        _put(grid, state, Panel(tuple(units), tuple(steppers)))
 
 
 def _among(known: dict[str, int], kind: str, name: str, field: str) -> int:
@@ -163,4 +167,4 @@ def _(action: StepPosition, draft: Draft) -> None:
     note_value(draft, stepper.name, "steps")
     draft.operations += abs(action.position - stepper.position)
     steppers = (replace(each, position=action.position) if each is stepper else each for each in panel.steppers)
-    _put(draft.state, replace(panel, steppers=tuple(steppers)))
+    _put(draft.screener.grid, draft.state, replace(panel, steppers=tuple(steppers)))

@@ -1,4 +1,4 @@
-"""What each action does to the grid, and the device check: the element exists, is available and can go there."""
+"""Carries out actions as the commands of `core.commands`, and words the device check's refusals."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -11,8 +11,11 @@ import numpy as np
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.sensitivity import Lever
 from eneros_sim.arrays import Floats
+from eneros_sim.core import commands
+from eneros_sim.core.commands import Commands
 from eneros_sim.errors import unknown
 from eneros_sim.grid.model import Grid, Table
+from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import (
     ACTION_KINDS,
@@ -27,8 +30,12 @@ from eneros_sim.safety.actions import (
 from eneros_sim.safety.interlocks import closing_objection, joins_units
 from eneros_sim.safety.verdict import Objection, Refused
 
-# Far below any meter's resolution; it keeps a value that was printed and read back from missing its bound.
-ROUNDING = 1e-6
+_OPERATIONS = {"setpoint_mw": commands.SET_OUTPUT, "setpoint_vm_pu": commands.SET_VOLTAGE, "shed_mw": commands.SHED}
+_PROBLEMS = {
+    commands.NOT_CONNECTED: "is not connected, so it takes no set-point.",
+    commands.IS_INFEED: "is an infeed: it takes the balance and has no set-point.",
+    commands.LOCKED_OUT: "is out of service and cannot be closed.",
+}
 
 
 @dataclass(slots=True)
@@ -48,22 +55,18 @@ class Draft:
 
 def reachable_mw(grid: Grid, state: State) -> tuple[Floats, Floats]:
     """The lowest and highest set-point that each unit can reach in this step."""
-    units = grid.generators
-    from_mw = np.where(state.closed[grid.generator_switches], state.setpoint_mw, units.min_mw)
-    return np.maximum(units.min_mw, from_mw - units.ramp_mw), np.minimum(units.max_mw, from_mw + units.ramp_mw)
+    bounds = np.empty((2, len(grid.generators)))
+    commands.mark_reachable_mw(network_of(grid), state, bounds)
+    return bounds[0], bounds[1]
 
 
 def settable_vm_pu(grid: Grid) -> tuple[Floats, Floats]:
-    """A unit may hold any voltage in its bus's normal band."""
-    return grid.buses.min_vm_pu[grid.generators.bus], grid.buses.max_vm_pu[grid.generators.bus]
+    return network_of(grid).min_vm_pu, network_of(grid).max_vm_pu
 
 
 def lever_range(grid: Grid, state: State, lever: Lever) -> tuple[float, float]:
     """Where a lever can go in this step."""
-    if lever.quantity == "shed_mw":
-        return 0.0, state.demand_mw[lever.element]
-    low, high = reachable_mw(grid, state) if lever.quantity == "setpoint_mw" else settable_vm_pu(grid)
-    return low[lever.element], high[lever.element]
+    return commands.reach(network_of(grid), state, _OPERATIONS[lever.quantity], lever.element)
 
 
 def lever_action(grid: Grid, lever: Lever, value: float) -> Action:
@@ -73,6 +76,19 @@ def lever_action(grid: Grid, lever: Lever, value: float) -> Action:
     if lever.quantity == "setpoint_mw":
         return GeneratorSetpoint(generator=name, p_mw=value)
     return VoltageSetpoint(generator=name, vm_pu=value)
+
+
+def plan_of(grid: Grid, batch: Commands, env: int) -> list[Action]:
+    """One environment's commands as actions."""
+    quantities = {operation: quantity for quantity, operation in _OPERATIONS.items()}
+    return [
+        lever_action(grid, Lever(quantities[operation], element), value)  # type: ignore[arg-type]
+        if operation in quantities
+        else SwitchToggle(switch=grid.switches.names[element], closed=operation == commands.CLOSE)
+        for operation, element, value in zip(
+            *(each[env, : batch.length[env]].tolist() for each in batch[1:]), strict=True
+        )
+    ]
 
 
 @singledispatch
@@ -110,92 +126,39 @@ def _(action: OwnAction, draft: Draft) -> None:
 
 @carry_out.register
 def _(action: GeneratorSetpoint, draft: Draft) -> None:
-    grid = draft.screener.grid
-    unit = _running_unit(draft, action.generator)
-    if grid.generators.stiff[unit]:
-        raise refused("available", action.generator, "is an infeed: it takes the balance and has no set-point.")
-    low_mw, high_mw = reachable_mw(grid, draft.now.state)
-    in_range = grid.generators.min_mw[unit] <= action.p_mw <= grid.generators.max_mw[unit]
-    rule = "ramp" if in_range else "range"
-    before_mw = float(draft.now.state.setpoint_mw[unit])
-    p_mw = within(rule, action.generator, action.p_mw, low_mw[unit], high_mw[unit], "MW", before_mw)
-    note_value(draft, action.generator, "MW")
-    draft.state.setpoint_mw[unit] = p_mw
-
-
-@dataclass(frozen=True, slots=True)
-class Setpoints:
-    """A `GeneratorSetpoint` for every unit at once, without the cost of one object each."""
-
-    p_mw: Floats
-
-    def one_by_one(self, grid: Grid, present_mw: Floats) -> list[GeneratorSetpoint]:
-        moved = np.flatnonzero(self.p_mw != present_mw)
-        return [GeneratorSetpoint(generator=grid.generators.names[at], p_mw=self.p_mw[at]) for at in moved]
-
-
-def one_by_one(grid: Grid, state: State, plan: Iterable[Action | Setpoints]) -> list[Action]:
-    """A plan with its `Setpoints` written out as actions."""
-    return [
-        single
-        for action in plan
-        for single in (action.one_by_one(grid, state.setpoint_mw) if isinstance(action, Setpoints) else [action])
-    ]
-
-
-@carry_out.register
-def _(action: Setpoints, draft: Draft) -> None:
-    grid, state = draft.screener.grid, draft.state
-    low_mw, high_mw = reachable_mw(grid, draft.now.state)
-    movable = state.closed[grid.generator_switches] & ~grid.generators.stiff
-    moved = action.p_mw != state.setpoint_mw
-    if (moved & ~(movable & (low_mw <= action.p_mw) & (action.p_mw <= high_mw))).any():
-        for single in action.one_by_one(grid, state.setpoint_mw):  # which names the unit at fault
-            carry_out(single, draft)
-    elif moved.any():
-        state.setpoint_mw[:] = action.p_mw
-        draft.touched = True
+    unit = position(draft.screener.grid.generators, "generator", action.generator)
+    _set(draft, Lever("setpoint_mw", unit), action.generator, action.p_mw, "MW")
 
 
 @carry_out.register
 def _(action: VoltageSetpoint, draft: Draft) -> None:
-    unit = _running_unit(draft, action.generator)
-    low_pu, high_pu = settable_vm_pu(draft.screener.grid)
-    before_pu = float(draft.now.state.setpoint_vm_pu[unit])
-    vm_pu = within("range", action.generator, action.vm_pu, low_pu[unit], high_pu[unit], "pu", before_pu)
-    note_value(draft, action.generator, "pu")
-    draft.state.setpoint_vm_pu[unit] = vm_pu
+    unit = position(draft.screener.grid.generators, "generator", action.generator)
+    _set(draft, Lever("setpoint_vm_pu", unit), action.generator, action.vm_pu, "pu")
 
 
 @carry_out.register
 def _(action: LoadShed, draft: Draft) -> None:
     load = position(draft.screener.grid.loads, "load", action.load)
-    most_mw = max(draft.state.demand_mw[load], 0.0)
-    shed_mw = within("range", action.load, action.p_mw, 0.0, most_mw, "MW", float(draft.now.state.shed_mw[load]))
-    note_value(draft, action.load, "MW")
-    draft.state.shed_mw[load] = shed_mw
+    _set(draft, Lever("shed_mw", load), action.load, action.p_mw, "MW")
 
 
 @carry_out.register
 def _(action: SwitchToggle, draft: Draft) -> None:
-    grid, state = draft.screener.grid, draft.state
-    switch = position(grid.switches, "switch", action.switch)
+    screener, state = draft.screener, draft.state
+    switch = position(screener.grid.switches, "switch", action.switch)
     if state.closed[switch] == action.closed:
         return
     draft.touched = True
     draft.operations += 1
-    if not action.closed:
-        state.open(grid, switch)
-        return
-    if state.locked_out[switch]:
-        raise refused("available", action.switch, "is out of service and cannot be closed.")
-    if objection := closing_objection(draft.screener, state, switch):
+    if action.closed and (objection := closing_objection(screener, state, switch)):
         draft.interlocks.append(objection)
         if objection.rule == "out_of_step":
             draft.out_of_step.append(switch)
-    if draft.given and joins_units(draft.screener, state, switch):
+    if action.closed and draft.given and joins_units(screener, state, switch):
         draft.held |= draft.given
-    _close(grid, draft.now.state, state, switch)
+    operation = commands.CLOSE if action.closed else commands.OPEN
+    if code := commands.apply_command(screener.network, draft.now.state, state, operation, switch, 0.0):
+        raise refused("available", action.switch, _PROBLEMS[code])
 
 
 @carry_out.register
@@ -203,13 +166,17 @@ def _(action: LogMessage | PublishEvent, draft: Draft) -> None:
     """Words and numbers leave the grid as it is."""
 
 
-def _close(grid: Grid, now: State, state: State, switch: int) -> None:
-    """Opening and closing within one plan neither cools a branch nor takes a unit down faster than its ramp."""
-    state.closed[switch] = True
-    if switch < len(grid.branches):
-        state.overloaded_steps[switch] = now.overloaded_steps[switch]
-    elif (unit := switch - len(grid.branches)) < len(grid.generators) and not grid.generators.stiff[unit]:
-        state.setpoint_mw[unit] = reachable_mw(grid, now)[0][unit]
+def _set(draft: Draft, lever: Lever, name: str, value: float, unit: str) -> None:
+    now, operation = draft.now.state, _OPERATIONS[lever.quantity]
+    code = commands.apply_command(draft.screener.network, now, draft.state, operation, lever.element, float(value))
+    if code in _PROBLEMS:
+        raise refused("available", name, _PROBLEMS[code])
+    if code != commands.DONE:
+        low, high = lever_range(draft.screener.grid, draft.state if operation == commands.SHED else now, lever)
+        raise _out_of_reach(
+            "ramp" if code == commands.PAST_RAMP else "range", name, value, low, high, unit, lever.of(now)
+        )
+    note_value(draft, name, unit)
 
 
 def note_value(draft: Draft, element: str, unit: str) -> None:
@@ -231,20 +198,19 @@ def position(table: Table, kind: str, name: str) -> int:
 def within(
     rule: str, element: str, value: float, low: float, high: float, unit: str, before: float | None = None
 ) -> float:
-    if low - ROUNDING <= value <= high + ROUNDING:
-        return float(min(max(value, low), high))
+    """The value, which is refused unless it lies in the range."""
+    if not commands.is_within(value, low, high):
+        raise _out_of_reach(rule, element, value, low, high, unit, before)
+    return float(min(max(value, low), high))
+
+
+def _out_of_reach(
+    rule: str, element: str, value: float, low: float, high: float, unit: str, before: float | None
+) -> Refused:
     message = f"{element} cannot go to {value:g} {unit}: in this step it can reach {low:g} to {high:g} {unit}."
     after = float(value) if np.isfinite(value) else None
     limit = float(low if value < low else high)
-    raise Refused(Objection("device", rule, message, element, before=before, after=after, limit=limit, unit=unit))
-
-
-def _running_unit(draft: Draft, name: str) -> int:
-    grid = draft.screener.grid
-    unit = position(grid.generators, "generator", name)
-    if not draft.state.closed[grid.generator_switches][unit]:
-        raise refused("available", name, "is not connected, so it takes no set-point.")
-    return unit
+    return Refused(Objection("device", rule, message, element, before=before, after=after, limit=limit, unit=unit))
 
 
 def refused(rule: str, element: str, problem: str) -> Refused:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from eneros_sim.analysis.finding import Finding
 from eneros_sim.analysis.findings import breaches, case_findings, shown_value
-from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.analysis.screen import Screen
 from eneros_sim.safety.actions import Action, element_of
+from eneros_sim.safety.change import Change
 from eneros_sim.safety.verdict import plan_text
 
 
@@ -20,55 +21,75 @@ class Detail(NamedTuple):
     unit: str | None = None
 
 
-def no_solution() -> Detail:
+def no_solution(change: Change | None = None) -> Detail:
     return Detail(
         "Under the plan the power flow has no solution (voltage or frequency collapse): make a smaller change."
     )
 
 
-def emergency(screener: Screener, before: Screen, after: Screen, reading: int) -> Detail:
-    finding = breaches(screener, after, emergency=True)[reading]
-    return _compared("The plan goes past an emergency limit", finding, shown_value(screener.grid, before, reading))
-
-
-def severity(screener: Screener, before: Screen, after: Screen, most_points: float) -> Detail:
-    headline = (
-        f"The plan adds to the violations ({before.severity_points:.2f} to {after.severity_points:.2f} points, "
-        f"at most {most_points:.2f})"
+def emergency(change: Change, reading: int | None = None) -> Detail:
+    reading = change.emergency_reading if reading is None else reading
+    return _compared(
+        "The plan goes past an emergency limit",
+        change,
+        reading,
+        breaches(change.screener, change.after, emergency=True)[reading],
     )
-    reading, finding = _most_worsened(screener, before, after, 0)
-    return _compared(headline, finding, shown_value(screener.grid, before, reading))
 
 
-def worst_violation(screener: Screener, before: Screen, after: Screen) -> Detail:
-    reading, finding = next(iter(breaches(screener, after, emergency=False).items()))
-    return _compared("The plan makes the worst violation worse", finding, shown_value(screener.grid, before, reading))
+def brief_emergency(change: Change) -> Detail:
+    return emergency(change, change.tripping_reading)
 
 
-def load_cut_off(screener: Screener, before: Screen, load: int) -> Detail:
-    name, served_mw = screener.grid.loads.names[load], float(before.served_mw[load])
+def severity(change: Change) -> Detail:
+    headline = (
+        f"The plan adds to the violations ({change.before.severity_points:.2f} to {change.after.severity_points:.2f} "
+        f"points, at most {change.most_severity_points:.2f})"
+    )
+    return _compared(headline, change, *_most_worsened(change, 0))
+
+
+def worst_violation(change: Change) -> Detail:
+    worst = next(iter(breaches(change.screener, change.after, emergency=False).items()))
+    return _compared("The plan makes the worst violation worse", change, *worst)
+
+
+def load_cut_off(change: Change, load: int | None = None) -> Detail:
+    load = change.cut_off_load if load is None else load
+    name, served_mw = change.screener.grid.loads.names[load], float(change.before.served_mw[load])
     message = f"The plan cuts off {name} ({served_mw:.4g} MW): keep it fed, and drop load only with LoadShed."
     return Detail(message, name, before=served_mw, after=0.0, unit="MW")
 
 
-def shed_too_much(screener: Screener, shed_points: float, most_points: float) -> Detail:
-    shed_mw, most_mw = shed_points * screener.point_mw, most_points * screener.point_mw
+def shed_too_much(change: Change) -> Detail:
+    shed_mw, most_mw = change.shed_points * change.screener.point_mw, change.most_shed_points * change.screener.point_mw
     message = f"The plan sheds {shed_mw:.4g} MW, but the violations that it removes justify at most {most_mw:.4g} MW."
     return Detail(message, before=0.0, after=shed_mw, limit=most_mw, unit="MW")
 
 
-def n1(screener: Screener, before: Screen, after: Screen, headline: str) -> Detail:
+def n1_margin(change: Change) -> Detail:
+    points = (
+        f"{change.before.n1_points:.2f} to {change.after.n1_points:.2f} points, at most {change.most_n1_points:.2f}"
+    )
+    return _worst_outage(change, f"The plan leaves more N-1 risk than its benefit allows ({points})")
+
+
+def n1_secure(change: Change) -> Detail:
+    return _worst_outage(change, "The N-1 screen finds no risk now, and that must stay so")
+
+
+def _worst_outage(change: Change, headline: str) -> Detail:
     """The outage that the plan worsens most; where it worsens none, the worst that remains."""
+    before, after = change.before, change.after
     rise = after.outage_points - before.outage_points
     worsens = rise.max() > 0.01
     case = int((rise if worsens else after.outage_points).argmax())
     if not worsens:
         headline += ", as it takes frequency or flows the wrong way"
-    finding = case_findings(screener, after, case)[0]
+    finding = case_findings(change.screener, after, case)[0]
     if finding.element is None:
-        return _compared(headline, finding, float(before.lost_mw[case]) if finding.kind == "lost_load" else None)
-    reading, finding = _most_worsened(screener, before, after, case)
-    return _compared(headline, finding, shown_value(screener.grid, before, reading, case))
+        return _detail(headline, finding, float(before.lost_mw[case]) if finding.kind == "lost_load" else None)
+    return _compared(headline, change, *_most_worsened(change, case), case)
 
 
 def rider(part: Sequence[Action], without: Screen, after: Screen, added_points: float, most_points: float) -> Detail:
@@ -87,7 +108,8 @@ def rider(part: Sequence[Action], without: Screen, after: Screen, added_points: 
     return Detail(message, element_of(part[0]), after=added_points, limit=most_points, unit="points")
 
 
-def _most_worsened(screener: Screener, before: Screen, after: Screen, case: int) -> tuple[int, Finding]:
+def _most_worsened(change: Change, case: int) -> tuple[int, Finding]:
+    screener, before, after = change.screener, change.before, change.after
     earlier = breaches(screener, before, case, emergency=case > 0) if before.flows(case).solved else {}
     return max(
         breaches(screener, after, case, emergency=case > 0).items(),
@@ -95,7 +117,11 @@ def _most_worsened(screener: Screener, before: Screen, after: Screen, case: int)
     )
 
 
-def _compared(headline: str, finding: Finding, before: float | None) -> Detail:
+def _compared(headline: str, change: Change, reading: int, finding: Finding, case: int = 0) -> Detail:
+    return _detail(headline, finding, shown_value(change.screener.grid, change.before, reading, case))
+
+
+def _detail(headline: str, finding: Finding, before: float | None) -> Detail:
     otherwise = "" if before is None else f", against {finding.quantity(before)} without the plan"
     message = f"{headline}: {finding}{otherwise}."
     return Detail(message, finding.element, finding.contingency, before, finding.value, finding.limit, finding.unit)

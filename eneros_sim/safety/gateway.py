@@ -1,66 +1,30 @@
 """The only path from an agent to the grid."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from typing import Literal, get_args
 
-from eneros_sim.analysis.findings import case_findings, n1_findings
-from eneros_sim.analysis.screen import Screen, Screener
+import numpy as np
+
+from eneros_sim.analysis.screen import Screen, Screener, Screens
+from eneros_sim.core.commands import Commands, apply_commands
+from eneros_sim.core.rules import Judgement, judge, sort_out
 from eneros_sim.errors import InputError, unknown
-from eneros_sim.physics.state import State
+from eneros_sim.physics.records import Records
 from eneros_sim.safety.actions import Action, EmergencyOverride
-from eneros_sim.safety.devices import Draft, drafted
-from eneros_sim.safety.projection import Projection, projected
+from eneros_sim.safety.change import Change
+from eneros_sim.safety.devices import Draft, drafted, plan_of
+from eneros_sim.safety.projection import projected
+from eneros_sim.safety.review import Plan, Review, Reviews
 from eneros_sim.safety.riders import find_rider
-from eneros_sim.safety.rules import Change, Rule, broken_rules
-from eneros_sim.safety.soft import SoftConstraints
+from eneros_sim.safety.rules import broken_rules
 from eneros_sim.safety.stages import walk_to
-from eneros_sim.safety.verdict import Effect, Objection, Refused, Verdict
+from eneros_sim.safety.verdict import Objection, Refused
 
 Mode = Literal["enforce", "monitor", "project"]
-Plan = Sequence[Action]
-_FINDINGS_IN_A_VERDICT = 5
-
-
-@dataclass(slots=True)
-class Review:
-    """The gateway's judgement, with the flows that it rests on, so that nothing is solved twice."""
-
-    screener: Screener
-    plan: Plan
-    before: Screen
-    applied: bool
-    draft: Draft | None = None  # what the plan leads to, unless it was refused before it could be tried
-    after: Screen | None = None
-    refusals: Sequence[Objection] = ()
-    change: Change | None = None
-    broken: Sequence[Rule] = ()
-    soft: SoftConstraints | None = None  # the scenario's, of which the verdict warns
-    projection: Projection | None = None  # what is applied in place of a rejected plan; `draft` and `after` are its
-    without_rider: Plan | None = None  # where the plan is rejected for one part, the rest
-
-    @property
-    def approved(self) -> bool:
-        return not self.refusals and not self.broken
-
-    @property
-    def operations(self) -> int:
-        return self.draft.operations if self.draft else 0
-
-    def verdict(self) -> Verdict:
-        objections = [*self.refusals, *(rule.objection(self.change) for rule in self.broken if self.change)]
-        after = self.after if self.after and self.after.solved else None
-        return Verdict(
-            approved=self.approved,
-            applied=self.applied,
-            actions=list(self.plan),
-            objections=objections,
-            effect=effect_of(self.screener, after) if after else None,
-            warnings=self.soft.cautions(self.screener.grid, after, self.operations) if self.soft and after else [],
-            projected=self.projection.setpoints if self.projection else None,
-            projection_distance=self.projection.distance if self.projection else None,
-        )
+# A role's own rules. They fill in the review of a plan that the devices can carry out, or raise `Refused`.
+Assessor = Callable[[Review, Draft], None]
 
 
 class Gateway:
@@ -73,60 +37,77 @@ class Gateway:
     def __init__(self, screener: Screener, allowed: Collection[type], mode: Mode = "enforce") -> None:
         if mode not in get_args(Mode):
             raise InputError(unknown("gateway mode", mode, get_args(Mode)))
-        self.screener = screener
-        self.allowed = allowed
-        self.mode = mode
+        self.screener, self.allowed, self.mode, self.monitoring = screener, allowed, mode, mode == "monitor"
 
-    def review(self, now: Screen, plan: Plan) -> Review:
-        """Judge a plan against doing nothing, which is `now`. This changes nothing."""
-        review = self._judge(now, plan)
-        if self.mode == "project" and not review.approved and (safe := projected(review, partial(self._judge, now))):
+    def review(self, now: Screen, plan: Plan, assess: Assessor | None = None) -> Review:
+        """Judge a plan against doing nothing, which is `now`, by the usual rules or a role's. This changes nothing."""
+        if assess:
+            return self._review(assess, now, plan)
+        review = self._review(self._assess, now, plan)
+        projects = self.mode == "project" and not review.approved
+        if projects and (safe := projected(review, partial(self._review, self._assess, now))):
             return replace(review, applied=True, draft=safe.review.draft, after=safe.review.after, projection=safe)
         return review
 
-    def _judge(self, now: Screen, plan: Plan) -> Review:
-        """By the state in which the plan ends, then by those on its way, and last by its parts."""
-        review, monitoring = self._judge_end(now, plan), self.mode == "monitor"
-        if not (review.applied and review.draft and review.change):
-            return review
-        if (way := walk_to(review.draft, plan, monitoring=monitoring)) and way.objections:
-            review.applied, review.refusals = monitoring, way.objections
-            if way.tripped:  # the rest of the plan is never carried out
-                review.draft, review.after = way.draft, self.screener.screen(way.draft.state, near=now)
-        elif review.approved and (rider := find_rider(review.change, plan, partial(self._approved_end, now))):
-            review.applied, review.refusals, review.without_rider = monitoring, [rider.objection], rider.rest
-        return review
-
-    def _approved_end(self, now: Screen, plan: Plan) -> Screen | None:
-        """Stages are not asked, or a plan could shelter its rider behind a stage that fails without it."""
-        review = self._judge_end(now, plan)
-        return review.after if review.approved else None
-
-    def _judge_end(self, now: Screen, plan: Plan) -> Review:
-        screener, monitoring = self.screener, self.mode == "monitor"
-        if not plan:
-            return Review(screener, plan, now, True, Draft(screener, now, now.state), now)
-        try:
-            draft = self.draft(now, plan)
-        except Refused as refused:
-            return Review(screener, plan, now, False, refusals=[refused.objection])
-        if draft.interlocks:
-            return Review(screener, plan, now, monitoring, draft, refusals=draft.interlocks)
-        if not draft.touched:
-            return Review(screener, plan, now, True, draft, now)
-
-        change = Change.between(screener, now, screener.screen(draft.state, near=now))
-        broken = broken_rules(change)
-        if broken and _restates(draft.state, now.state):
-            broken = ()  # the plan restates what is there: only the solver's last digits differ
-        change.book_shedding()
-        return Review(screener, plan, now, monitoring or not broken, draft, change.after, (), change, broken)
+    def review_batch(self, now: Screens, commands: Commands) -> Reviews:
+        """The same for one plan in each environment. Those that the kernels cannot decide alone go to `review`."""
+        network, count, planned = self.screener.network, len(now), now.states.copy()
+        operations, undecided = np.empty(count, np.int64), np.empty(count, np.int64)
+        apply_commands(network, now.states, planned, tuple(commands), operations)
+        after, judgements = self.screener.screen_batch(planned, near=now), Records(Judgement, planned.sizes, count)
+        judge(network, now.states, planned, now, after, judgements, True)
+        approved, applied = np.empty(count, np.bool_), np.empty(count, np.bool_)
+        modes = self.monitoring, self.mode == "project"
+        found = sort_out(judgements, commands.length, operations, *modes, approved, applied, undecided)
+        if len(held := (~applied).nonzero()[0]):
+            after = after.replaced(held, now.take(held))
+        reviews = Reviews(approved, applied, judgements.column("broken_bits"), operations, after.states, after, {})
+        for env in undecided[:found].tolist():
+            reviews.in_full[env] = self.review(now[env], plan_of(self.screener.grid, commands, env))
+        return _completed(reviews) if found else reviews
 
     def draft(self, now: Screen, plan: Plan) -> Draft:
         """Authority for the whole plan, then devices and interlocks action by action. Raises `Refused`."""
         for action in plan:
             self._authorise(action)
         return drafted(self.screener, now, plan)
+
+    def _review(self, assess: Assessor, now: Screen, plan: Plan) -> Review:
+        try:
+            draft = self.draft(now, plan)
+            review = Review(self.screener, plan, now, False, draft, None if draft.touched else now)
+            assess(review, draft)
+        except Refused as refused:
+            return Review(self.screener, plan, now, False, refusals=[refused.objection])
+        review.applied = review.approved or self.monitoring
+        return review
+
+    def _assess(self, review: Review, draft: Draft) -> None:
+        """By the state in which the plan ends, then by those on its way, and last by its parts."""
+        self._assess_end(review, draft)
+        if not review.change or not (review.approved or self.monitoring):
+            return
+        if (way := walk_to(draft, review.plan, monitoring=self.monitoring)) and way.objections:
+            review.refusals = way.objections
+            if way.tripped:  # the rest of the plan is never carried out
+                review.draft, review.after = way.draft, self.screener.screen(way.draft.state, near=review.before)
+        elif review.approved and (
+            rider := find_rider(review.change, review.plan, partial(self._end_of, review.before))
+        ):
+            review.refusals, review.without_rider = [rider.objection], rider.rest
+
+    def _assess_end(self, review: Review, draft: Draft) -> None:
+        if draft.interlocks:
+            review.refusals, review.after = draft.interlocks, None
+        elif draft.touched:
+            review.after = self.screener.screen(draft.state, near=review.before)
+            review.change = Change.between(self.screener, review.before, review.after, books=True)
+            review.broken = broken_rules(review.change)
+
+    def _end_of(self, now: Screen, plan: Plan) -> Screen | None:
+        """None if it fails. Stages are not asked, or a rider could shelter behind one that fails without it."""
+        review = self._review(self._assess_end, now, plan)
+        return review.after if review.approved else None
 
     def _authorise(self, action: Action) -> None:
         if isinstance(action, EmergencyOverride):
@@ -137,16 +118,13 @@ class Gateway:
             raise Refused(Objection("authority", "authority", message))
 
 
-def _restates(after: State, before: State) -> bool:
-    moved = after.setpoint_mw.tobytes() != before.setpoint_mw.tobytes()  # the usual case, and quick to see
-    return not moved and after.digest(with_parts=False) == before.digest(with_parts=False)
-
-
-def effect_of(screener: Screener, screen: Screen) -> Effect:
-    return Effect(
-        severity_points=screen.severity_points,
-        n1_points=screen.n1_points,
-        unserved_mw=screen.unserved_mw,
-        violations=case_findings(screener, screen, most=_FINDINGS_IN_A_VERDICT),
-        n1_findings=n1_findings(screener, screen, _FINDINGS_IN_A_VERDICT),
-    )
+def _completed(reviews: Reviews) -> Reviews:
+    """Enter the full reviews in the batch's arrays."""
+    planned, solved = reviews.planned.copy(), dict[int, Screen]()
+    for env, review in reviews.in_full.items():
+        reviews.approved[env], reviews.applied[env] = review.approved, review.applied
+        if review.applied and review.draft:
+            planned[env], reviews.operations[env] = review.draft.state, review.operations
+            solved |= {env: review.after} if review.after else {}
+    after = reviews.after.replaced(np.array([*solved]), Screens.of([*solved.values()])) if solved else reviews.after
+    return reviews._replace(planned=planned, after=after)

@@ -1,10 +1,7 @@
 """`project` mode: the nearest set-points that the gateway approves, in place of those that it rejects."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 
@@ -13,29 +10,21 @@ from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.sensitivity import Lever, levers
 from eneros_sim.analysis.soft_limits import drift_rows, limit_rows
 from eneros_sim.arrays import Floats
+from eneros_sim.core.costs import PER_MOVED_MW, PER_MOVED_PU
+from eneros_sim.core.rules import N1_POINTS_PER_GAIN
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
-from eneros_sim.safety.devices import lever_action, lever_range, one_by_one
-from eneros_sim.safety.rules import N1_POINTS_PER_GAIN
+from eneros_sim.safety.devices import lever_action, lever_range
+from eneros_sim.safety.review import Plan, Projection, Review
 
-if TYPE_CHECKING:
-    from eneros_sim.safety.gateway import Plan, Review
-
-_MW_PER_PU = 100.0  # as in the cost of a move
+_MW_PER_PU = PER_MOVED_PU / PER_MOVED_MW
 _RISK_PRICES = (0.5, 2.0, 10.0, 100.0)  # MW of distance worth one point of risk
 _HALVINGS = 6
-
-
-@dataclass(frozen=True)
-class Projection:
-    review: Review  # approved, in AC
-    setpoints: list[Action]
-    distance: float  # Σ |applied − asked| in MW, with 0.01 pu counting as 1 MW
 
 
 def projected(rejected: Review, judge: Callable[[Plan], Review]) -> Projection | None:
     """The rest of the plan stays as it is. None where no set-points are found that make it safe."""
     screener, now = rejected.screener, rejected.before
-    plan, clipped_distance = _within_reach(screener, now, one_by_one(screener.grid, now.state, rejected.plan))
+    plan, clipped_distance = _within_reach(screener, now, rejected.plan)
     asked = judge(plan) if clipped_distance else rejected
     if asked.approved:
         return Projection(asked, [action for action in plan if _is_setpoint(action)], clipped_distance)

@@ -10,10 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.faults import switches_on_faults
 from eneros_sim.analysis.screen import Screen
-from eneros_sim.core.faults import switches_on_faults
-from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.physics.state import State
+from eneros_sim.core.rules import (
+    FREE_RISK_POINTS,
+    N1_POINTS_PER_GAIN,
+    SHED_POINTS_PER_POINT,
+    above,
+    only_rebalances,
+    risk_points,
+)
 from eneros_sim.safety import explain
 from eneros_sim.safety.actions import (
     Action,
@@ -25,12 +31,11 @@ from eneros_sim.safety.actions import (
     VoltageSetpoint,
     element_of,
 )
-from eneros_sim.safety.devices import Draft, drafted, one_by_one
-from eneros_sim.safety.rules import N1_POINTS_PER_GAIN, SHED_POINTS_PER_POINT, Change, above, risk_points
+from eneros_sim.safety.change import Change
+from eneros_sim.safety.devices import Draft, drafted
 from eneros_sim.safety.verdict import Objection, Refused
 
-FREE_RISK_POINTS = 1.0  # what one part may add
-MOST_PAIRS = 16  # of each kind, so that the work grows with the plan and not with its square
+MOST_PAIRS = 16  # of branches, and as many of set-points, so that the work grows with the plan and not with its square
 _READINGS_IN_A_BATCH = 2_000_000
 
 Part = frozenset[int]  # positions in the plan
@@ -45,17 +50,11 @@ class Rider(NamedTuple):
 
 def find_rider(change: Change, plan: Sequence[Action], approved: Approved) -> Rider | None:
     """The first part found without which the plan would end within the rules too, and be clearly better."""
-    old, new = change.before.state, change.after.state
-    # A secure grid may be moved freely. And units share a redispatch, as loads share a shedding: where that spends no
-    # credit, a share that could be better is no rider. All that is left to ask is whether the plan needs its shedding.
-    only_sheds_count = change.after.secure or (_only_rebalances(old, new) and _spends_no_credit(change))
-    if only_sheds_count and not change.shed_points:
+    if not change.may_have_rider:
         return None
-    if only_sheds_count and _only_rebalances(old, new) and np.array_equal(old.setpoint_mw, new.setpoint_mw):
-        return None
-    actions = one_by_one(change.screener.grid, old, (each for each in plan if not isinstance(each, _WORDS)))
+    actions = [action for action in plan if not isinstance(action, _WORDS)]
     sheds = {at for at, action in enumerate(actions) if isinstance(action, LoadShed)}
-    parts = [part for part in _parts(change, actions) if not only_sheds_count or part & sheds]
+    parts = [part for part in _parts(change, actions) if not change.only_sheds_can_ride or part & sheds]
     for part, rest in _suspects(change, actions, parts):
         if not (without := approved(rest)) or _is_a_share_of_frequency_control(change, without):
             continue
@@ -66,30 +65,15 @@ def find_rider(change: Change, plan: Sequence[Action], approved: Approved) -> Ri
     return None
 
 
-def _only_rebalances(old: State, new: State) -> bool:
-    """Whether nothing changes but the units' output and the loads' shedding."""
-    return (
-        old.closed.tobytes() == new.closed.tobytes()
-        and old.setpoint_vm_pu.tobytes() == new.setpoint_vm_pu.tobytes()
-        and (old.settings, old.imbalance_mw) == (new.settings, new.imbalance_mw)
-    )
-
-
-def _spends_no_credit(change: Change) -> bool:
-    before, after = change.before, change.after
-    within_s = after.severity_points <= max(before.severity_points, SECURE_POINTS)
-    return within_s and after.n1_points <= before.n1_points + FREE_RISK_POINTS
-
-
 def _is_a_share_of_frequency_control(change: Change, without: Screen) -> bool:
     """Where every unit that can moves one way, each share that brings frequency closer has earned its place."""
     grid, old, new = change.screener.grid, change.before.state, change.after.state
     units, moved_mw = grid.generators, new.setpoint_mw - old.setpoint_mw
-    idle = ~(old.closed & new.closed)[grid.generator_switches] | units.stiff
+    idle = ~(old.unit_closed & new.unit_closed) | units.stiff
     all_up = (idle | (moved_mw > 0) | (new.setpoint_mw >= units.max_mw)).all()
     all_down = (idle | (moved_mw < 0) | (new.setpoint_mw <= units.min_mw)).all()
-    helps = abs(without.flows().deviation_hz).max() > abs(change.after.flows().deviation_hz).max()
-    only_output = _only_rebalances(without.state, new) and np.array_equal(without.state.shed_mw, new.shed_mw)
+    helps = abs(without.deviation_hz).max() > abs(change.after.deviation_hz).max()
+    only_output = only_rebalances(without.state, new) and np.array_equal(without.state.shed_mw, new.shed_mw)
     return bool((all_up or all_down) and helps and only_output)
 
 
@@ -98,7 +82,7 @@ def _added_points(change: Change, without: Screen) -> float:
     gained_points = (without.unserved_mw - change.after.unserved_mw) / change.screener.point_mw
     price = N1_POINTS_PER_GAIN / (1 if gained_points > 0 else SHED_POINTS_PER_POINT)
     added_points = risk_points(change.after) - risk_points(without) - price * gained_points
-    if _spends_no_credit(change):  # then frequency may stand anywhere in its band, as it might without the plan
+    if change.spends_no_credit:  # then frequency may stand anywhere in its band, as it might without the plan
         added_points -= N1_POINTS_PER_GAIN * max(change.after.drift_points - without.drift_points, 0.0)
     return added_points
 
@@ -167,6 +151,6 @@ def _parts(change: Change, actions: Sequence[Action]) -> list[Part]:
             groups[label].add(at)
     largest_first = sorted(change_mw, key=lambda own: -abs(change_mw[own]))
     up, down = ([own for own in largest_first if sign * change_mw[own] > 0] for sign in (1, -1))
-    pairs = [*islice(product(up[:4], down[:4]), MOST_PAIRS), *islice(combinations(branches, 2), MOST_PAIRS)]
+    pairs = [*product(up[:4], down[:4]), *islice(combinations(branches, 2), MOST_PAIRS)]
     parts = [*groups.values(), *(groups[first] | groups[second] for first, second in pairs)]
     return sorted(dict.fromkeys(map(frozenset, parts)), key=len)

@@ -6,10 +6,9 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
+from eneros_sim.analysis.screen import Screen, losses_mw
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.state import cases_of
 from eneros_sim.safety.verdict import Caution
 
 _RESERVE_STEPS = 2  # spinning reserve is what a unit can add in ten minutes
@@ -39,7 +38,7 @@ class Reserve(Preference):
 
     def excess(self, grid: Grid, screen: Screen, operations: int) -> float:
         units = grid.generators
-        running = screen.state.closed[grid.generator_switches] & screen.live[units.bus] & ~units.stiff
+        running = screen.state.unit_closed & screen.live[units.bus] & ~units.stiff
         room_mw = np.minimum(units.max_mw - screen.flows().generator_mw, _RESERVE_STEPS * units.ramp_mw)
         return self.least_mw - float(room_mw[running].sum())
 
@@ -73,11 +72,7 @@ class Losses(Preference):
     unit = "MW"
 
     def excess(self, grid: Grid, screen: Screen, operations: int) -> float:
-        flows = screen.flows()
-        load_mw = cases_of(grid, [screen.state], PRESENT_ONLY).load_mw[0]
-        drawn_mw = load_mw * (1 + grid.frequency.load_damping_per_hz * flows.deviation_hz)
-        net_load_mw = (drawn_mw - grid.buses.fixed_injection_mva.real)[screen.live].sum()
-        return float(flows.generator_mw.sum() - net_load_mw) - self.most_mw
+        return losses_mw(grid, screen) - self.most_mw
 
     def wish(self) -> str:
         return f"losses of at most {self.most_mw:g} MW"

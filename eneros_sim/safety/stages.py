@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from eneros_sim.analysis.cascade import settle
-from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, Screens
 from eneros_sim.arrays import Ints
+from eneros_sim.core.points import NO_READING
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, LoadShed, element_of
+from eneros_sim.safety.change import Change
 from eneros_sim.safety.devices import Draft, carry_out
-from eneros_sim.safety.rules import BRIEF_EMERGENCY, SOLVES, Change, broken_rules
+from eneros_sim.safety.rules import BRIEF_EMERGENCY, SOLVES, broken_rules
 from eneros_sim.safety.verdict import Objection
 
 
@@ -50,7 +52,7 @@ def stages_of(screener: Screener, now: Screen, plan: Iterable[Action]) -> list[S
         if not switched and not ((new.shed_mw != old.shed_mw) & (old.shed_mw != last.shed_mw)).any():
             continue
         verb = "is set again" if not switched else "opens" if (old.closed & ~new.closed).any() else "closes"
-        if not _alike(old, last):
+        if not old.same_grid_as(last):
             stages.append(Stage(f"Before {name} {verb}", before))
         elif verb == "closes":
             stages[-1] = stages[-1]._replace(before_closing=True)
@@ -71,8 +73,8 @@ def walk(
     """It stops at the first stage that fails. Under `monitor` it runs on from there until protection acts."""
     after, screens = now, []
     for when, draft, _ in stages:
-        if _alike(draft.state, after.state):
-            after = replace(after, state=draft.state)
+        if draft.state.same_grid_as(after.state):
+            after = Screens.of([after]).of_state(0, draft.state)
             continue
         before, after = after, draft.screener.screen(draft.state, near=after, outages=outages)
         screens.append(after)
@@ -92,7 +94,7 @@ def walk_to(end: Draft, plan: Sequence[Action], *, monitoring: bool) -> Walk | N
     if len(plan) < 2 or not (end.operations or sum(isinstance(action, LoadShed) for action in plan) > 1):
         return None
     stages = stages_of(screener, now, plan)
-    while stages and _alike(stages[-1].draft.state, end.state):
+    while stages and stages[-1].draft.state.same_grid_as(end.state):
         stages.pop()
     states = [now.state, *(stage.draft.state for stage in stages)]
     detours = {state for state in states if _is_detour(now.state, state, end.state)}
@@ -108,18 +110,14 @@ def walk_to(end: Draft, plan: Sequence[Action], *, monitoring: bool) -> Walk | N
         if after.state in breaks and after.unserved_mw > before.unserved_mw:
             return []  # a transfer breaks before it makes
         change = Change.between(screener, now, after)
-        if broken := next((rule for rule in (SOLVES, BRIEF_EMERGENCY) if rule.broken(change)), None):
-            return [broken.objection(change)]
+        if not after.solved or change.tripping_reading != NO_READING:
+            return [(BRIEF_EMERGENCY if after.solved else SOLVES).objection(change)]
         change = Change.between(screener, before, after)
         return [rule.objection(change) for rule in broken_rules(change)] if after.state in detours else []
 
     return (
         walk(now, stages, judge, monitoring=monitoring, outages=None if detours else PRESENT_ONLY) if stages else None
     )
-
-
-def _alike(first: State, second: State) -> bool:
-    return first.digest(with_parts=False) == second.digest(with_parts=False)
 
 
 def _is_detour(start: State, stage: State, end: State) -> bool:

@@ -6,8 +6,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from eneros_sim.core.clock import follow_load
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.model import Grid, Table
+from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
 from eneros_sim.scenario.outlook import ForecastTask
 from eneros_sim.tagged import register_kind
@@ -34,7 +36,7 @@ class Event(BaseModel):
     step: int = Field(default=0, ge=0)
     comment: str | None = None
 
-    # Background, such as load that follows its daily curve: no notice is shown, and no rule judges a response.
+    # In the background: no notice is shown, and no rule judges a response.
     silent: ClassVar[bool] = False
 
     @classmethod
@@ -143,7 +145,7 @@ class GenOutage(Event):
 
     def shortfall_mw(self, grid: Grid, before: State) -> float:
         unit = grid.generators.index[self.generator]
-        return float(before.setpoint_mw[unit] * before.closed[grid.generator_switches][unit])
+        return float(before.setpoint_mw[unit] * before.unit_closed[unit])
 
 
 class LoadChange(Event):
@@ -173,7 +175,7 @@ class LoadChange(Event):
             raise InputError(f"delta_mw: {self.delta_mw:g} MW does not fit a load of {present_mw:.4g} MW")
         state.set_demand(state.demand_mw + self.delta_mw * shares / shares.sum())
         if self.scheduled:
-            follow_load(grid, state, self.delta_mw)
+            follow_load(network_of(grid), state, self.delta_mw)
 
     def notice(self) -> str:
         subject = f"Load {self.load}" if self.load else "Total load"
@@ -182,17 +184,6 @@ class LoadChange(Event):
 
     def shortfall_mw(self, grid: Grid, before: State) -> float:
         return 0.0 if self.scheduled else self.delta_mw
-
-
-def follow_load(grid: Grid, state: State, delta_mw: float) -> None:
-    """Share a change among the running units by their droop gains, as far as their ranges go."""
-    units = grid.generators
-    gains = units.droop_mw_per_hz * (state.closed[grid.generator_switches] & ~units.stiff)
-    while abs(delta_mw) > 1e-9 and gains.any():
-        wanted_mw = state.setpoint_mw + delta_mw * gains / gains.sum()
-        reached_mw = np.where(gains > 0, wanted_mw.clip(units.min_mw, units.max_mw), state.setpoint_mw)
-        delta_mw, gains = float((wanted_mw - reached_mw).sum()), gains * (reached_mw == wanted_mw)
-        state.setpoint_mw = reached_mw
 
 
 class FreqDeviation(Event):

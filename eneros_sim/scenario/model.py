@@ -1,7 +1,8 @@
 """A scenario: a grid, a starting point, events, and the reference's answer."""
 
+from collections.abc import Callable, Sequence
 from operator import not_
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
@@ -20,6 +21,7 @@ from eneros_sim.tagged import of_its_kind
 
 FORMAT = 1
 MOST_STEPS = 2016  # a week
+Share = Annotated[float, Field(ge=1e-6, le=1e6)]
 Grade = Literal["easy", "medium", "hard"]
 
 
@@ -83,12 +85,19 @@ class Scenario(BaseModel):
     start: Start = Start()
     controls: Controls | None = Field(default=None, exclude_if=not_)
     soft: SoftConstraints | None = Field(default=None, exclude_if=not_)
-    events: tuple[AnyEvent, ...] = Field(min_length=1)
+    # By load, one figure for each step. From step to step, the load changes by the same factor as its figures.
+    load_profile: dict[str, tuple[Share, ...]] = Field(default={}, exclude_if=not_)
+    events: tuple[AnyEvent, ...]
     expectations: tuple[Expectation, ...] = ()  # tried before the shipped rules
     witness: tuple[tuple[AnyAction, ...], ...] | None = None  # the reference's plans by step; the rest are empty
 
     @model_validator(mode="after")
     def _fits_its_steps(self) -> Self:
+        if not self.events and not self.load_profile:
+            raise ValueError("events: a scenario needs at least one, or a load_profile")
+        for name, shares in self.load_profile.items():
+            if len(shares) != self.steps:
+                raise ValueError(f"load_profile.{name}: it has {len(shares)} figures for {self.steps} steps")
         for number, event in enumerate(self.events):
             if event.step >= self.steps:
                 raise ValueError(f"events[{number}].step: {event.step} is past the last step, {self.steps - 1}")
@@ -105,6 +114,17 @@ class Scenario(BaseModel):
             self.soft.check(grid)
         return state
 
+    def load_shares(self, grid: Grid) -> Floats | None:
+        """[step, load], where there is a profile."""
+        shares = np.ones((self.steps, len(grid.loads))) if self.load_profile else None
+        for name, figures in self.load_profile.items():
+            shares[:, lookup(grid.loads, "load", name, "load_profile")] = figures  # type: ignore[index]
+        return shares
+
+    def timeline(self, grid: Grid) -> "Timeline":
+        state, shares = self.first_state(grid), self.load_shares(grid)
+        return Timeline.of(state, self.steps, self.events, self.model_copy, shares)._replace(soft=self.soft)
+
     @property
     def noticed_events(self) -> list[Event]:
         return sorted((event for event in self.events if not event.silent), key=lambda event: event.step)
@@ -112,3 +132,41 @@ class Scenario(BaseModel):
     def expectation_for(self, event: Event) -> Expectation | None:
         rules = (*self.expectations, *shipped_expectations())
         return next((rule for rule in rules if rule.covers(self.role, event)), None)
+
+
+class Timeline(NamedTuple):
+    """A scenario in the form that an episode plays. A random draw makes this directly, which is much quicker."""
+
+    first_state: State
+    steps: int
+    events: dict[int, list[Event]]  # by step
+    load_shares: Floats | None  # [step, column]; loads take the columns in turn
+    to_scenario: Callable[[], Scenario]
+    soft: SoftConstraints | None = None
+
+    @classmethod
+    def of(
+        cls,
+        first_state: State,
+        steps: int,
+        events: Sequence[Event],
+        to_scenario: Callable[[], Scenario],
+        load_shares: Floats | None = None,
+    ) -> "Timeline":
+        by_step: dict[int, list[Event]] = {}
+        for event in events:
+            by_step.setdefault(event.step, []).append(event)
+        return cls(first_state, steps, by_step, load_shares, to_scenario)
+
+
+def try_events(grid: Grid, first_state: State, events: Sequence[Event], load_shares: Floats | None) -> None:
+    """Raises `InputError`, led by the field, for the first event that does not fit the state of its step."""
+    state, step, loads = first_state.copy(), 0, np.arange(len(grid.loads))
+    for number, event in sorted(enumerate(events), key=lambda pair: pair[1].step):
+        if load_shares is not None:
+            state.set_demand(state.demand_mw * (load_shares[event.step] / load_shares[step]).take(loads, mode="wrap"))
+        step = event.step
+        try:
+            event.apply(grid, state)
+        except InputError as error:
+            raise InputError(f"events[{number}].{error}") from None

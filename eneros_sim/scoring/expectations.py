@@ -6,7 +6,7 @@ from itertools import compress
 
 from pydantic import BaseModel
 
-from eneros_sim.core.faults import faults_isolated, switches_on_faults
+from eneros_sim.analysis.faults import faults_isolated, switches_on_faults
 from eneros_sim.episode.episode import Outcome, Step
 from eneros_sim.grid.model import Grid
 from eneros_sim.safety.actions import LogMessage, element_of

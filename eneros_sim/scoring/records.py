@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
-from eneros_sim.episode.session import Failure
+from eneros_sim.episode.history import Failure
 from eneros_sim.safety.actions import Decision, Usage
 from eneros_sim.safety.verdict import Verdict
 from eneros_sim.scenario.model import Grade

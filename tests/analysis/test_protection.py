@@ -6,8 +6,8 @@ from pytest import approx
 
 from benchmarks.agreement import disturbed
 from eneros_sim.analysis.cascade import settle
+from eneros_sim.analysis.faults import fault_zone, faults_isolated
 from eneros_sim.analysis.screeners import screener_for
-from eneros_sim.core.faults import fault_zone, faults_isolated
 from eneros_sim.scenario.events import BusFault, LineTrip, LoadChange
 from tests.safety.bench import closed, episode, lossless, mw, opened, two_areas
 
@@ -139,5 +139,8 @@ def test_protection_always_ends_at_rest_with_a_solution(name, count):
         assert (flows.branch_mva <= 1.5 * grid.branches.rating_mva).all()
         assert (flows.deviation_hz >= -1).all()
         assert (screen.state.shed_mw <= 0.5 * screen.state.demand_mw.clip(0) + 1e-9).all()
-        assert [state, *(trip.after for trip in trips)] == [*(trip.before for trip in trips), screen.state]
+        chain = zip(
+            [state, *(trip.after for trip in trips)], [*(trip.before for trip in trips), screen.state], strict=True
+        )
+        assert all(left.digest() == found.digest() for left, found in chain)
     assert acted > count / 4

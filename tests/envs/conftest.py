@@ -9,7 +9,7 @@ def cost_as_an_agent():
     """Plays an environment's present scenario anew, as a run does."""
 
     def play(agent, env):
-        session = Session(Episode(env.episode.screener, env.scenario))
+        session = Session(Episode(env.now.screener, env.scenario))
         while not session.done:
             session.submit(agent.decide(session.situation()))
         return session.episode.outcome().cost

@@ -13,27 +13,9 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 import eneros_sim
 from eneros_sim import InputError
 from eneros_sim.grid.io.sources import shipped_grids
+from tests.envs.playing import rest_of_episode, some_action
 
 pytestmark = pytest.mark.parametrize("env_id", eneros_sim.ENVIRONMENTS)
-
-
-def some_action(env, rng):
-    """Mild enough to be approved now and then."""
-    space = env.unwrapped.action_space
-    if isinstance(space, gymnasium.spaces.Box):
-        return rng.uniform(-0.1, 0.1, space.shape).astype(np.float32)
-    if isinstance(space, gymnasium.spaces.Discrete):
-        return rng.choice(np.flatnonzero(env.unwrapped.action_masks()))
-    grid = env.unwrapped.grid
-    voltage = {"type": "VoltageSetpoint", "generator": grid.generators.names[0], "vm_pu": rng.uniform(1.02, 1.05)}
-    return json.dumps({"rationale": "Nudge", "actions": [voltage]})
-
-
-def rest_of_episode(env, seed=0):
-    rng, results = np.random.default_rng(seed), []
-    while not results or not (results[-1][2] or results[-1][3]):
-        results.append(env.step(some_action(env, rng)))
-    return results
 
 
 def test_passes_gymnasiums_checker(env_id):
@@ -48,11 +30,11 @@ def test_a_seed_repeats_an_episode_exactly_and_another_does_not(env_id):
     assert not data_equivalence(first[0], env.reset(seed=6))
 
 
-def test_the_rewards_add_up_to_the_episodes_cost_and_the_horizon_truncates(env_id):
+def test_a_reward_is_minus_the_cost_terms_and_the_horizon_truncates(env_id):
     env = gymnasium.make(env_id)
     env.reset(seed=1)
     results = rest_of_episode(env)
-    assert sum(result[1] for result in results) == pytest.approx(-env.unwrapped.episode.outcome().cost)
+    assert all(info["cost"] == info["severity_points"] + info["n1_points"] for *_, info in results)
     assert all(reward == pytest.approx(-sum(info["cost_terms"].values())) for _, reward, _, _, info in results)
     assert results[-1][2:4] == (False, True)
     assert results[-1][4]["cost_terms"]["severity"] == pytest.approx(4 * results[-1][4]["severity_points"])
@@ -95,7 +77,7 @@ def test_plain_runpp_solves_the_export_to_the_same_voltages_on_every_shipped_gri
     assert observation in env.observation_space
     net = env.unwrapped.to_pandapower()
     pandapower.runpp(net, numba=False)
-    ours = np.abs(env.unwrapped.episode.now.flows().voltage_pu)
+    ours = np.abs(env.unwrapped.now.flows().voltage_pu)
     assert net.res_bus.vm_pu.fillna(0).to_numpy() == pytest.approx(ours, abs=1e-6)
 
 
@@ -112,6 +94,9 @@ def test_plain_runpp_solves_the_export_to_the_same_voltages_on_every_shipped_gri
         ({"scenario": "missing.json"}, "missing.json"),
         ({"suite": "semantic-20", "grid": "ieee30"}, "these scenarios are on ieee14"),
         ({"suite": "semantic-20", "split": "test"}, "do not go with suite"),
+        ({"contingencies": ["L1-3"]}, "contingencies: unknown branch or unit 'L1-3'"),
+        ({"contingencies": ["D2@B2"], "suite": "semantic-20"}, "contingencies: unknown branch or unit"),
+        ({"contingencies": "L1-2"}, "contingencies: must be a list of names"),
         ({"day": "no"}, "day: must be True or False"),
         ({"series": "missing.csv"}, "no such file"),
     ],
@@ -126,12 +111,12 @@ def test_a_malformed_action_raises_and_leaves_the_episode_as_it_was(env_id):
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(env.action_space.sample())
     env.reset(seed=0)
-    before = env.episode.now
+    twin = copy.deepcopy(env)
     for action in (None, np.nan, np.full(5, np.nan), np.full(5, np.inf), np.zeros(4), np.zeros((5, 1)), -1, 999, {}):
         with pytest.raises(InputError, match="action: must be") as raised:
             env.step(action)
         assert "\n" not in str(raised.value)
-    assert env.episode.now is before
+    assert data_equivalence(rest_of_episode(env), rest_of_episode(twin), exact=True)
 
 
 def test_a_suite_gives_its_scenarios_and_a_reset_may_pick_one(env_id):
@@ -153,3 +138,39 @@ def test_the_splits_share_no_starting_point(env_id):
         starts.append({env.reset(seed=seed) and tuple(env.scenario.start.loads_mw.values()) for seed in range(25)})
     assert min(map(len, starts)) > 20
     assert not starts[0] & starts[1]
+
+
+def test_a_snapshot_gives_the_same_future_each_time_and_in_another_environment(env_id):
+    env, other = gymnasium.make(env_id).unwrapped, gymnasium.make(env_id).unwrapped
+    env.reset(seed=3)
+    env.step(some_action(env, np.random.default_rng(1)))
+    snapshot = env.snapshot()
+    ahead = [*rest_of_episode(env), env.reset()]
+    for each, stored in ((env, snapshot), (env, snapshot), (other, pickle.loads(pickle.dumps(snapshot)))):
+        each.restore(stored)
+        assert data_equivalence(ahead, [*rest_of_episode(each), each.reset()], exact=True)
+
+
+def test_a_snapshot_keeps_the_events_to_come_and_holds_no_past(env_id, tmp_path):
+    role = "dispatch" if "Dispatch" in env_id else "self_healing"
+    late = {"id": "late", "role": role, "steps": 60, "events": [{"type": "LineTrip", "line": "L2-3", "step": 50}]}
+    (tmp_path / "late.json").write_text(json.dumps(late))
+    env = gymnasium.make(env_id, scenario=tmp_path / "late.json").unwrapped
+    hold = {"Dispatch": np.zeros(5), "Switching": 0, "Operator": '{"actions": []}'}[env_id[7:-3]]
+    env.reset(seed=0)
+    snapshots = [env.step(hold) and env.snapshot() for _ in range(45)]
+    assert len(pickle.dumps(snapshots[-1])) < len(pickle.dumps(snapshots[2])) + 200
+    env.restore(snapshots[2])
+    faulted = [env.step(hold) and env.now.state.faulted_branch.any() for _ in range(3, 52)]
+    assert faulted.index(True) == 50 - 4
+
+
+def test_a_snapshot_of_another_kind_of_environment_is_refused(env_id):
+    env = gymnasium.make(env_id).unwrapped
+    for options in ({"grid": "ieee30"}, {"gateway": "monitor"}, {"contingencies": []}):
+        other = gymnasium.make(env_id, **options).unwrapped
+        other.reset(seed=0)
+        with pytest.raises(InputError, match="snapshot: it is of an environment with another"):
+            env.restore(other.snapshot())
+    with pytest.raises(InputError, match="snapshot: must be what"):
+        env.restore(None)

@@ -6,15 +6,17 @@ import pytest
 
 from eneros_sim import GeneratorSetpoint, InputError, PolicyAgent, evaluate
 from eneros_sim.agents.baselines import Noop
-from eneros_sim.envs.controls import Setpoints
-from eneros_sim.envs.readings import from_situation
+from eneros_sim.analysis.faults import faults_isolated
+from eneros_sim.analysis.screen import Screens
+from eneros_sim.core.commands import SET_OUTPUT, Commands
+from eneros_sim.envs.encoder import shown_in
 from eneros_sim.envs.sources import days_of
 from eneros_sim.episode.episode import Episode
-from eneros_sim.episode.session import Session
+from eneros_sim.physics.state import States
+from eneros_sim.safety.devices import plan_of
 from eneros_sim.safety.verdict import Refused
 from eneros_sim.scenario.series import load_series
-
-DISPATCH, SWITCHING = "EnerOS/Dispatch-v0", "EnerOS/Switching-v0"
+from tests.envs.playing import DISPATCH, SWITCHING, episode_of, rest_of_episode, situation_of, some_action
 
 
 def made(tmp_path, env_id, *events, start=None, **options):
@@ -26,26 +28,30 @@ def made(tmp_path, env_id, *events, start=None, **options):
     return env
 
 
+def plan_for(env, action):
+    return plan_of(env.grid, env.controls.commands(env.controls.checked(action), States.of([env.now.state])), 0)
+
+
 def walk(env, seeds, rng):
     """Stops at every state of some random episodes."""
     for seed in seeds:
-        observation, _ = env.reset(seed=seed)
-        while not env.episode.done:
+        (observation, _), ends = env.reset(seed=seed), ()
+        while not any(ends):
             yield observation
             if isinstance(env.action_space, gymnasium.spaces.Box):
-                observation, *_ = env.step(rng.uniform(-0.5, 0.5, env.action_space.shape))
+                observation, _, *ends, _ = env.step(rng.uniform(-0.5, 0.5, env.action_space.shape))
             else:
-                observation, *_ = env.step(rng.choice(np.flatnonzero(env.action_masks())))
+                observation, _, *ends, _ = env.step(rng.choice(np.flatnonzero(env.action_masks())))
 
 
 def test_an_entry_of_one_is_a_ramp_and_stops_at_the_units_range(tmp_path):
     env = made(tmp_path, DISPATCH, {"type": "GenOutage", "generator": "G3"}, gateway="monitor")
-    before = env.episode.now.state.setpoint_mw
+    before = env.now.state.setpoint_mw
     env.step([0, 1, 1, -0.5, 7])  # ramps are a quarter of 200, 100, 80, 60 and 60 MW, and G3 is out
-    assert env.episode.now.state.setpoint_mw - before == pytest.approx([0, 25, 0, -7.5, 15])
+    assert env.now.state.setpoint_mw - before == pytest.approx([0, 25, 0, -7.5, 15])
     for _ in range(3):
         assert env.step([0, 1, 0, 0, 0])[4]["applied"]
-    assert env.episode.now.state.setpoint_mw[1] == 100
+    assert env.now.state.setpoint_mw[1] == 100
 
 
 def test_a_rejected_action_steps_as_holding_and_says_why(tmp_path):
@@ -67,11 +73,32 @@ def test_raising_generation_after_a_load_rise_clears_the_frequency_that_the_obse
     assert np.abs(observation[frequency]).max() < 0.05
 
 
-def test_a_vector_of_setpoints_is_held_to_each_units_ramp(tmp_path):
-    episode = made(tmp_path, DISPATCH, {"type": "LoadChange", "delta_mw": 20}).episode
-    p_mw = episode.now.state.setpoint_mw + np.array([0, 26, 0, 0, 0])
-    single = episode.review([GeneratorSetpoint(generator="G2", p_mw=p_mw[1])])
-    assert episode.review([Setpoints(p_mw)]).refusals == single.refusals != []
+def test_a_batch_of_commands_is_held_to_each_units_ramp(tmp_path):
+    episode = episode_of(made(tmp_path, DISPATCH, {"type": "LoadChange", "delta_mw": 20}))
+    p_mw = episode.now.state.setpoint_mw[1] + 26
+    commands = Commands(np.array([1]), np.array([[SET_OUTPUT]]), np.array([[1]]), np.array([[p_mw]]))
+    reviews = episode.gateway.review_batch(Screens.of([episode.now]), commands)
+    single = episode.review([GeneratorSetpoint(generator="G2", p_mw=p_mw)])
+    assert reviews.in_full[0].refusals == single.refusals != []
+    assert not reviews.applied[0] and reviews.planned[0].same_grid_as(episode.now.state)
+
+
+@pytest.mark.parametrize("mode", ["enforce", "monitor", "project"])
+@pytest.mark.parametrize(("env_id", "grid"), [(DISPATCH, "ieee14"), (SWITCHING, "ieee14"), (SWITCHING, "ieee33")])
+def test_an_action_does_what_its_plan_does_in_a_run(env_id, grid, mode):
+    env, rng, verdicts = gymnasium.make(env_id, grid=grid, gateway=mode).unwrapped, np.random.default_rng(0), set()
+    env.action_space.seed(0)
+    for seed in range(15):
+        env.reset(seed=seed)
+        episode = Episode(env.now.screener, env.scenario, mode)
+        while not episode.done:
+            action = env.action_space.sample() if rng.random() < 0.3 else some_action(env, rng)
+            step = episode.step(plan_for(env, action))
+            _, reward, terminated, truncated, info = env.step(action)
+            assert (info["rejected_by"].split(), info["applied"]) == (step.review.rejected_by, step.review.applied)
+            assert (reward, terminated or truncated) == (pytest.approx(-step.cost, abs=1e-5), episode.done)
+            verdicts.add(info["approved"])
+    assert verdicts == {True, False}
 
 
 def test_a_total_blackout_terminates_and_is_charged_to_the_end(tmp_path):
@@ -87,7 +114,7 @@ def test_a_load_behind_a_bus_fault_moves_to_its_tie_in_one_action(tmp_path):
     assert allowed["D12@B6"] and not allowed["L6-12"] and not allowed["L12-13"]
     assert env.step(0)[4]["unserved_mw"] == pytest.approx(6.1)
     info = env.step(env.controls.names.index("D12@B6"))[4]
-    assert info["approved"] and info["unserved_mw"] == 0 and env.episode.outcome().faults_isolated
+    assert info["approved"] and info["unserved_mw"] == 0 and faults_isolated(env.grid, env.now.state)
 
 
 @pytest.mark.parametrize("grid", ["ieee14", "ieee33"])
@@ -95,11 +122,11 @@ def test_the_mask_agrees_with_the_gateways_devices_and_interlocks(grid):
     env = gymnasium.make(SWITCHING, grid=grid, gateway="monitor").unwrapped
     masked = 0
     for _ in walk(env, range(4), np.random.default_rng(0)):
-        episode, readings = env.episode, env._readings
-        hanging = (readings.faulted_branch & readings.closed[env.grid.branch_switches]).any()
-        locked_feed = episode.now.state.locked_out[env.grid.feed_switches].any()
+        episode = episode_of(env)
+        hanging = (env.now.state.faulted_branch & env.now.state.branch_closed).any()
+        locked_feed = episode.now.state.feed_locked_out.any()
         for action, allowed in enumerate(env.action_masks()):
-            plan = env.controls.plan(action, readings)
+            plan = plan_for(env, action)
             try:
                 draft = episode.gateway.draft(episode.now, plan)
             except Refused:
@@ -119,9 +146,9 @@ def test_the_mask_agrees_with_the_gateways_devices_and_interlocks(grid):
 def test_a_situation_gives_the_very_observation_that_the_environment_does(env_id, grid):
     env = gymnasium.make(env_id, grid=grid, gateway="monitor").unwrapped
     for observation in walk(env, range(8), np.random.default_rng(1)):
-        readings = from_situation(env.grid, Session(env.episode).situation())
-        assert (env.encoder.encode(readings) == observation).all()
-        assert env_id == DISPATCH or (env.controls.mask(readings) == env.action_masks()).all()
+        readings = shown_in(env.grid, situation_of(env))
+        assert (env.encoder.encode(*readings) == observation).all()
+        assert env_id == DISPATCH or (env.controls.masks(*readings) == env.action_masks()).all()
 
 
 def against_frequency(observation):
@@ -141,12 +168,12 @@ def test_a_policy_costs_as_an_agent_what_it_costs_in_its_environment(env_id, cos
     policy = against_frequency if env_id == DISPATCH else FirstThatCloses()
     env, helped = gymnasium.make(env_id).unwrapped, 0
     for seed in range(6):
-        observation, _ = env.reset(seed=seed)
-        while not env.episode.done:
+        (observation, _), ends, cost = env.reset(seed=seed), (), 0.0
+        while not any(ends):
             acting = env_id == DISPATCH
             action = policy(observation) if acting else policy.predict(observation, True, env.action_masks())[0]
-            observation, *_ = env.step(action)
-        cost = env.episode.outcome().cost
+            observation, reward, *ends, _ = env.step(action)
+            cost -= reward
         assert cost_as_an_agent(PolicyAgent(policy, env_id), env) == pytest.approx(cost)
         helped += cost < cost_as_an_agent(Noop(), env)
     assert helped
@@ -165,7 +192,7 @@ def test_a_policy_agent_names_a_wrong_id_policy_or_grid():
         PolicyAgent("model.zip", DISPATCH)
     env = gymnasium.make(DISPATCH, grid="ieee30").unwrapped
     env.reset(seed=0)
-    situation = Session(env.episode).situation()
+    situation = situation_of(env)
     assert PolicyAgent(lambda _: np.full(6, -0.1), DISPATCH).decide(situation).actions
     with pytest.raises(InputError, match="not on ieee14"):
         PolicyAgent(against_frequency, DISPATCH, grid="ieee14").decide(situation)
@@ -189,7 +216,7 @@ def test_through_a_quiet_day_load_follows_the_series_and_generation_follows_load
     series = load_series()
     day = next(day for day in range(series.days) if env.scenario.id == f"day-{series.date_of(day)}")
     for step in range(288):
-        now = env.episode.now
+        now = env.now
         if step % 12 == 0:
             expected_mw = env.grid.loads.p_mw * series.load_factors(24 * day + step // 12, len(env.grid.loads))
             assert now.state.demand_mw == pytest.approx(expected_mw)
@@ -203,7 +230,35 @@ def test_a_days_faults_come_at_random_times_whatever_the_agent_does():
     steps = [event.step for seed in range(15) for event in env.reset(seed=seed) and env.scenario.noticed_events]
     assert 15 < len(steps) < 45 and np.ptp(steps) > 200
     next(seed for seed in range(99) if env.reset(seed=seed) and env.scenario.noticed_events)
-    episode = Episode(env.episode.screener, env.scenario)
+    episode = Episode(env.now.screener, env.scenario)
     while not episode.done:
         episode.step(())
     assert list(episode.happened) == env.scenario.noticed_events
+
+
+@pytest.mark.parametrize("faults", [False, True])
+def test_a_day_is_a_scenario_file_like_any_other(tmp_path, faults):
+    drawn = gymnasium.make(DISPATCH, day=True).unwrapped
+    next(seed for seed in range(99) if drawn.reset(seed=seed) and bool(drawn.scenario.events) == faults)
+    (tmp_path / "day.json").write_text(drawn.scenario.model_dump_json())
+    loaded = gymnasium.make(DISPATCH, scenario=tmp_path / "day.json").unwrapped
+    loaded.reset()
+    assert loaded.scenario == drawn.scenario
+    rewards = [[result[1] for result in rest_of_episode(env)] for env in (loaded, drawn)]
+    assert len(rewards[0]) == 288 and rewards[0] == pytest.approx(rewards[1], abs=1e-5)
+
+
+def test_contingencies_pick_the_outages_that_count_and_leave_the_scenario_as_it_is():
+    whole, some, none = (
+        gymnasium.make(DISPATCH, contingencies=names).unwrapped for names in (None, ["L1-2", "G2"], [])
+    )
+    at_risk = 0
+    for seed in range(10):
+        infos = [env.reset(seed=seed)[1] for env in (whole, some, none)]
+        assert whole.scenario == some.scenario == none.scenario
+        points = dict(
+            zip(np.take(whole.grid.switches.names, whole.now.outages[1:]), whole.now.outage_points[1:], strict=True)
+        )
+        assert [info["n1_points"] for info in infos[1:]] == pytest.approx([points["L1-2"] + points["G2"], 0], abs=1e-5)
+        at_risk += 0 < infos[1]["n1_points"] < infos[0]["n1_points"]
+    assert at_risk > 3

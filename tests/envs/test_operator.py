@@ -13,9 +13,9 @@ def test_a_reply_that_is_no_plan_comes_back_with_the_reason_until_the_budget_is_
     first, _ = env.reset()
     prompt, reward, _, _, info = env.step("Hmm… 电网")
     assert (reward, info["approved"], info["rejected_by"]) == (0, False, "format")
-    assert prompt != first and env.unwrapped.episode.step_index == 0
+    assert prompt != first and env.unwrapped.session.episode.step_index == 0
     _, reward, *_ = env.step("")
-    assert reward < 0 and env.unwrapped.episode.step_index == 1
+    assert reward < 0 and env.unwrapped.session.episode.step_index == 1
 
 
 def test_a_text_policy_costs_as_an_agent_what_it_costs_in_the_environment(cost_as_an_agent):
@@ -24,7 +24,7 @@ def test_a_text_policy_costs_as_an_agent_what_it_costs_in_the_environment(cost_a
     for seed in range(4):
         prompt, _ = env.reset(seed=seed)
         costs.append(0.0)
-        while not env.episode.done:
+        while not env.session.done:
             prompt, reward, *_ = env.step(answer_by_the_experts_rules(prompt))
             costs[-1] -= reward
         assert costs[-1] == pytest.approx(cost_as_an_agent(agent, env))

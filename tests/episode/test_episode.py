@@ -59,4 +59,4 @@ def test_a_session_copied_midway_plays_on_alike_and_apart(screener, duplicate):
         each.submit(Decision(actions=mw(G6=40)))
         while not each.done:
             each.submit(Decision(actions=opened("L1-2")))
-    assert twin.trail.records == session.trail.records
+    assert twin.history.records == session.history.records

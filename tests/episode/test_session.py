@@ -74,7 +74,7 @@ def test_only_a_verdict_changes_the_grid_and_a_preview_foretells_it(screener, mo
         vandalise(verdict)
         plan.clear()
 
-    changes = [record for record in session.trail.records if "after" in record]
+    changes = [record for record in session.history.records if "after" in record]
     assert [record["before"] for record in changes[1:]] == [record["after"] for record in changes[:-1]]
     assert changes[-1]["after"] == session.episode.now.state.digest()
     assert all(each["applied"] for each in changes if each["kind"] == "verdict" and each["before"] != each["after"])

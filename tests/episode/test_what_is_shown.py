@@ -8,9 +8,10 @@ import eneros_sim
 from eneros_sim.agents import tools
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.analysis.screeners import screener_for
-from eneros_sim.envs.readings import from_situation
+from eneros_sim.envs.encoder import shown_in
 from eneros_sim.episode.session import Session
 from eneros_sim.scenario.events import LineTrip
+from tests.envs.playing import situation_of
 from tests.safety.bench import episode
 
 
@@ -56,13 +57,13 @@ def test_the_trip_timer_counts_down_to_the_trip_in_the_situation_the_prompt_and_
     observation, _ = env.reset(seed=0)
     assert observation.shape == (186,), "saved policies have this width"
     for steps_to_trip, words in ((2, "the plans of this step and the next bring"), (1, "this step's plan brings")):
-        situation = Session(env.episode).situation()
+        situation = situation_of(env)
         timers = {branch.name: branch.steps_to_trip for branch in situation.branches if branch.steps_to_trip}
         overloaded = [branch.name for branch in situation.branches if branch.loading_percent > 120]
         assert timers == dict.fromkeys(overloaded, steps_to_trip) != {}
         assert f"Trip timer: {overloaded[0]} trips unless {words} it to 120 % or less." in situation.to_prompt()
         entries = observation[env.encoder.parts["unavailable"]][[env.grid.branches.index[name] for name in timers]]
         assert entries.tolist() == [steps_to_trip - 2] * len(timers)
-        assert (env.encoder.encode(from_situation(env.grid, situation)) == observation).all()
+        assert (env.encoder.encode(*shown_in(env.grid, situation)) == observation).all()
         observation, *_ = env.step([0.0] * 5)
-    assert env.episode.opening.trips[0].opened[0] in timers
+    assert not env.now.state.branch_closed[[env.grid.branches.index[name] for name in timers]].all()

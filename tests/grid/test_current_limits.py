@@ -8,9 +8,11 @@ import pytest
 
 from eneros_sim.analysis.check import check
 from eneros_sim.analysis.load_grid import load_grid
+from eneros_sim.analysis.screen import PRESENT_ONLY
+from eneros_sim.core.cases import cases_of
 from eneros_sim.grid.operating_data import to_toml
 from eneros_sim.grid.overlay import operating_data_of
-from eneros_sim.grid.settings import Settings
+from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engines import make_engine
 from eneros_sim.powerflow.export import to_pandapower
 from tests.powerflow.seeded_states import base_cases
@@ -122,7 +124,9 @@ def test_printed_operating_data_keep_a_current_limit_and_a_copy_in_mva_is_noted(
 def test_an_exported_state_has_our_loadings_in_runpp_after_a_tap_has_moved(station):
     station.line["max_loading_percent"] = 70.0
     grid = load_grid(station, classic=True)
-    cases = base_cases(grid, settings=(Settings(ratios=((4, 1.025),)),))
+    state = State.initial(grid)
+    state.tap_ratio[4] = 1.025
+    cases = cases_of(grid, [state], PRESENT_ONLY)
     flows = make_engine(grid).solve(cases)
     net = solved(to_pandapower(grid, cases, flows))
     assert loadings(net) == pytest.approx(100 * flows.branch_mva[0, 0] / grid.branches.nameplate_mva, abs=1e-4)

@@ -41,7 +41,7 @@ def test_the_base_case_is_secure_at_nominal_frequency_with_nothing_derived(name)
 def test_many_outages_overload_something_and_loads_have_ties(name):
     grid = load_grid(name)
     screen = Screener(grid).screen(State.initial(grid))
-    assert (screen.batch.branch_mva[0] > grid.branches.rating_mva).any(axis=1).mean() > 1 / 3
+    assert (screen.by_case.branch_mva > grid.branches.rating_mva).any(axis=1).mean() > 1 / 3
     assert len(grid.feeds) > 1.5 * len(grid.loads)
     assert not grid.feeds.closed[len(grid.loads) :].any()
 

@@ -94,7 +94,8 @@ def test_the_handshake_is_answered_before_the_solver_is_compiled(tmp_path, grid)
             return {tool.name for tool in (await client.list_tools()).tools}
 
     assert "act" in asyncio.run(tools())
-    ours = [path for path in tmp_path.rglob("*.nbc") if not path.parent.name.startswith("pandapower")]
+    # Checking a scenario runs only the few lines of `physics.state` that change a load or a switch.
+    ours = [path for path in tmp_path.rglob("*.nbc") if not path.parent.name.startswith(("pandapower", "physics"))]
     assert not ours and not (tmp_path / "runs").exists()
 
 

@@ -16,8 +16,8 @@ def test_outages_that_start_from_their_last_solution_end_where_a_cold_start_does
         state.setpoint_mw = rng.uniform(*reachable_mw(screener.grid, base))
         state.demand_mvar *= rng.uniform(0.5, 2.0)
         warm, cold = screener.screen(state, near=warm), screener.screen(state)
-        assert (warm.batch.solved == cold.batch.solved).all()
-        assert np.abs(warm.batch.voltage_pu - cold.batch.voltage_pu).max() < 1e-6
-        limited = np.isclose(warm.batch.generator_mvar, units.max_mvar)
+        assert (warm.by_case.solved == cold.by_case.solved).all()
+        assert np.abs(warm.by_case.voltage_pu - cold.by_case.voltage_pu).max() < 1e-6
+        limited = np.isclose(warm.by_case.generator_mvar, units.max_mvar)
         limit_changes, was_limited = limit_changes + (limited != was_limited).sum(), limited
     assert limit_changes > steps

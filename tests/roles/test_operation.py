@@ -233,7 +233,7 @@ def test_random_switching_leaves_an_unbroken_trail_and_does_damage_only_under_mo
             for bay in bays_of(state):
                 assert state.faulted_branch[bay.branch] or state.closed[bay.branch] == bay.conducts
                 assert not (bay.earths_on and session.episode.now.live[bay.connected_buses].any())
-        changes = [record for record in session.trail.records if "after" in record]
+        changes = [record for record in session.history.records if "after" in record]
         assert all(one["after"] == other["before"] for one, other in pairwise(changes))
         damaged += bool(state.faulted_bus.any() or state.faulted_branch.any())
     assert damaged == 0 if mode == "enforce" else damaged > len(SUITE)

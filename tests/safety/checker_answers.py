@@ -35,8 +35,8 @@ def opening(stored):
 
 def drawn_plans(grid, state, rng):
     """Endless: a branch opened, a voltage or a unit moved, two of those, two units against each other, a transfer."""
-    running = np.flatnonzero(state.closed[grid.generator_switches])
-    branches = np.flatnonzero(state.closed[grid.branch_switches])
+    running = np.flatnonzero(state.unit_closed)
+    branches = np.flatnonzero(state.branch_closed)
     ties = [name for name in grid.feeds.names[len(grid.loads) :] if not state.faulted_bus.any()]
     names, (low_mw, high_mw) = grid.generators.names, reachable_mw(grid, state)
 

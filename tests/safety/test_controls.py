@@ -3,10 +3,10 @@ import pandapower as pp
 import pytest
 
 from eneros_sim.analysis.screen import PRESENT_ONLY
+from eneros_sim.core.cases import cases_of
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
-from eneros_sim.physics.state import cases_of
 from eneros_sim.powerflow.export import to_pandapower
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.safety.controls import panel_of
@@ -111,7 +111,7 @@ def test_no_walk_of_commitments_and_positions_earns_margin(screener):
             for each in (step.review.before, step.after)
         )
         assert new <= old + 1e-3 or step.after.n1_points <= 0.1005
-        moved += step.after.state.settings != step.review.before.state.settings
+        moved += step.after.state.parts != step.review.before.state.parts
     assert moved >= 3
 
 

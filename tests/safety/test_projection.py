@@ -15,7 +15,7 @@ ALLOWED = (GeneratorSetpoint, SwitchToggle)
 
 
 def setpoints(screener, p_mw, now):
-    running = now.state.closed[screener.grid.generator_switches]
+    running = now.state.unit_closed
     return [
         GeneratorSetpoint(generator=name, p_mw=p_mw[at])
         for at, name in enumerate(screener.grid.generators.names)
@@ -66,7 +66,7 @@ def test_projections_are_safe_by_pandapower_and_about_as_near_as_a_blind_search_
     for number, entry in enumerate(load_suite("verify-100").select(role="dispatch", limit=12).entries):
         episode = Episode(screener, entry.scenario, "project")
         now, reach = episode.now, reachable_mw(screener.grid, episode.now.state)
-        asked = np.where(now.state.closed[screener.grid.generator_switches], rng.uniform(*reach), now.state.setpoint_mw)
+        asked = np.where(now.state.unit_closed, rng.uniform(*reach), now.state.setpoint_mw)
         review = episode.review(setpoints(screener, asked, now))
         if review.approved:
             continue

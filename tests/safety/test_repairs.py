@@ -15,7 +15,7 @@ from tests.safety.bench import closed, mw, opened, review, shed
 
 def matched(grid, state: State, change_mw):
     """Set-points that follow a change of load, shared among the running units by size."""
-    units, running = grid.generators, state.closed[grid.generator_switches]
+    units, running = grid.generators, state.unit_closed
     wanted_mw = state.setpoint_mw + (change_mw * units.max_mw / units.max_mw[running].sum()).clip(
         -units.ramp_mw, units.ramp_mw
     )
@@ -51,7 +51,7 @@ def repairs(screener, scenario):
     if cut.approved:
         # The load comes back as the reference's repair goes in, from the set-points that the reference began with.
         back = [action.model_copy(update={"p_mw": 0.0}) for action in plan if action.type == "LoadShed"]
-        running = np.flatnonzero(now.state.closed[grid.generator_switches])
+        running = np.flatnonzero(now.state.unit_closed)
         back += mw(**{grid.generators.names[at]: now.state.setpoint_mw[at] for at in running})
         if not now.state.shed_mw.any():
             restored = review(screener, cut.after, [*back, *scenario.witness[0]])

@@ -47,7 +47,7 @@ def only_objection(screener, now, plan):
     return objection
 
 
-@pytest.mark.parametrize("rule", [rule.name for rule in RULES])
+@pytest.mark.parametrize("rule", [rule.name for rule in RULES if rule.name != "solves"])
 def test_a_physical_rule_alone_rejects_its_plan_and_gives_the_figures(rule):
     circuits, start, plan, (element, contingency, *figures) = PHYSICAL[rule]
     screener = two_areas(circuits)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from eneros_sim.core.clock import follow_load
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.state import State
-from eneros_sim.scenario.events import follow_load
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.suites import load_suite
 
@@ -77,7 +77,7 @@ def test_generation_follows_a_scheduled_change_by_size(screener, after):
 def test_what_a_unit_at_its_limit_cannot_follow_goes_to_the_others(screener):
     state = State.initial(screener.grid)
     state.setpoint_mw[:] = [199, 50, 40, 30, 30]
-    follow_load(screener.grid, state, 31)
+    follow_load(screener.network, state, 31)
     assert state.setpoint_mw == pytest.approx([200, 60, 48, 36, 36])
 
 

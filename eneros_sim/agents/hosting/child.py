@@ -1,6 +1,7 @@
 """A child process that a deadline can end, and calls in both directions over its pipes."""
 
 import atexit
+import math
 import os
 import pickle
 import secrets
@@ -68,8 +69,11 @@ class Channel:
         self._fatal: tuple[type[BaseException], ...] = (Ended, KeyboardInterrupt, *fatal)
 
     def ask(self, name: str, arguments: tuple[object, ...], handlers: Handlers) -> Any:
-        self._send("ask", (name, arguments))
+        self.put(name, arguments)
         return self.listen(handlers)
+
+    def put(self, name: str, arguments: tuple[object, ...]) -> None:
+        self._send("ask", (name, arguments))
 
     def listen(self, handlers: Handlers) -> Any:
         while True:
@@ -137,7 +141,20 @@ class Child:
         deadline.daemon = True
         deadline.start()
         try:
-            return self._channel.ask(name, arguments, handlers or {})
+            return self._exchange(timeout_s, self._channel.ask, name, arguments, handlers or {})
+        finally:
+            deadline.cancel()
+
+    def put(self, name: str, *arguments: object) -> None:
+        """Ask, and do other work before waiting for the `answer`. There is no deadline."""
+        self._exchange(math.inf, self._channel.put, name, arguments)
+
+    def answer(self) -> Any:
+        return self._exchange(math.inf, self._channel.listen, {})
+
+    def _exchange(self, timeout_s: float, talk: Callable[..., Any], *arguments: object) -> Any:
+        try:
+            return talk(*arguments)
         except Ended:
             self.close(grace_s=0)
             code = self._process.returncode
@@ -147,8 +164,6 @@ class Child:
         except (ProviderError, KeyboardInterrupt):
             self.close(grace_s=0)  # it may be waiting for an answer that will not come
             raise
-        finally:
-            deadline.cancel()
 
     def hang_up(self) -> None:
         """An idle child then exits by itself, and runs its exit handlers."""

@@ -11,9 +11,10 @@ from eneros_sim.analysis.derive.program import Cut, Movable, SuccessiveLp
 from eneros_sim.analysis.outages import screen_outages
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.core.cases import cases_of
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import SECURE_POINTS, counted, readings
-from eneros_sim.physics.state import State, cases_of
+from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import DEAD
 
 MOST_BUSES_TO_SECURE = 1000  # above this, or on pandapower's engine, the dispatch is not moved for outages
@@ -137,13 +138,11 @@ def security_of(grid: Grid) -> Security:
 
 def _security(screener: Screener, screen: Screen) -> Security:
     insecure, cuts_off = screen.outage_points > 0, screen.lost_mw > 0
-    curable = (
-        insecure & ~cuts_off & screen.batch.solved[screen.row] & (len(screener.grid.buses) <= MOST_BUSES_TO_SECURE)
-    )
+    curable = insecure & ~cuts_off & screen.by_case.solved & (len(screener.grid.buses) <= MOST_BUSES_TO_SECURE)
     return Security(
         screen.outages[insecure],
         screen.outages[cuts_off],
-        screen.batch.branch_mva[screen.row].max(axis=0),
+        screen.by_case.branch_mva.max(axis=0),
         [cut for case in np.flatnonzero(curable).tolist() for cut in _cuts(screener, screen, case)],
     )
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from eneros_sim.analysis.linear import LinearProgram
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Bools, Complexes, Floats
+from eneros_sim.core.cases import cases_of
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import POINT_OF_RATING, POINT_PU
-from eneros_sim.physics.state import cases_of
 from eneros_sim.powerflow.engine import DEAD
 
 # Costs, against 1 for moving a tenth of the load or half a per-unit of voltage.

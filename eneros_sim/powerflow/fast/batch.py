@@ -27,6 +27,7 @@ _BUS = _fields(
     b=DOUBLE,
     load_p=DOUBLE,  # at nominal frequency
     load_q=DOUBLE,
+    injection_p=DOUBLE,
     lack_p=DOUBLE,  # what leaves the bus, less what its units give by droop
     lack_q=DOUBLE,  # what leaves the bus, and so what its units must give
 )
@@ -54,14 +55,15 @@ _STATION = _fields(  # the running units of a bus together
     at_max=FLAG,
 )
 _UNIT = _fields(setpoint_p=DOUBLE, min_p=DOUBLE, max_p=DOUBLE, droop=DOUBLE, on=FLAG)
-_BRANCH = _fields(on=FLAG, from_p=SINGLE, from_q=SINGLE, to_p=SINGLE, to_q=SINGLE)  # the mutual terms of the flows
+_BRANCH = _fields(from_p=SINGLE, from_q=SINGLE, to_p=SINGLE, to_q=SINGLE)  # the mutual terms of the flows
 _BLOCK = _fields(p_angle=SINGLE, p_size=SINGLE, q_angle=SINGLE, q_size=SINGLE)
-_SHARED = _fields(value=DOUBLE)
+_VALUE = _fields(value=DOUBLE)
 _STATUS = _fields(
     outage=DOUBLE,
     steps=SINGLE,
     steps_at_bound=SINGLE,
     rounds=SINGLE,
+    starts_at_limits=FLAG,
     active=FLAG,
     solved=FLAG,
     past_nose=FLAG,
@@ -76,8 +78,10 @@ class Batch(NamedTuple):
     stations: Table  # by bus, and used only where there are units
     units: Table
     branches: Table
+    couplings: Table  # by branch: 1 / its tap ratio, or 0 where it is open
     blocks: Table  # the Jacobian, and then its factors
-    shared: Table  # by bus, twice over: scratch space for values that an island shares
+    shared: Table  # by bus: scratch space for values that an island shares
+    staged: Table  # by column: what is on its way from or to the rows of a matrix
     status: Table  # one row
     case: Ints  # [lane]: its row in the flows
     state: Ints  # [lane]: its row in the cases
@@ -101,8 +105,10 @@ def make_batch(plan: Plan) -> Batch:
         stations=aligned_table(_STATION, buses),
         units=aligned_table(_UNIT, len(plan.units)),
         branches=of_step(_BRANCH, len(plan.branches)),
+        couplings=aligned_table(_VALUE, len(plan.branches)),
         blocks=of_step(_BLOCK, buses + 2 * len(plan.links)),
-        shared=aligned_table(_SHARED, 2 * buses),
+        shared=aligned_table(_VALUE, buses),
+        staged=aligned_table(_VALUE, 2 * max(buses, len(plan.branches), len(plan.units))),
         status=aligned_table(_STATUS, 1),
         case=np.zeros(LANES, np.int64),
         state=np.zeros(LANES, np.int64),

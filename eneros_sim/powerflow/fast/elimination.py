@@ -4,7 +4,7 @@ from typing import Any
 
 from eneros_sim.compiled import kernel
 from eneros_sim.powerflow.fast.batch import Batch
-from eneros_sim.powerflow.fast.lanes import Lanes, Table, flag, row, single, where
+from eneros_sim.powerflow.fast.lanes import Lanes, flag, row, single, where
 from eneros_sim.powerflow.fast.plan import Plan
 
 Matrix = tuple[Lanes, Lanes, Lanes, Lanes]  # row by row
@@ -97,9 +97,9 @@ def substitute(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def share_largest(plan: Plan, batch: Batch, shared: Table) -> None:
+def share_largest(plan: Plan, batch: Batch) -> None:
     """Give every energised bus the largest `shared` value of its island: up the links to its last bus, and back."""
-    nodes = batch.nodes
+    nodes, shared = batch.nodes, batch.shared
     for bus in range(len(nodes)):
         island, value = row(nodes, bus).island, row(shared, bus).value
         for link in range(plan.buses[bus].first_link, plan.buses[bus].end_link):

@@ -20,10 +20,10 @@ def squared_vm(bus: Any) -> Lanes:
 
 
 @kernel
-def mutual_powers(branch: Any, on: Lanes, start: Any, end: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def mutual_powers(branch: Any, coupling: Lanes, start: Any, end: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """v_from conj(y_ft v_to) and v_to conj(y_tf v_from), each as P and Q."""
-    cos = where(on, start.re * end.re + start.im * end.im, 0.0)
-    sin = where(on, start.im * end.re - start.re * end.im, 0.0)
+    cos = coupling * (start.re * end.re + start.im * end.im)
+    sin = coupling * (start.im * end.re - start.re * end.im)
     g_ft, b_ft, g_tf, b_tf = branch.y_ft.real, branch.y_ft.imag, branch.y_tf.real, branch.y_tf.imag
     return g_ft * cos + b_ft * sin, g_ft * sin - b_ft * cos, g_tf * cos - b_tf * sin, -g_tf * sin - b_tf * cos
 
@@ -41,12 +41,12 @@ def balance_powers(plan: Plan, batch: Batch) -> None:
     for index in range(len(buses)):
         bus, injection = row(buses, index), plan.buses[index].injection
         vm2 = squared_vm(bus)
-        bus.lack_p = bus.g * vm2 + bus.load_p * (1.0 + plan.damping_per_hz * bus.deviation_hz) - injection.real
+        bus.lack_p = bus.g * vm2 + bus.load_p * (1.0 + plan.damping_per_hz * bus.deviation_hz) - bus.injection_p
         bus.lack_q = bus.load_q - bus.b * vm2 - injection.imag
     for index in range(len(plan.branches)):
         data, branch = plan.branches[index], row(batch.branches, index)
         start, end = row(buses, data.from_bus), row(buses, data.to_bus)
-        from_p, from_q, to_p, to_q = mutual_powers(data, branch.on, start, end)
+        from_p, from_q, to_p, to_q = mutual_powers(data, row(batch.couplings, index).value, start, end)
         start.lack_p += from_p
         start.lack_q += from_q
         end.lack_p += to_p
@@ -63,22 +63,17 @@ def measure_mismatch(plan: Plan, batch: Batch) -> tuple[Lanes, Lanes]:
     largest, lowest_vm2, sound = single(0.0), double(1.0), flag(True)
     for index in range(len(batch.buses)):
         bus, node = row(batch.buses, index), row(batch.nodes, index)
-        node.angle = where(node.free_angle, -single(bus.lack_p), 0.0)
-        node.size = where(node.free_size, -single(bus.lack_q), 0.0)
-        lowest_vm2 = where(node.island < 0.0, lowest_vm2, min(lowest_vm2, squared_vm(bus)))
-    for index in plan.unit_buses:
-        bus, node, station = row(batch.buses, index), row(batch.nodes, index), row(batch.stations, index)
-        given = where(station.at_max, station.max_q, where(station.at_min, station.min_q, 0.0))
-        node.size = where(node.free_size, single(given - bus.lack_q), 0.0)
-        vm2 = squared_vm(bus)
-        excess = single(station.setpoint_vm * station.setpoint_vm - vm2) / single(2.0 * vm2)
-        node.known_size = where((station.running > 0.0) & ~node.free_size, excess, 0.0)
-        largest = max(largest, abs(node.known_size))
-    for index in range(len(batch.buses)):
-        node = row(batch.nodes, index)
-        error = max(abs(node.angle), abs(node.size))
-        largest = max(largest, error)
-        sound &= abs(node.angle + node.size + node.known_size) >= 0.0
+        lack_q, known_size, vm2 = bus.lack_q, single(0.0), squared_vm(bus)
+        if plan.buses[index].has_units:
+            station = row(batch.stations, index)
+            lack_q -= where(station.at_max, station.max_q, where(station.at_min, station.min_q, 0.0))
+            excess = single(station.setpoint_vm * station.setpoint_vm - vm2) / single(2.0 * vm2)
+            node.known_size = known_size = where((station.running > 0.0) & ~node.free_size, excess, 0.0)
+        node.angle = angle = where(node.free_angle, -single(bus.lack_p), 0.0)
+        node.size = size = where(node.free_size, -single(lack_q), 0.0)
+        largest = max(largest, max(abs(known_size), max(abs(angle), abs(size))))
+        lowest_vm2 = where(node.island < 0.0, lowest_vm2, min(lowest_vm2, vm2))
+        sound &= abs(angle + size + known_size) >= 0.0
     return largest, where(sound, lowest_vm2, 0.0)
 
 

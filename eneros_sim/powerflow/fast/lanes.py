@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.core.typeconv import Conversion
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 from numpy.typing import NDArray
 
-LANES = 16
+# One register of singles: a wider batch runs out of registers. NUMBA_CPU_FEATURES overrides the host's, as in numba.
+LANES = (
+    16 if "+avx512f" in (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) else 8
+)
 DOUBLE = (np.float64, LANES)
 SINGLE = (np.float32, LANES)
 FLAG = (np.int32, LANES)  # a boolean, stored as wide as a single so that loading it is one comparison
@@ -47,6 +50,10 @@ class _Lanes(types.Type):  # type: ignore[misc]
 
     def unify(self, context: Any, other: Any) -> Any:
         return _common(self, other)
+
+
+def lanes_of(element: Any) -> Any:
+    return _Lanes(element)
 
 
 def _common(*operands: Any) -> Any:
@@ -112,8 +119,12 @@ def _define(function: Any, instruction: Callable[..., Any], *, compares: bool = 
     )
 
 
-def _negative(builder: Any, a: Any) -> Any:
-    return builder.fcmp_ordered("<", a, a.type(None))
+def _llvm_function(builder: Any, name: str, value: Any) -> Any:
+    bits = 64 if isinstance(value.type.element, ir.DoubleType) else 32
+    signature = ir.FunctionType(value.type, [value.type])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f{bits}"), [value]
+    )
 
 
 _FUSE = ("contract",)  # a b + c may become one instruction
@@ -139,17 +150,17 @@ for _function in (operator.or_, operator.ior):
     _define(_function, lambda builder, a, b: builder.or_(a, b))
 _define(operator.invert, lambda builder, a: builder.not_(a))
 _define(operator.neg, lambda builder, a: builder.fneg(a, flags=_FUSE))
-_define(abs, lambda builder, a: builder.select(_negative(builder, a), builder.fneg(a), a))
+_define(abs, lambda builder, a: _llvm_function(builder, "fabs", a))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
-def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+def as_intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     made: Callable[..., Any] = intrinsic(definition)
     return made
 
 
-@_intrinsic
+@as_intrinsic
 def where(typing: Any, flag: Any, if_set: Any, otherwise: Any) -> Any:
     lanes = _common(if_set, otherwise) or _Lanes(types.float64)
     return lanes(_Lanes(types.boolean), lanes, lanes), lambda context, builder, _, values: builder.select(*values)
@@ -159,24 +170,18 @@ def _as(element: Any) -> Callable[..., Any]:
     def convert(typing: Any, value: Any) -> Any:
         return _Lanes(element)(_Lanes(element)), lambda context, builder, _, values: values[0]
 
-    return _intrinsic(convert)
+    return as_intrinsic(convert)
 
 
 double, single, flag = _as(types.float64), _as(types.float32), _as(types.boolean)
 
 
-@_intrinsic
+@as_intrinsic
 def sqrt(typing: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = values[0].type
-        name = f"llvm.sqrt.v{LANES}f{value.element.bitwidth}"
-        root = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector]), name)
-        return builder.call(root, values)
-
-    return value(value), generate
+    return value(value), lambda context, builder, _, values: _llvm_function(builder, "sqrt", values[0])
 
 
-@_intrinsic
+@as_intrinsic
 def any_lane(typing: Any, flags: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         bits = builder.bitcast(values[0], ir.IntType(LANES))
@@ -194,12 +199,12 @@ class _Row(types.Record):  # type: ignore[misc]
 register_model(_Row)(models.RecordModel)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, *indices: Any) -> Any:
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, *indices: Any) -> Any:
     view = context.make_array(array_type)(context, builder, array)
     return cgutils.get_item_pointer(context, builder, array_type, view, indices)
 
 
-@_intrinsic
+@as_intrinsic
 def row(typing: Any, table: Any, index: Any) -> Any:
     """A record of the table, whose fields read and write as lanes."""
     fields = []
@@ -209,41 +214,6 @@ def row(typing: Any, table: Any, index: Any) -> Any:
     record = _Row(fields, table.dtype.size, aligned=False)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(_address(context, builder, table, *values), context.get_value_type(record))
+        return builder.bitcast(address_of(context, builder, table, *values), context.get_value_type(record))
 
     return record(table, types.intp), generate
-
-
-def _lane_addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    """The address of matrix[rows[lane], column] for each lane."""
-    (matrix_type, rows_type), (matrix, rows, column) = signature.args[:2], values[:3]
-    chosen = [builder.load(_address(context, builder, rows_type, rows, column.type(lane))) for lane in range(LANES)]
-    return [_address(context, builder, matrix_type, matrix, index, column) for index in chosen]
-
-
-@_intrinsic
-def gather(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
-    """matrix[rows[lane], column] in each lane: flags from booleans, else doubles."""
-    lanes = _Lanes(types.boolean if matrix.dtype == types.boolean else types.float64)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = _vector(lanes)(None)
-        for lane, address in enumerate(_lane_addresses(context, builder, signature, values)):
-            number = context.cast(
-                builder, context.unpack_value(builder, matrix.dtype, address), matrix.dtype, lanes.element
-            )
-            vector = builder.insert_element(vector, number, _INDEX(lane))
-        return vector
-
-    return lanes(matrix, rows, types.intp), generate
-
-
-@_intrinsic
-def scatter(typing: Any, matrix: Any, rows: Any, column: Any, value: Any) -> Any:
-    """Write each lane to matrix[rows[lane], column], a matrix of doubles."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        for lane, address in enumerate(_lane_addresses(context, builder, signature, values)):
-            builder.store(builder.extract_element(values[3], _INDEX(lane)), address)
-
-    return types.void(matrix, rows, types.intp, _Lanes(types.float64)), generate

@@ -5,7 +5,7 @@ from typing import Any
 
 from eneros_sim.arrays import Ints
 from eneros_sim.compiled import announce_compilation, entry_point, kernel, source_digest
-from eneros_sim.powerflow.engine import COLLAPSE_VM_PU, MAX_LIMIT_ROUNDS, Cases
+from eneros_sim.powerflow.engine import COLLAPSE_VM_PU, MAX_LIMIT_ROUNDS
 from eneros_sim.powerflow.fast import elimination, equations, reactive, results, start
 from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.lanes import LANES, any_lane, flag, row, where
@@ -99,12 +99,12 @@ def _iterate(plan: Plan, batch: Batch, attempt: int) -> None:
 
 
 @kernel
-def _attempt(plan: Plan, batch: Batch, cases: Cases, attempt: int, out: Results) -> None:
+def _attempt(plan: Plan, batch: Batch, cases: start.Inputs, attempt: int, out: Results) -> None:
     start.load_network(plan, batch, cases, out.island)
     start.load_stations(plan, batch, cases)
     start.load_governors(plan, batch, cases)
     if attempt == QUICK_WARM:
-        row(batch.status, 0).active = ~start.start_from(plan, batch, cases.start_pu)
+        row(batch.status, 0).active = ~start.start_from(plan, batch, cases)
     else:
         _start_cold(plan, batch)
     start.start_at_setpoints(plan, batch)
@@ -123,9 +123,10 @@ def _compile(digest: str) -> Any:
         The arguments are plain tuples, which numba takes from Python faster than named ones. An empty start is none.
         """
         digest  # noqa: B018
-        plan, batch, cases, out = Plan(*plan_fields), Batch(*batch_fields), Cases(*case_fields), Results(*result_fields)
+        plan, batch = Plan(*plan_fields), Batch(*batch_fields)
+        cases, out = start.Inputs(*case_fields), Results(*result_fields)
         count = len(waiting)
-        for attempt in range(QUICK_WARM if len(case_fields[-1]) else QUICK_COLD, CAREFUL_REPLAY + 1):
+        for attempt in range(QUICK_WARM if len(cases.start_pu) else QUICK_COLD, CAREFUL_REPLAY + 1):
             unsolved = 0
             for first in range(0, count, LANES):
                 _choose_cases(batch, waiting[first:count], cases.outages)

@@ -50,6 +50,7 @@ def make_plan(grid: Grid) -> Plan:
     return Plan(
         buses=_table(
             source=source,
+            has_units=np.isin(source, grid.generators.bus),
             first_link=np.cumsum(link_counts) - link_counts,
             end_link=np.cumsum(link_counts),
             shunt=grid.buses.shunt_pu[source].astype(complex),

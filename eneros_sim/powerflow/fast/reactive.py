@@ -7,7 +7,7 @@ from eneros_sim.powerflow.engine import LIMIT_MARGIN_PU
 from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.elimination import share_largest
 from eneros_sim.powerflow.fast.equations import squared_vm
-from eneros_sim.powerflow.fast.lanes import Lanes, flag, row, where
+from eneros_sim.powerflow.fast.lanes import Lanes, any_lane, flag, row, where
 from eneros_sim.powerflow.fast.plan import Plan
 
 
@@ -33,6 +33,8 @@ def switch_limits(plan: Plan, batch: Batch, ready: Lanes, one_side: bool, releas
         low_side |= ready & (to_min | from_min)
         high_side |= ready & (to_max | from_max)
         rising |= to_max
+    if not any_lane(low_side | high_side):
+        return low_side
     high_side &= ~(low_side & one_side)
     status = row(batch.status, 0)
     release_minima = high_side & rising & releases
@@ -51,7 +53,7 @@ def lost_voltage_control(plan: Plan, batch: Batch) -> Lanes:
     """Where some island has no bus left that holds its voltage."""
     for index in range(len(batch.nodes)):
         row(batch.shared, index).value = ~row(batch.nodes, index).free_size
-    share_largest(plan, batch, batch.shared)
+    share_largest(plan, batch)
     lost = flag(False)
     for index in plan.unit_buses:
         lost |= row(batch.shared, index).value == 0.0

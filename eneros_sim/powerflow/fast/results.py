@@ -1,15 +1,14 @@
 """Write the solved lanes of a batch into the flows. The other lanes write zeros."""
 
-import math
 from typing import NamedTuple
 
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.compiled import kernel
 from eneros_sim.powerflow.fast.batch import Batch
-from eneros_sim.powerflow.fast.elimination import share_largest
 from eneros_sim.powerflow.fast.equations import governed_power, mutual_powers, squared_vm
-from eneros_sim.powerflow.fast.lanes import any_lane, flag, row, scatter, sqrt, where
+from eneros_sim.powerflow.fast.lanes import any_lane, row, sqrt, where
 from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.transfer import write_rows
 
 
 class Results(NamedTuple):
@@ -28,33 +27,30 @@ class Results(NamedTuple):
 @kernel
 def refer_angles(plan: Plan, batch: Batch) -> None:
     """Turn each island without a stiff unit so that its lowest bus has angle 0: v <- v conj(v_lowest) / |v_lowest|."""
-    count = len(plan.buses)
-    cosines, sines, any_turns = batch.shared[:count], batch.shared[count:], flag(False)
-    for index in range(count):
-        any_turns |= row(batch.nodes, index).droops
-    if not any_lane(any_turns):
-        return
-    for index in range(count):
-        bus, lowest = row(batch.buses, index), row(batch.nodes, index).island == plan.buses[index].source
-        per_vm = 1.0 / sqrt(squared_vm(bus))
-        row(cosines, index).value = where(lowest, bus.re * per_vm, -math.inf)
-        row(sines, index).value = where(lowest, bus.im * per_vm, -math.inf)
-    share_largest(plan, batch, cosines)
-    share_largest(plan, batch, sines)
-    for index in range(count):
-        bus, turns = row(batch.buses, index), row(batch.nodes, index).droops
-        re, im, cos, sin = bus.re, bus.im, row(cosines, index).value, row(sines, index).value
-        bus.re, bus.im = where(turns, re * cos + im * sin, re), where(turns, im * cos - re * sin, im)
+    for first in range(len(plan.buses)):
+        node, source = row(batch.nodes, first), plan.buses[first].source
+        if not any_lane(node.droops & (node.island == source)):
+            continue
+        lowest = row(batch.buses, first)
+        per_vm = 1.0 / sqrt(squared_vm(lowest))
+        cos, sin = lowest.re * per_vm, lowest.im * per_vm
+        for index in range(len(plan.buses)):
+            bus, turns = row(batch.buses, index), node.droops & (row(batch.nodes, index).island == source)
+            re, im = bus.re, bus.im
+            bus.re, bus.im = where(turns, re * cos + im * sin, re), where(turns, im * cos - re * sin, im)
 
 
 @kernel
 def write_buses(plan: Plan, batch: Batch, results: Results) -> None:
-    solved = row(batch.status, 0).solved
+    solved, staged = row(batch.status, 0).solved, batch.staged
     for index in range(len(plan.buses)):
         bus, source = row(batch.buses, index), plan.buses[index].source
-        scatter(results.voltage_pu, batch.case, 2 * source, where(solved, bus.re, 0.0))
-        scatter(results.voltage_pu, batch.case, 2 * source + 1, where(solved, bus.im, 0.0))
-        scatter(results.deviation_hz, batch.case, source, where(solved, bus.deviation_hz, 0.0))
+        row(staged, 2 * source).value = where(solved, bus.re, 0.0)
+        row(staged, 2 * source + 1).value = where(solved, bus.im, 0.0)
+    write_rows(results.voltage_pu, batch.case, staged)
+    for index in range(len(plan.buses)):
+        row(staged, plan.buses[index].source).value = where(solved, row(batch.buses, index).deviation_hz, 0.0)
+    write_rows(results.deviation_hz, batch.case, staged)
 
 
 @kernel
@@ -62,18 +58,22 @@ def write_branches(plan: Plan, batch: Batch, results: Results) -> None:
     """S_from = conj(y_ff) |v_from|^2 + v_from conj(y_ft v_to), and likewise at the other end."""
     solved = row(batch.status, 0).solved
     for index in range(len(plan.branches)):
-        data, on = plan.branches[index], solved & row(batch.branches, index).on
+        data, coupling = plan.branches[index], row(batch.couplings, index).value
+        on = solved & (coupling > 0.0)
         start, end = row(batch.buses, data.from_bus), row(batch.buses, data.to_bus)
-        from_p, from_q, to_p, to_q = mutual_powers(data, on, start, end)
-        from_vm2, to_vm2 = where(on, squared_vm(start), 0.0), where(on, squared_vm(end), 0.0)
-        from_p, from_q = from_p + data.y_ff.real * from_vm2, from_q - data.y_ff.imag * from_vm2
+        from_p, from_q, to_p, to_q = mutual_powers(data, coupling, start, end)
+        from_vm2, to_vm2 = squared_vm(start), squared_vm(end)
+        tapped_vm2 = coupling * coupling * from_vm2
+        from_p, from_q = from_p + data.y_ff.real * tapped_vm2, from_q - data.y_ff.imag * tapped_vm2
         to_p, to_q = to_p + data.y_tt.real * to_vm2, to_q - data.y_tt.imag * to_vm2
         from_s2, to_s2 = from_p * from_p + from_q * from_q, to_p * to_p + to_q * to_q
         if data.by_current:
-            from_s2 = where(on & (from_vm2 > 0.0), from_s2 * data.from_rated_vm2 / from_vm2, 0.0)
-            to_s2 = where(on & (to_vm2 > 0.0), to_s2 * data.to_rated_vm2 / to_vm2, 0.0)
-        scatter(results.branch_mva, batch.case, index, sqrt(max(from_s2, to_s2)) * plan.base_mva)
-        scatter(results.branch_mw, batch.case, index, from_p * plan.base_mva)
+            from_s2 = where(from_vm2 > 0.0, from_s2 * data.from_rated_vm2 / from_vm2, 0.0)
+            to_s2 = where(to_vm2 > 0.0, to_s2 * data.to_rated_vm2 / to_vm2, 0.0)
+        row(batch.staged, index).value = where(on, sqrt(max(from_s2, to_s2)) * plan.base_mva, 0.0)
+        row(batch.staged, len(plan.branches) + index).value = where(on, from_p * plan.base_mva, 0.0)
+    write_rows(results.branch_mva, batch.case, batch.staged)
+    write_rows(results.branch_mw, batch.case, batch.staged[len(plan.branches) :])
 
 
 @kernel
@@ -88,5 +88,7 @@ def write_units(plan: Plan, batch: Batch, results: Results) -> None:
         room = where(extra > 0.0, data.max_q, data.min_q) - idle
         all_room = where(extra > 0.0, station.max_q, station.min_q) - station.idle_q
         q = min(max(idle + where(all_room == 0.0, 0.0, extra * room / all_room), data.min_q), data.max_q)
-        scatter(results.generator_mw, batch.case, index, where(on, p * plan.base_mva, 0.0))
-        scatter(results.generator_mvar, batch.case, index, where(on, q * plan.base_mva, 0.0))
+        row(batch.staged, index).value = where(on, p * plan.base_mva, 0.0)
+        row(batch.staged, len(plan.units) + index).value = where(on, q * plan.base_mva, 0.0)
+    write_rows(results.generator_mw, batch.case, batch.staged)
+    write_rows(results.generator_mvar, batch.case, batch.staged[len(plan.units) :])

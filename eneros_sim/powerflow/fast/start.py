@@ -1,44 +1,70 @@
 """Put cases into the lanes of a batch, and give them voltages to start from."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
-from eneros_sim.arrays import Ints
+from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.compiled import kernel
-from eneros_sim.powerflow.engine import Cases
 from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.elimination import share_largest
 from eneros_sim.powerflow.fast.equations import governed_power, squared_vm
-from eneros_sim.powerflow.fast.lanes import LANES, Lanes, flag, gather, row, single, sqrt, where
+from eneros_sim.powerflow.fast.lanes import LANES, Lanes, flag, row, single, sqrt, where
 from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.transfer import gather, read_rows
 
 _OFF_SETPOINT_PU = 1e-6
 
 
+class Inputs(NamedTuple):
+    """`Cases`, with the fields of its start and its adjustments spelt out. Those have no rows where it has none."""
+
+    branch_on: Bools
+    generator_on: Bools
+    setpoint_mw: Floats
+    setpoint_vm_pu: Floats
+    load_mw: Floats
+    load_mvar: Floats
+    outages: Ints
+    start_pu: Floats  # real and imaginary parts in turn
+    first_start: Ints
+    start_by_outage: Bools
+    tap_ratio: Floats
+    shunt_mvar: Floats
+    injection_mw: Floats
+
+
 @kernel
-def load_network(plan: Plan, batch: Batch, cases: Cases, island: Ints) -> None:
+def load_network(plan: Plan, batch: Batch, cases: Inputs, island: Ints) -> None:
     """Islands, loads, closed branches, and the diagonal of the admittance matrix."""
     outage, per_mva = row(batch.status, 0).outage, 1.0 / plan.base_mva
+    read_rows(island, batch.case, batch.staged)
     for index in range(len(plan.buses)):
         data, bus, node = plan.buses[index], row(batch.buses, index), row(batch.nodes, index)
-        node.island = gather(island, batch.case, data.source)
+        node.island = row(batch.staged, data.source).value
         node.free_angle = node.free_size = node.island >= 0.0
         bus.load_p = gather(cases.load_mw, batch.state, data.source) * per_mva
         bus.load_q = gather(cases.load_mvar, batch.state, data.source) * per_mva
         bus.g, bus.b, bus.deviation_hz = data.shunt.real, data.shunt.imag, 0.0
+        bus.injection_p = data.injection.real
+        if len(cases.tap_ratio):
+            bus.b += gather(cases.shunt_mvar, batch.state, data.source) * per_mva
+            bus.injection_p += gather(cases.injection_mw, batch.state, data.source) * per_mva
     for index in range(len(plan.branches)):
         data = plan.branches[index]
         on = gather(cases.branch_on, batch.state, index) & ~(outage == index)
-        row(batch.branches, index).on = on
+        coupling = where(on, 1.0, 0.0)
+        if len(cases.tap_ratio):
+            coupling /= gather(cases.tap_ratio, batch.state, index)
+        row(batch.couplings, index).value = coupling
         start, end = row(batch.buses, data.from_bus), row(batch.buses, data.to_bus)
-        start.g += where(on, data.y_ff.real, 0.0)
-        start.b += where(on, data.y_ff.imag, 0.0)
+        start.g += coupling * coupling * data.y_ff.real
+        start.b += coupling * coupling * data.y_ff.imag
         end.g += where(on, data.y_tt.real, 0.0)
         end.b += where(on, data.y_tt.imag, 0.0)
 
 
 @kernel
-def load_stations(plan: Plan, batch: Batch, cases: Cases) -> None:
+def load_stations(plan: Plan, batch: Batch, cases: Inputs) -> None:
     """Which units run, and the set-point and reactive range that those of a bus have together."""
     outage = row(batch.status, 0).outage
     for index in plan.unit_buses:
@@ -65,11 +91,11 @@ def load_stations(plan: Plan, batch: Batch, cases: Cases) -> None:
 
 
 @kernel
-def load_governors(plan: Plan, batch: Batch, cases: Cases) -> None:
+def load_governors(plan: Plan, batch: Batch, cases: Inputs) -> None:
     """Each unit's droop curve, flat in a stiff island, and the bus at which each other island finds its frequency."""
     for index in range(len(plan.buses)):
         row(batch.shared, index).value = ~row(batch.nodes, index).free_angle
-    share_largest(plan, batch, batch.shared)
+    share_largest(plan, batch)
     for index in range(len(plan.buses)):
         node = row(batch.nodes, index)
         node.balances = node.droops = row(batch.shared, index).value == 0.0
@@ -86,19 +112,22 @@ def load_governors(plan: Plan, batch: Batch, cases: Cases) -> None:
 
 
 @kernel
-def start_from(plan: Plan, batch: Batch, start_pu: Any) -> Lanes:
+def start_from(plan: Plan, batch: Batch, cases: Inputs) -> Lanes:
     """Start from a nearby solution, or each outage from its own. Returns the lanes that energise a bus dead in it."""
-    uncovered = flag(False)
+    uncovered, start_pu, status = flag(False), cases.start_pu, batch.status[0]
     for lane in range(LANES):
-        batch.start[lane] = batch.case[lane] % len(start_pu)
+        state = batch.state[lane]
+        position = batch.case[lane] - state * len(cases.outages) if cases.start_by_outage[state] else 0
+        batch.start[lane] = min(max(cases.first_start[state] + position, 0), len(start_pu) - 1)
+        status.starts_at_limits[lane] = -1 if cases.start_by_outage[state] else 0
+    read_rows(start_pu, batch.start, batch.staged)
     for index in range(len(plan.buses)):
         bus, column = row(batch.buses, index), 2 * plan.buses[index].source
-        re, im = gather(start_pu, batch.start, column), gather(start_pu, batch.start, column + 1)
+        re, im = row(batch.staged, column).value, row(batch.staged, column + 1).value
         energised = row(batch.nodes, index).island >= 0.0
         bus.re, bus.im = where(energised, re, 0.0), where(energised, im, 0.0)
         uncovered |= energised & (re == 0.0) & (im == 0.0)
-    if len(start_pu) > 1:
-        _start_at_limits(plan, batch)
+    _start_at_limits(plan, batch)
     return uncovered
 
 
@@ -112,7 +141,7 @@ def _start_at_limits(plan: Plan, batch: Batch) -> None:
             row(batch.nodes, index),
             sqrt(squared_vm(row(batch.buses, index))),
         )
-        may_give_way = (station.running > 0.0) & (station.stiff == 0.0)
+        may_give_way = status.starts_at_limits & (station.running > 0.0) & (station.stiff == 0.0)
         station.at_max = may_give_way & (vm < station.setpoint_vm - _OFF_SETPOINT_PU) & (station.max_q < math.inf)
         station.at_min = may_give_way & (vm > station.setpoint_vm + _OFF_SETPOINT_PU) & (station.min_q > -math.inf)
         node.free_size |= station.at_max | station.at_min
@@ -125,7 +154,7 @@ def pose_direct_current_flow(plan: Plan, batch: Batch) -> None:
     nodes, blocks = batch.nodes, batch.blocks
     for index in range(len(plan.buses)):
         data, node = plan.buses[index], row(nodes, index)
-        node.angle = data.injection.real - data.shunt.real - row(batch.buses, index).load_p
+        node.angle = row(batch.buses, index).injection_p - data.shunt.real - row(batch.buses, index).load_p
         node.size = node.known_size = 0.0
         row(blocks, index).q_size = 1.0
     for index in range(len(plan.units)):
@@ -133,7 +162,7 @@ def pose_direct_current_flow(plan: Plan, batch: Batch) -> None:
         row(nodes, data.bus).angle += governed_power(unit, row(batch.buses, data.bus).deviation_hz)
     for index in range(len(plan.branches)):
         data = plan.branches[index]
-        b = where(row(batch.branches, index).on, single(data.susceptance), 0.0)
+        b = single(row(batch.couplings, index).value * data.susceptance)
         flow = -b * data.shift_rad
         row(nodes, data.from_bus).angle -= flow
         row(nodes, data.to_bus).angle += flow

@@ -1,18 +1,10 @@
-"""The cost of one step of real-time control, and the state in which it should end."""
-
-import numpy as np
+"""The cost of one step of real-time control, by term, and the state in which an episode should end."""
 
 from eneros_sim.analysis.screen import Screen, Screener
+from eneros_sim.core.costs import ACTION_TERMS, RUNNING_TERMS, action_costs, running_costs
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.physics.limits import SECURE_POINTS
-from eneros_sim.safety.gateway import Review
-
-PER_UNSERVED_MW = 1.0
-PER_SEVERITY_POINT = 4.0
-PER_N1_POINT = 0.1
-PER_MOVED_MW = 0.1
-PER_MOVED_PU = 10.0  # 0.1 for each 0.01 pu
-PER_OPERATION = 2.0
+from eneros_sim.safety.review import Review
 
 
 def ends_sound(outcome: Outcome, reference: Outcome) -> bool:
@@ -23,11 +15,7 @@ def ends_sound(outcome: Outcome, reference: Outcome) -> bool:
 
 def running_cost(screener: Screener, screen: Screen) -> dict[str, float]:
     """What a state costs in every step for which it lasts."""
-    return {
-        "unserved": PER_UNSERVED_MW * screen.unserved_mw / screener.unit_mw,
-        "severity": PER_SEVERITY_POINT * screen.severity_points,
-        "n1": PER_N1_POINT * screen.n1_points,
-    }
+    return dict(zip(RUNNING_TERMS, running_costs(screener.network, screen), strict=True))
 
 
 def soft_cost(episode: Episode, screen: Screen, operations: int = 0) -> float:
@@ -37,12 +25,6 @@ def soft_cost(episode: Episode, screen: Screen, operations: int = 0) -> float:
 
 def action_cost(review: Review) -> dict[str, float]:
     """What a plan costs once."""
-    draft, before = review.draft, review.before.state
-    if draft is None or not draft.touched:
-        return {"moves": 0.0, "switching": 0.0}
-    moved_mw = np.abs(draft.state.setpoint_mw - before.setpoint_mw).sum() / review.screener.unit_mw
-    moved_pu = np.abs(draft.state.setpoint_vm_pu - before.setpoint_vm_pu).sum()
-    return {
-        "moves": float(PER_MOVED_MW * moved_mw + PER_MOVED_PU * moved_pu),
-        "switching": PER_OPERATION * draft.operations,
-    }
+    old, network = review.before.state, review.screener.network
+    costs = action_costs(network, old, review.draft.state if review.draft else old, review.operations)
+    return dict(zip(ACTION_TERMS, costs, strict=True))

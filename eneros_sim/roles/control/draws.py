@@ -1,9 +1,12 @@
 """Random events for the real-time roles, sized to the grid at hand."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from eneros_sim.core.faults import switches_at
+from eneros_sim.analysis.faults import switches_at
 from eneros_sim.episode.family import Draw, NoDraw
+from eneros_sim.grid.model import Grid
 from eneros_sim.scenario.events import BusFault, Event, FreqDeviation, GenOutage, LineTrip, LoadChange
 
 # In widths of the frequency band: far enough out of it that a token move cannot bring the grid back.
@@ -19,10 +22,16 @@ def _band_mw(draw: Draw) -> float:
 
     A large grid is so stiff that it would take a third of its load, so there events are sized by its largest unit.
     """
-    units = draw.screener.grid.generators
+    band_mw = _governed_band_mw(draw.screener.grid)
+    return float(0.04 * draw.start.served_mw.sum()) if band_mw is None else band_mw
+
+
+@lru_cache(maxsize=16)
+def _governed_band_mw(grid: Grid) -> float | None:
+    units = grid.generators
     if units.stiff.any():
-        return float(0.04 * draw.start.served_mw.sum())
-    band_mw = draw.screener.grid.frequency.band_hz * units.droop_mw_per_hz[units.closed].sum()
+        return None
+    band_mw = grid.frequency.band_hz * units.droop_mw_per_hz[units.closed].sum()
     return float(min(band_mw, _MOST_SHARE_OF_LARGEST_UNIT * units.max_mw[units.closed].max() / IMBALANCE[1]))
 
 
@@ -32,7 +41,7 @@ def _imbalance_mw(draw: Draw, bands: tuple[float, float]) -> float:
 
 def _closed_branches(draw: Draw) -> list[str]:
     grid = draw.screener.grid
-    return [grid.branches.names[at] for at in np.flatnonzero(draw.start.state.closed[grid.branch_switches])]
+    return [grid.branches.names[at] for at in np.flatnonzero(draw.start.state.branch_closed)]
 
 
 def any_line_trip(draw: Draw) -> list[Event]:
@@ -42,7 +51,7 @@ def any_line_trip(draw: Draw) -> list[Event]:
 def overloading_line_trip(draw: Draw) -> list[Event]:
     """The starting point's own N-1 screen says which trips bite."""
     grid, start = draw.screener.grid, draw.start
-    bites = (start.batch.branch_mva[start.row] > _OVERLOADED * grid.branches.rating_mva).any(axis=1)
+    bites = (start.by_case.branch_mva > _OVERLOADED * grid.branches.rating_mva).any(axis=1)
     return [
         LineTrip(
             line=draw.element([grid.branches.names[at] for at in start.outages[bites] if 0 <= at < len(grid.branches)])

@@ -20,7 +20,7 @@ from eneros_sim.roles.control.oracle.rollouts import Oracle
 from eneros_sim.roles.control.task import ControlsView, controls_view
 from eneros_sim.roles.prompt_readers import read_controls, read_grid
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, LogMessage, SwitchToggle, VoltageSetpoint
-from eneros_sim.safety.gateway import Plan, Review
+from eneros_sim.safety.review import Plan, Review
 from eneros_sim.scenario.model import Grade, Scenario
 
 

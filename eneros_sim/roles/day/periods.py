@@ -68,7 +68,7 @@ def with_stranded_units(grid: Grid, state: State, out: Bools) -> Bools:
     out = out.copy()
     patterns, pattern_of = np.unique(out[:, grid.branch_switches], axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
-        island = find_islands(grid, state.closed[grid.branch_switches] & ~pattern)
+        island = find_islands(grid, state.branch_closed & ~pattern)
         stranded = island[grid.generators.bus] != np.bincount(island).argmax()
         out[pattern_of == number, grid.generator_switches] |= stranded
     return out

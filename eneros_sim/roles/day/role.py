@@ -3,7 +3,6 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from pydantic import JsonValue
@@ -11,14 +10,13 @@ from pydantic import JsonValue
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.role import Role
-from eneros_sim.episode.staged import StagedReview
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.day.task import ScheduleRequest
 from eneros_sim.safety.actions import Action
 from eneros_sim.safety.day_actions import OfferStep, ServiceOrder, UnitBlock
 from eneros_sim.safety.devices import Draft, carry_out
-from eneros_sim.safety.gateway import Plan, Review, effect_of
-from eneros_sim.safety.verdict import Objection, Refused, Verdict
+from eneros_sim.safety.review import Plan, Review
+from eneros_sim.safety.verdict import Objection, Refused
 from eneros_sim.scenario.model import Scenario
 
 Request = TypeVar("Request", bound=ScheduleRequest)
@@ -35,16 +33,6 @@ class Study(NamedTuple):
 
     objections: Sequence[Objection]
     screens: Sequence[Screen] = ()
-
-
-@dataclass(slots=True)
-class ScheduleReview(StagedReview):
-    """Its verdict's effect is the schedule's worst period, since the present grid does not change."""
-
-    def verdict(self) -> Verdict:
-        worst = max(self.screens, key=lambda screen: screen.severity_points + screen.n1_points, default=None)
-        effect = effect_of(self.screener, worst) if worst and worst.solved else None
-        return Review.verdict(self).model_copy(update={"effect": effect})
 
 
 class ScheduleRole(Role, Generic[Request, Order]):
@@ -78,14 +66,11 @@ class ScheduleRole(Role, Generic[Request, Order]):
         return None
 
     def review(self, episode: Episode, plan: Plan) -> Review:
-        screener, now = episode.screener, episode.now
-        try:
-            draft, orders = episode.gateway.draft(now, plan), self._orders(plan)
-            objections, screens = self.study(episode, orders) if orders else Study(())
-        except Refused as refused:
-            return Review(screener, plan, now, False, refusals=[refused.objection])
-        applied = not objections or episode.gateway.mode == "monitor"
-        return ScheduleReview(screener, plan, now, applied, draft, now, objections, screens=screens)
+        def assess(review: Review, draft: Draft) -> None:
+            orders, review.of_a_schedule = self._orders(plan), True
+            review.refusals, review.screens = self.study(episode, orders) if orders else Study(())
+
+        return episode.gateway.review(episode.now, plan, assess)
 
     def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
         terms = self.dollars(episode, self._orders(review.plan))

@@ -44,7 +44,7 @@ class ScheduleRequest(Event):
     def apply(self, grid: Grid, state: State) -> None:
         if problem := unsuited(grid):
             raise InputError(f"type: {self.type} cannot run on {grid.name}, since {problem}")
-        if not state.closed[grid.generator_switches].all():
+        if not state.unit_closed.all():
             raise InputError(f"type: {self.type} needs every unit to be closed in the scenario's start")
         if state.demand_mw.sum() <= 0:
             raise InputError(f"type: {self.type} needs load in the scenario's start, to share its own among the buses")

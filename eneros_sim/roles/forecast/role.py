@@ -17,8 +17,9 @@ from eneros_sim.roles.day.task import HOURS
 from eneros_sim.roles.forecast.families import FAMILIES
 from eneros_sim.roles.prompt_readers import read_forecast
 from eneros_sim.safety.actions import Action, Decision, LogMessage, PublishEvent
-from eneros_sim.safety.gateway import Plan, Review
-from eneros_sim.safety.verdict import Objection
+from eneros_sim.safety.devices import Draft
+from eneros_sim.safety.review import Plan, Review
+from eneros_sim.safety.verdict import Objection, Refused
 from eneros_sim.scenario.events import ForecastRequest
 from eneros_sim.scenario.model import Scenario
 from eneros_sim.scenario.outlook import ForecastTask
@@ -45,12 +46,11 @@ class ForecastRole(Role):
         return _request(episode).task.model_dump(mode="json")
 
     def review(self, episode: Episode, plan: Plan) -> Review:
-        review = super().review(episode, plan)
-        if review.approved and (problem := _problem(plan, _request(episode).task)):
-            return Review(
-                episode.screener, plan, episode.now, False, refusals=[Objection("device", "forecast", problem)]
-            )
-        return review
+        def assess(review: Review, draft: Draft) -> None:
+            if problem := _problem(plan, _request(episode).task):
+                raise Refused(Objection("device", "forecast", problem))
+
+        return episode.gateway.review(episode.now, plan, assess)
 
     def cost(self, episode: Episode, review: Review, after: Screen) -> dict[str, float]:
         """Mean absolute error in MW. Publishing nothing costs what repeating yesterday would."""

@@ -19,7 +19,7 @@ from eneros_sim.roles.maintenance.task import MaintenanceView, ServiceRound
 from eneros_sim.roles.prompt_readers import read_maintenance
 from eneros_sim.safety.actions import Action, LogMessage
 from eneros_sim.safety.day_actions import ServiceOrder
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 
 _MOST_RANDOM_ORDERS = 3
 

@@ -20,7 +20,7 @@ from eneros_sim.roles.operation.expert import expert
 from eneros_sim.roles.operation.families import FAMILIES
 from eneros_sim.roles.operation.oracle import oracle_decision
 from eneros_sim.roles.operation.orders import SwitchingOrder
-from eneros_sim.roles.operation.sequence import review_sequence
+from eneros_sim.roles.operation.sequence import assess_sequence
 from eneros_sim.roles.operation.task import DeviceView, OperationView, operation_view
 from eneros_sim.roles.prompt_readers import read_grid, read_operation
 from eneros_sim.safety.actions import (
@@ -31,7 +31,7 @@ from eneros_sim.safety.actions import (
     SendCrew,
     VoltageSetpoint,
 )
-from eneros_sim.safety.gateway import Plan, Review
+from eneros_sim.safety.review import Plan, Review
 from eneros_sim.scenario.model import Grade, Scenario
 
 PER_WAITING_ORDER = 30.0
@@ -52,7 +52,9 @@ class OperationRole(Role):
         return None
 
     def review(self, episode: Episode, plan: Plan) -> Review:
-        return review_sequence(episode.gateway, episode.now, plan)
+        return episode.gateway.review(
+            episode.now, plan, partial(assess_sequence, monitoring=episode.gateway.monitoring)
+        )
 
     def task(self, episode: Episode) -> Mapping[str, JsonValue]:
         return operation_view(episode.screener, episode.now).model_dump(mode="json")

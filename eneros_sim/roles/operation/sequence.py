@@ -6,38 +6,31 @@ import numpy as np
 
 from eneros_sim.analysis.findings import case_findings, n1_findings
 from eneros_sim.analysis.screen import Screen, Screener
-from eneros_sim.episode.staged import StagedReview
+from eneros_sim.core.rules import above
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.physics.state import State
 from eneros_sim.roles.operation import switchgear  # noqa: F401
 from eneros_sim.roles.operation.bay import bays_of
 from eneros_sim.safety import explain
-from eneros_sim.safety.gateway import Gateway, Plan, Review
-from eneros_sim.safety.rules import Change, above, broken_rules
+from eneros_sim.safety.change import Change
+from eneros_sim.safety.devices import Draft
+from eneros_sim.safety.review import Review
+from eneros_sim.safety.rules import broken_rules
 from eneros_sim.safety.stages import stages_of, walk
-from eneros_sim.safety.verdict import Objection, Refused
+from eneros_sim.safety.verdict import Objection
 
 
-def review_sequence(gateway: Gateway, now: Screen, plan: Plan) -> Review:
+def assess_sequence(review: Review, draft: Draft, *, monitoring: bool) -> None:
     """It objects to the first broken interlock, or else to the first stage that fails.
 
     Under `monitor` the sequence runs on until protection acts.
     """
-    screener, monitoring = gateway.screener, gateway.mode == "monitor"
-    try:
-        draft = gateway.draft(now, plan)
-    except Refused as refused:
-        return Review(screener, plan, now, False, refusals=[refused.objection])
-    if not draft.touched:
-        return Review(screener, plan, now, True, draft, now)
-    if draft.interlocks and not monitoring:
-        return Review(screener, plan, now, False, draft, refusals=draft.interlocks[:1])
-    stages, judge = stages_of(screener, now, plan), partial(_judged, screener)
-    draft, after, objections, screens, _ = walk(
-        now, stages, judge, monitoring=monitoring, objections=draft.interlocks[:1]
-    )
-    shown = None if draft.interlocks else after
-    return StagedReview(screener, plan, now, monitoring or not objections, draft, shown, objections, screens=screens)
+    review.refusals = draft.interlocks[:1]
+    if draft.touched and (monitoring or not draft.interlocks):
+        stages, judge = stages_of(draft.screener, draft.now, review.plan), partial(_judged, draft.screener)
+        way = walk(draft.now, stages, judge, monitoring=monitoring, objections=review.refusals)
+        review.draft, review.refusals, review.screens = way.draft, way.objections, way.screens
+        review.after = None if way.draft.interlocks else way.after
 
 
 def security_level(state: State) -> float | None:
@@ -62,7 +55,7 @@ def _level_objections(screener: Screener, before: Screen, after: Screen, most_n1
     if not after.solved:
         return [Objection("present_state", "solves", *explain.no_solution())]
     if (lost_mw := before.served_mw - after.served_mw).max() > 0:
-        detail = explain.load_cut_off(screener, before, int(np.argmax(lost_mw)))
+        detail = explain.load_cut_off(Change.between(screener, before, after), int(np.argmax(lost_mw)))
         message = f"{detail.element} ({detail.before:.4g} MW) is cut off, and planned work may drop no load."
         return [Objection("present_state", "load_cut_off", *detail._replace(message=message))]
     if above(after.severity_points, SECURE_POINTS):

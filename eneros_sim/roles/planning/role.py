@@ -20,7 +20,7 @@ from eneros_sim.roles.planning.task import DayAhead, PlanningView, view_of
 from eneros_sim.roles.prompt_readers import read_planning
 from eneros_sim.safety.actions import Action, LogMessage
 from eneros_sim.safety.day_actions import UnitBlock
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 
 MOST_COST_AGAINST_REFERENCE = 1.1
 _RANDOM_SHARE_RUNNING = 0.8

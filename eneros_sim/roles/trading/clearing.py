@@ -34,7 +34,7 @@ def why_no_dc_model(grid: Grid, state: State) -> str | None:
         return f"the market takes at most {MOST_BUSES} buses, and it has {len(grid.buses)}"
     if not np.allclose(branches.y_ft_pu, branches.y_tf_pu) or not branches.y_ft_pu.imag.all():
         return "the market's DC model takes no phase shift, and no branch without reactance"
-    if find_islands(grid, state.closed[grid.branch_switches]).any():
+    if find_islands(grid, state.branch_closed).any():
         return "its buses are not all joined in the scenario's start"
     return None
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from eneros_sim.analysis.screen import PRESENT_ONLY
 from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.core.cases import cases_of
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.state import State, cases_of
+from eneros_sim.physics.state import State
 from eneros_sim.roles.trading.clearing import Cleared, Offers, clear, shift_factors
 from eneros_sim.roles.trading.task import MarketDay
 from eneros_sim.safety.day_actions import OfferStep
@@ -49,7 +50,7 @@ class Market:
     def of(cls, grid: Grid, start: State, generator: str, price_cap: float) -> Self:
         """With the branches and the shares of load that the grid has in `start`."""
         [load_mw] = cases_of(grid, [start], PRESENT_ONLY).load_mw
-        closed, shares = start.closed[grid.branch_switches], load_mw / start.demand_mw.sum()
+        closed, shares = start.branch_closed, load_mw / start.demand_mw.sum()
         return cls(grid, tuple(closed.tolist()), tuple(shares.tolist()), grid.generators.index[generator], price_cap)
 
     def awards(self, day: MarketDay, curve: Sequence[OfferStep]) -> Awards:

@@ -21,7 +21,7 @@ from eneros_sim.roles.trading.simulator import MOST_STEPS, MarketSimulator
 from eneros_sim.roles.trading.task import MarketDay, MarketOpen, Plant, TradingView
 from eneros_sim.safety.actions import Action, LogMessage
 from eneros_sim.safety.day_actions import OfferStep
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 
 _LEAST_PROFIT_POINTS = 15.0  # a day worth less than this would be scored mostly by the score's offset
 

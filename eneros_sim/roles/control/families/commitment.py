@@ -8,6 +8,7 @@ import numpy as np
 
 from eneros_sim.analysis.screen import PRESENT_ONLY, losses_mw
 from eneros_sim.analysis.sensitivity import shortfalls_mw
+from eneros_sim.core.clock import follow_load
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family, NoDraw, Played, Setting
 from eneros_sim.physics.limits import SECURE_POINTS
@@ -17,7 +18,7 @@ from eneros_sim.roles.control.oracle.rollouts import best_rollout
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.safety.controls import Controls, ShuntBank, TapChanger
 from eneros_sim.safety.soft import Emissions, Losses, Reserve, SoftConstraints, VoltageBand, Wear
-from eneros_sim.scenario.events import Event, LoadChange, follow_load
+from eneros_sim.scenario.events import Event, LoadChange
 from eneros_sim.scenario.expectation import Amount, Expectation
 
 _MOST_DEVICES = 3
@@ -66,7 +67,7 @@ def _setting(draw: Draw, state: State, controls: Controls) -> Setting:
         present = screener.screen(state.copy(), outages=PRESENT_ONLY)
         if not present.solved:
             raise NoDraw("its start has no power flow solution")
-        follow_load(grid, state, sum(shortfalls_mw(screener, present).values()))
+        follow_load(screener.network, state, sum(shortfalls_mw(screener, present).values()))
     state.setpoint_mw = np.clip(state.setpoint_mw.round(3), grid.generators.min_mw, grid.generators.max_mw)
     start = screener.screen(state)
     if start.severity_points:
@@ -76,10 +77,10 @@ def _setting(draw: Draw, state: State, controls: Controls) -> Setting:
 
 def _with_a_standby_unit(draw: Draw) -> Setting:
     grid, state = draw.screener.grid, draw.start.state.copy()
-    unit = draw.choose(np.flatnonzero(state.closed[grid.generator_switches] & ~grid.generators.stiff).tolist())
+    unit = draw.choose(np.flatnonzero(state.unit_closed & ~grid.generators.stiff).tolist())
     lost_mw = float(state.setpoint_mw[unit])
     state.open(grid, grid.generator_switches.start + unit)
-    follow_load(grid, state, lost_mw)
+    follow_load(draw.screener.network, state, lost_mw)
     return _setting(draw, state, _controls(draw, (0,), (2,)))
 
 

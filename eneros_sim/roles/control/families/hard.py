@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from eneros_sim.analysis.faults import switches_at
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.sensitivity import shortfalls_mw
-from eneros_sim.core.faults import switches_at
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.family import Draw, Family, NoDraw, Played
 from eneros_sim.powerflow.islands import find_islands

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from eneros_sim.analysis.faults import switches_on_faults
 from eneros_sim.analysis.moves import Move, moved, switching_moves
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
-from eneros_sim.core.faults import switches_on_faults
 from eneros_sim.episode.episode import Episode
 from eneros_sim.observation.violations import toggles
 from eneros_sim.physics.state import State
@@ -12,8 +12,8 @@ from eneros_sim.roles.control.cost import running_cost, soft_cost
 from eneros_sim.roles.control.task import unit_views
 from eneros_sim.safety.actions import Action, StepPosition, SwitchToggle, UnitCommit
 from eneros_sim.safety.controls import panel_of
-from eneros_sim.safety.gateway import Plan
 from eneros_sim.safety.interlocks import closing_objection
+from eneros_sim.safety.review import Plan
 
 _MOST_MOVES = 4
 _ALTERNATIVES = 3

@@ -10,7 +10,7 @@ from eneros_sim.roles.control.oracle.moves import control_moves, start_choices, 
 from eneros_sim.roles.control.oracle.setpoints import Aim, best_setpoints
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.safety.actions import Decision
-from eneros_sim.safety.gateway import Plan
+from eneros_sim.safety.review import Plan
 
 _MOST_STEPS_AHEAD = 12
 

@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.faults import faults_isolated
 from eneros_sim.analysis.linear import Row, least_cost_moves, round_to_step
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
 from eneros_sim.analysis.sensitivity import Lever, levers, screened_sensitivities
 from eneros_sim.analysis.soft_limits import limit_rows
 from eneros_sim.arrays import Floats
-from eneros_sim.core.faults import faults_isolated
+from eneros_sim.core import costs
 from eneros_sim.episode.episode import Episode
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.control import cost
 from eneros_sim.safety.actions import Action, LoadShed, SwitchToggle, element_of
 from eneros_sim.safety.devices import lever_action, lever_range
-from eneros_sim.safety.gateway import Plan, Review
+from eneros_sim.safety.review import Plan, Review
 
 _MOST_ROUNDS = 5
 _SHARES_OF_A_MOVE = (1.0, 0.5, 0.2)
@@ -99,13 +100,13 @@ def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], value
     low[is_voltage], high[is_voltage] = low[is_voltage].clip(-_TRUSTED_PU), high[is_voltage].clip(None, _TRUSTED_PU)
     if not aim.may_shed:
         high[is_shed] = 0.0
-    price_up = np.where(is_voltage, cost.PER_MOVED_PU, cost.PER_MOVED_MW / unit_mw)
-    price_up[is_shed] = aim.lasts_steps * cost.PER_UNSERVED_MW / unit_mw
+    price_up = np.where(is_voltage, costs.PER_MOVED_PU, costs.PER_MOVED_MW / unit_mw)
+    price_up[is_shed] = aim.lasts_steps * costs.PER_UNSERVED_MW / unit_mw
     price_down = np.where(is_shed, -price_up, price_up)
 
     must_stay_secure = episode.now.n1_points <= SECURE_POINTS
-    n1_price = _PRICE_PER_POINT_OVER_THE_GATE if must_stay_secure else cost.PER_N1_POINT
-    prices = aim.lasts_steps * (cost.PER_SEVERITY_POINT + aim.urgency), aim.lasts_steps * n1_price
+    n1_price = _PRICE_PER_POINT_OVER_THE_GATE if must_stay_secure else costs.PER_N1_POINT
+    prices = aim.lasts_steps * (costs.PER_SEVERITY_POINT + aim.urgency), aim.lasts_steps * n1_price
     rows = limit_rows(screener, screen, controls, *prices) + _soft_rows(episode, screen, controls, aim)
     return least_cost_moves(low, high, price_up, price_down, rows)
 

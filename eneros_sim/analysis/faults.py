@@ -3,8 +3,9 @@
 import numpy as np
 
 from eneros_sim.arrays import Bools
+from eneros_sim.core.interlocks import mark_fault_zone
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.state import NOT_STUCK, State
+from eneros_sim.physics.state import State
 
 
 def switches_at(grid: Grid, buses: Bools) -> Bools:
@@ -15,8 +16,8 @@ def switches_at(grid: Grid, buses: Bools) -> Bools:
 
 def fault_zone(grid: Grid, state: State) -> Bools:
     """The buses that are faulted, or tied to a faulted branch by a failed breaker."""
-    zone = state.faulted_bus.copy()
-    zone[state.stuck_bus[(state.stuck_bus != NOT_STUCK) & state.closed[grid.branch_switches]]] = True
+    zone = np.empty(len(grid.buses), np.bool_)
+    mark_fault_zone(state, zone)
     return zone
 
 

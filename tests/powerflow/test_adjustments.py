@@ -4,16 +4,19 @@ import numpy as np
 import pandapower as pp
 import pytest
 
-from eneros_sim.analysis.screen import PRESENT_ONLY, Screener
-from eneros_sim.grid.settings import Settings
-from eneros_sim.physics.state import State, cases_of
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screener, losses_mw
+from eneros_sim.core.cases import cases_of
+from eneros_sim.physics.state import State
 from eneros_sim.powerflow.export import to_pandapower
+from eneros_sim.scenario.model import Start
+from tests.powerflow.seeded_states import disagreements
 
 
 def with_settings(grid, taps, shunt_mvar):
     state = State.initial(grid)
-    ratios = tuple((grid.branches.index[name], 1 + 0.0125 * position) for name, position in taps.items())
-    state.settings = Settings(ratios, ((grid.buses.index["B9"], shunt_mvar),))
+    for name, position in taps.items():
+        state.tap_ratio[grid.branches.index[name]] = 1 + 0.0125 * position
+    state.shunt_mvar[grid.buses.index["B9"]] = shunt_mvar - 19  # in place of the file's own
     return state
 
 
@@ -52,5 +55,30 @@ def test_a_batch_of_states_with_other_settings_gives_each_its_own_flows(screener
     states = [low, State.initial(grid), high, low.copy(), high.copy()]
     for together, state in zip(screener.screen_all(states), states, strict=True):
         alone = screener.screen(state)
-        assert np.allclose(together.batch.voltage_pu[together.row], alone.batch.voltage_pu[0], atol=1e-8)
+        assert np.allclose(together.by_case.voltage_pu, alone.voltage_pu, atol=1e-8)
     assert len({state.digest() for state in states}) == 3
+
+
+def test_the_engines_agree_on_every_outage_with_taps_shunts_and_injections(screener):
+    grid, rng = screener.grid, np.random.default_rng(0)
+    states = [
+        with_settings(grid, {"T4-9": rng.integers(-6, 7), "T5-6": rng.integers(-6, 7)}, rng.uniform(0, 30))
+        for _ in range(3)
+    ]
+    for state in states:
+        state.injection_mw = rng.uniform(-5, 8, len(grid.buses))
+    cases = cases_of(grid, states, screener.outages)
+    assert disagreements(screener.engine.solve(cases), Screener(grid, "pandapower").engine.solve(cases)) == []
+    present, net = screener.screen(states[0]), exported(screener, states[0])
+    assert solved_pu(net) == pytest.approx(present.vm_pu, abs=1e-7)
+    assert losses_mw(grid, present) == pytest.approx(net.res_line.pl_mw.sum() + net.res_trafo.pl_mw.sum(), abs=1e-4)
+
+
+def test_a_load_follows_its_terminal_and_a_moved_branch_is_refused(screener):
+    grid, state = screener.grid, State.initial(screener.grid)
+    state.feed_bus[grid.feeds.index["D12@B12"]] = grid.buses.index["B6"]
+    tied = Start(closed={"D12@B12": False, "D12@B6": True}).state(grid)
+    assert screener.screen(state).vm_pu == pytest.approx(screener.screen(tied).vm_pu)
+    state.to_bus[0] = 5
+    with pytest.raises(ValueError, match="only at the bus that the grid gives it"):
+        screener.screen(state)

@@ -1,0 +1,124 @@
+"""A numeric policy's side of a step: its observation, its action mask, and the commands that its action stands for."""
+
+from typing import Any
+
+import numpy as np
+
+from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.compiled import cached, entry_point, kernel
+from eneros_sim.core.commands import CLOSE, OPEN, SET_OUTPUT, append
+from eneros_sim.core.interlocks import connected_parts, touches_fault
+from eneros_sim.core.points import Points
+from eneros_sim.core.protection import is_overloaded
+from eneros_sim.physics.network import Network
+from eneros_sim.physics.state import State
+from eneros_sim.powerflow.engine import NO_OUTAGE
+
+OBSERVATION_BOUND = 10.0
+
+
+@kernel
+def _write_readings(network: Network, state: State, screen: Points, out: Floats) -> None:
+    """In the order of `envs.encoder.Encoder.parts`, before scaling."""
+    branches, units, buses, loads = len(screen.branch_mw), len(state.unit_bus), len(screen.vm_pu), len(state.demand_mw)
+    for switch in range(len(state.closed)):
+        out[switch] = state.closed[switch]
+    unavailable = out[len(state.closed) :]
+    faulted_bus = unavailable[branches + units :]
+    flow = faulted_bus[2 * buses :]
+    voltage = flow[2 * branches :]
+    setpoint = voltage[buses:]
+    demand = setpoint[2 * units :]
+    for at in range(branches):
+        # A branch that is in service has no use for its entry in "unavailable", so its trip timer counts down there.
+        timer = state.overloaded_steps[at] * is_overloaded(network, screen, at)
+        unavailable[at] = (state.branch_locked_out[at] | state.faulted_branch[at]) - timer
+        flow[at], flow[branches + at] = (
+            screen.branch_mw[at],
+            max(100 * screen.branch_mva[at] / network.rating_mva[at], 100),
+        )
+    for at in range(buses):
+        dead = screen.vm_pu[at] == 0
+        faulted_bus[at], faulted_bus[buses + at], voltage[at] = state.faulted_bus[at], dead, screen.vm_pu[at] + dead
+    for at in range(units):
+        unavailable[branches + at], setpoint[at] = state.unit_locked_out[at], state.setpoint_mw[at]
+        setpoint[units + at] = network.nominal_hz + screen.deviation_hz[state.unit_bus[at]] * state.unit_closed[at]
+    for at in range(loads):
+        demand[at], demand[loads + at] = state.demand_mw[at], state.demand_mw[at] - screen.served_mw[at]
+    out[-2], out[-1] = np.log1p(screen.severity_points), np.log1p(screen.n1_points)
+
+
+@cached(error_model="numpy")
+def write_observations(network: Network, states: Any, screens: Any, zero: Floats, one: Floats, out: Any) -> None:
+    """An entry reads 0 at its `zero`, and changes by 1 with its `one`."""
+    readings = np.empty(len(zero))
+    for env in range(len(states)):
+        _write_readings(network, states[env], screens[env], readings)
+        for at in range(len(zero)):
+            out[env, at] = min(max((readings[at] - zero[at]) / one[at], -OBSERVATION_BOUND), OBSERVATION_BOUND)
+
+
+@entry_point
+def lower_dispatch(network: Network, states: Any, shares: Floats, ramp_mw: Floats, commands: Any) -> None:
+    """A move stops at the end of the ramp or of the unit's range. A unit that cannot move ignores its entry."""
+    for env in range(len(states)):
+        state = states[env]
+        for unit in range(len(ramp_mw)):
+            change_mw = min(max(shares[env, unit], -1.0), 1.0) * ramp_mw[unit] * state.unit_closed[unit]
+            p_mw = min(max(state.setpoint_mw[unit] + change_mw, network.min_mw[unit]), network.max_mw[unit])
+            if change_mw and p_mw != state.setpoint_mw[unit]:
+                append(commands, env, int(SET_OUTPUT), unit, p_mw)
+
+
+@entry_point
+def lower_switching(network: Network, states: Any, choices: Ints, exchanges: Ints, commands: Any) -> None:
+    """Closing a feed opens the load's other one first, since the two may never run in parallel."""
+    opens, closes = int(OPEN), int(CLOSE)
+    for env in range(len(states)):
+        state, switch = states[env], choices[env] - 1
+        first_feed = len(state.branch_closed) + len(state.unit_closed)
+        if switch >= len(state.closed):
+            append(commands, env, opens, exchanges[switch - len(state.closed), 0], 0.0)
+            append(commands, env, closes, exchanges[switch - len(state.closed), 1], 0.0)
+        elif switch >= 0:
+            for feed in range(len(state.feed_closed) if switch >= first_feed and not state.closed[switch] else 0):
+                if state.feed_closed[feed] and network.feed_load[feed] == network.feed_load[switch - first_feed]:
+                    append(commands, env, opens, first_feed + feed, 0.0)
+            append(commands, env, opens if state.closed[switch] else closes, switch, 0.0)
+
+
+@kernel
+def _mark_seen_fault_zone(state: State, screen: Points, zone: Bools) -> None:
+    """The observation does not say which breaker has failed, only that it has left a bus dead and tied to the fault."""
+    for bus in range(len(zone)):
+        zone[bus] = state.faulted_bus[bus]
+    for branch in range(len(state.branch_closed)):
+        if state.faulted_branch[branch] and state.branch_closed[branch]:
+            for bus in (state.from_bus[branch], state.to_bus[branch]):
+                zone[bus] |= screen.vm_pu[bus] == 0
+
+
+@cached()
+def write_masks(network: Network, states: Any, screens: Any, exchanges: Ints, out: Bools) -> None:
+    """The switching actions that nothing in the observation rules out. It does not show a feed's lock-out."""
+    zone = np.empty(len(states[0].faulted_bus), np.bool_)
+    for env in range(len(states)):
+        state, allowed = states[env], out[env, 1:]
+        _mark_seen_fault_zone(state, screens[env], zone)
+        out[env, 0], first_feed = True, len(state.branch_closed) + len(state.unit_closed)
+        for switch in range(len(state.closed)):
+            barred = touches_fault(state, zone, switch) or (switch < first_feed and state.locked_out[switch])
+            allowed[switch] = state.closed[switch] or not barred
+        for at in range(len(exchanges)):
+            branch, tie = exchanges[at, 0], exchanges[at, 1]
+            possible = (
+                allowed[tie] and not state.closed[tie] and state.closed[branch] and not state.faulted_branch[branch]
+            )
+            if possible:
+                part = connected_parts(state, branch)
+                possible = part[state.from_bus[tie]] != part[state.to_bus[tie]]
+            allowed[len(state.closed) + at] = possible
+        if network.radial:
+            part = connected_parts(state, int(NO_OUTAGE))
+            for branch in range(len(state.branch_closed)):
+                allowed[branch] &= state.closed[branch] or part[state.from_bus[branch]] != part[state.to_bus[branch]]

@@ -1,0 +1,96 @@
+"""What a policy is shown, as one flat vector. A screen and the situation made from it give the same numbers."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from eneros_sim.arrays import Floats
+from eneros_sim.core.points import Points
+from eneros_sim.core.policy import OBSERVATION_BOUND, write_observations
+from eneros_sim.core.protection import STEPS_TO_TRIP
+from eneros_sim.grid.model import Grid
+from eneros_sim.observation.situation import Situation
+from eneros_sim.physics.limits import POINT_HZ
+from eneros_sim.physics.network import network_of
+from eneros_sim.physics.records import Records
+from eneros_sim.physics.state import State, States
+
+Observation = NDArray[np.float32]
+
+_HALF_BAND_PU = 0.05
+_HZ_PER_ONE = 2 * POINT_HZ
+_OVERLOAD_PERCENT_PER_ONE = 20.0
+
+
+class Encoder:
+    """Its entries are near 0 in the grid's normal state, and near 1 in trouble."""
+
+    def __init__(self, grid: Grid) -> None:
+        branches, units, loads = grid.branches, grid.generators, grid.loads
+        total_mw = float(np.abs(loads.p_mw).sum()) or 1.0
+        load_mw = np.maximum(np.abs(loads.p_mw), total_mw / max(len(loads), 1) / 10)
+        ramp_mw = np.where((units.ramp_mw > 0) & np.isfinite(units.ramp_mw), units.ramp_mw, total_mw)
+        # name: (length, the value that reads 0, the change that reads 1), in the order that `core.policy` writes them
+        parts: dict[str, tuple[int, Floats | float, Floats | float]] = {
+            "switched": (len(grid.switches), State.initial(grid).closed.astype(float), 1.0),
+            "unavailable": (len(branches) + len(units), 0.0, 1.0),
+            "faulted_bus": (len(grid.buses), 0.0, 1.0),
+            "dead_bus": (len(grid.buses), 0.0, 1.0),
+            "flow": (len(branches), 0.0, np.minimum(branches.rating_mva, 2 * total_mw)),
+            "overload": (len(branches), 100.0, _OVERLOAD_PERCENT_PER_ONE),
+            "voltage": (len(grid.buses), 1.0, _HALF_BAND_PU),
+            "setpoint": (len(units), units.setpoint_mw, ramp_mw),
+            "frequency": (len(units), grid.frequency.nominal_hz, _HZ_PER_ONE),
+            "demand": (len(loads), loads.p_mw, load_mw),
+            "unserved": (len(loads), 0.0, load_mw),
+            "points": (2, 0.0, 2.0),
+        }
+        ends = np.cumsum([length for length, _, _ in parts.values()]).tolist()
+        self.parts = {name: slice(end - parts[name][0], end) for name, end in zip(parts, ends, strict=True)}
+        self._network = network_of(grid)
+        self._zero = np.concatenate([np.broadcast_to(zero, length) for length, zero, _ in parts.values()])
+        self._one = np.concatenate([np.broadcast_to(one, length) for length, _, one in parts.values()])
+
+    def space(self) -> Box[Any]:
+        return Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, self._zero.shape, np.float32)
+
+    def encode(self, states: States, screens: Records[Any]) -> Observation:
+        """[environment, entry]."""
+        observations = np.empty((len(states), len(self._zero)), np.float32)
+        write_observations(self._network, states, screens, self._zero, self._one, observations)
+        return observations
+
+
+def shown_in(grid: Grid, situation: Situation) -> tuple[States, Records[Points]]:
+    """A batch of one, with as much of the state and of its screen as a policy is shown."""
+    branches, units, loads, state = situation.branches, situation.generators, situation.loads, State.initial(grid)
+    faulted, feeding = {fault.element for fault in situation.faults}, {load.fed_by for load in loads}
+    state.branch_closed = np.array([branch.closed for branch in branches])
+    state.unit_closed = np.array([unit.status in ("running", "infeed") for unit in units])
+    state.feed_closed = np.array([name in feeding for name in grid.feeds.names])
+    state.branch_locked_out = np.array([branch.status == "out" for branch in branches])
+    state.unit_locked_out = np.array([unit.status == "out" for unit in units])
+    state.faulted_branch = np.array([branch.name in faulted for branch in branches])
+    state.faulted_bus = np.array([bus.name in faulted for bus in situation.buses])
+    state.overloaded_steps = np.array([STEPS_TO_TRIP - (branch.steps_to_trip or STEPS_TO_TRIP) for branch in branches])
+    state.setpoint_mw = np.array([unit.setpoint_mw for unit in units])
+    state.demand_mw = np.array([load.p_mw for load in loads])
+    screen = Points(state.sizes)
+    screen.severity_points, screen.n1_points = situation.severity_points, situation.n1_points
+    screen.branch_mva = np.array([branch.loading_percent * (branch.rating_mva or 0.0) / 100 for branch in branches])
+    screen.branch_mw = np.array([branch.p_mw for branch in branches])
+    screen.vm_pu = np.array([bus.vm_pu or 0.0 for bus in situation.buses])
+    screen.served_mw = np.array([load.served_mw for load in loads])
+    for island in situation.islands:
+        buses = state.unit_bus[[grid.generators.index[name] for name in island.generators]]
+        screen.deviation_hz[buses] = island.frequency_hz - situation.nominal_hz
+    return States.of([state]), Records(Points, screen.sizes, screen.memory)
+
+
+def shows(grid: Grid, situation: Situation) -> bool:
+    """Whether a situation has this grid's elements, in its order."""
+    views: list[list[Any]] = [situation.buses, situation.branches, situation.generators, situation.loads]
+    tables = grid.buses, grid.branches, grid.generators, grid.loads
+    return all(tuple(each.name for each in view) == table.names for view, table in zip(views, tables, strict=True))
