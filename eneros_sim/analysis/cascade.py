@@ -39,7 +39,7 @@ class Trip(NamedTuple):
         )
 
 
-class Round(NamedTuple):
+class TripRound(NamedTuple):
     """At most one trip in each of some environments."""
 
     envs: Ints
@@ -48,7 +48,7 @@ class Round(NamedTuple):
     after: States
 
 
-def trips_of(grid: Grid, rounds: Iterable[Round], env: int) -> list[Trip]:
+def trips_of(grid: Grid, rounds: Iterable[TripRound], env: int) -> list[Trip]:
     trips = []
     for envs, all_relays, before, after in rounds:
         for at in np.flatnonzero(envs == env).tolist():
@@ -73,7 +73,7 @@ def settle(
 
 def settle_batch(
     screener: Screener, states: States, near: Screens | None, out_of_step: Mapping[int, Iterable[int]] | None = None
-) -> tuple[Screens, list[Round]]:
+) -> tuple[Screens, list[TripRound]]:
     """Every screen that it returns has a solution. `out_of_step` has the switches that were closed so."""
     network, relays, rounds = screener.network, Records(Relays, states.sizes, len(states)), []
     for env, switches in (out_of_step or {}).items():
@@ -83,7 +83,7 @@ def settle_batch(
     def tripped(envs: Ints, before: States) -> States:
         after = before.copy()
         protection.carry_out_trips(network, after, relays)
-        rounds.append(Round(envs, relays.copy(), before, after))
+        rounds.append(TripRound(envs, relays.copy(), before, after))
         return after
 
     while protection.find_short_circuits(network, states, relays):

@@ -167,7 +167,7 @@ def _outages(
 
 
 def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
-    grid, points, lost_mw, (flows, row) = screener.grid, screen.outage_points, screen.lost_mw, screen.batch
+    grid, points, lost_mw, (flows, row) = screener.grid, screen.outage_points, screen.lost_mw, screen.flows_and_row
     outcomes = [_OUTCOMES[solved] for solved in flows.solved[row].tolist()]
     secure = (points <= SECURE_POINTS) & (lost_mw == 0)
     listed = np.zeros(len(grid.switches), np.bool_)

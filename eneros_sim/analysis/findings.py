@@ -33,7 +33,7 @@ def breaches(
     screener: Screener, screen: Screen, case: int = 0, *, emergency: bool, most: int | None = None
 ) -> dict[int, Finding]:
     """The readings of one solved case that are past a limit, worst first."""
-    (flows, row), (_, points) = screen.batch, (found := np.empty((2, len(screener.limits.low))))
+    (flows, row), (_, points) = screen.flows_and_row, (found := np.empty((2, len(screener.limits.low))))
     case_points(screener.network, measured(flows), row, case, EMERGENCY if emergency else NORMAL, found)
     past = np.flatnonzero((points > 0) & counted(screen.flows(case)))
     worst_first = past[np.argsort(-points[past], kind="stable")][:most].tolist()
@@ -43,7 +43,7 @@ def breaches(
 def case_findings(screener: Screener, screen: Screen, case: int = 0, most: int | None = None) -> list[Finding]:
     """All that is wrong in one case, worst first: against normal limits now, and emergency limits after an outage."""
     contingency = _contingency(screener.grid, screen, case)
-    if not screen.batch[0].solved[screen.batch[1], case]:
+    if not screen.flows_and_row[0].solved[screen.flows_and_row[1], case]:
         return [_without_element("diverged", None, MOST_POINTS_PER_OUTAGE, contingency)]
     if case and most == 1:  # the screen has found it already
         reading = int(screen.worst_reading[case])
@@ -68,7 +68,7 @@ def _bounds(limits: Limits, emergency: bool) -> tuple[Floats, Floats]:
 
 
 def _value(screen: Screen, case: int, reading: int) -> float:
-    (flows, row), buses = screen.batch, screen.sizes.bus
+    (flows, row), buses = screen.flows_and_row, screen.sizes.bus
     if reading < screen.sizes.branch:
         return float(flows.branch_mva[row, case, reading])
     is_frequency, bus = divmod(reading - screen.sizes.branch, buses)

@@ -16,7 +16,7 @@ from eneros_sim.physics.limits import Limits
 from eneros_sim.physics.network import network_of
 from eneros_sim.physics.records import Records, Sizes
 from eneros_sim.physics.state import State, States
-from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE, Flows, Start
+from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE, Flows, WarmStart
 from eneros_sim.powerflow.engines import make_engine
 
 PRESENT_ONLY: Ints = np.array([NO_OUTAGE])
@@ -32,9 +32,9 @@ class Screen(Points):
     solved_in: tuple[Flows, int] | None  # a batch's flows and its row, unless they were let go to save memory
 
     @property
-    def batch(self) -> tuple[Flows, int]:
+    def flows_and_row(self) -> tuple[Flows, int]:
         if self.solved_in is None:
-            start = Start(self.voltage_pu, np.zeros(1, np.int64), np.ones(1, np.bool_))
+            start = WarmStart(self.voltage_pu, np.zeros(1, np.int64), np.ones(1, np.bool_))
             self.solved_in = (
                 self.screener.engine.solve(cases_of(self.screener.grid, [self.state], self.outages, start)),
                 0,
@@ -43,7 +43,7 @@ class Screen(Points):
 
     def flows(self, case: int | slice = 0) -> Flows:
         """The flows of one case, without the state and outage axes."""
-        flows, row = self.batch
+        flows, row = self.flows_and_row
         return Flows._make([array[row, case] for array in flows])
 
     @property
@@ -167,7 +167,7 @@ class Screener:
         comparable = near.screener is self and (outages is near.outages or np.array_equal(outages, near.outages))
         changed, first, by_outage = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.bool_)
         found = find_changes(states, near.states, len(near.outages), comparable, changed, first, by_outage)
-        start = Start(near.voltage_pu.reshape(-1, states.sizes.bus), first[:found], by_outage[:found])
+        start = WarmStart(near.voltage_pu.reshape(-1, states.sizes.bus), first[:found], by_outage[:found])
         if found == count:
             return self._solved(states, outages, start)
         near = near.take(np.zeros(count, np.int64)) if len(near) < count else near
@@ -175,7 +175,7 @@ class Screener:
             return near.for_states(states)
         return near.replaced(changed[:found], self._solved(states.take(changed[:found]), outages, start), states)
 
-    def _solved(self, states: States, outages: Ints, start: Start | None) -> Screens:
+    def _solved(self, states: States, outages: Ints, start: WarmStart | None) -> Screens:
         cases = cases_of(self.grid, states, outages, start)
         flows = self.engine.solve(cases)
         screens = Screens(self, states, outages, len(states), flows.voltage_pu, flows)

@@ -10,11 +10,11 @@ from eneros_sim.compiled import entry_point, kernel
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.network import Network, network_of
 from eneros_sim.physics.state import State, States, same_bytes
-from eneros_sim.powerflow.engine import Adjustments, Cases, CheckedCases, Start
+from eneros_sim.powerflow.engine import Adjustments, Cases, CheckedCases, WarmStart
 
 
 def cases_of(
-    grid: Grid, states: States | Sequence[State], outages: Ints, start: Start | Complexes | None = None
+    grid: Grid, states: States | Sequence[State], outages: Ints, start: WarmStart | Complexes | None = None
 ) -> Cases:
     states, network = states if isinstance(states, States) else States.of(states), network_of(grid)
     if states.sizes != network.sizes:
@@ -29,7 +29,7 @@ def cases_of(
             f"the engines solve each branch and unit of {grid.name} only at the bus that the grid gives it"
         )
     adjustments = Adjustments._make(states.column(name).copy() for name in Adjustments._fields) if adjusted else None
-    sound = finite and not adjusted and outages.dtype == np.int64 and (start is None or type(start) is Start)
+    sound = finite and not adjusted and outages.dtype == np.int64 and (start is None or type(start) is WarmStart)
     return (CheckedCases if sound else Cases)(*arrays, outages, start, adjustments)
 
 
@@ -81,7 +81,7 @@ def _write_cases(network: Network, states: States, terminals: Any, arrays: Any) 
 def find_changes(
     states: States, near: States, near_cases: int, comparable: bool, changed: Ints, first: Ints, by_outage: Bools
 ) -> int:
-    """List and count the environments that must be solved, and fill in their `Start`. `near` may be one for all."""
+    """List and count the environments that must be solved, and fill in their `WarmStart`. `near` may be one for all."""
     count, one_each = 0, len(near) == len(states)
     for env in range(len(states)):
         state, other = states[env], near[env * one_each]

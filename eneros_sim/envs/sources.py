@@ -16,7 +16,7 @@ from eneros_sim.episode.role import role_named
 from eneros_sim.episode.validation import check_names
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.generation.day import draw_day
-from eneros_sim.generation.draw import Order, draw_timelines
+from eneros_sim.generation.draw import DrawOrder, draw_timelines
 from eneros_sim.scenario.model import Timeline
 from eneros_sim.scenario.series import Series
 from eneros_sim.scenario.suites import load_suite
@@ -60,7 +60,7 @@ class Fresh:
         if self.day:
             return [draw_day(self.drawing, role, partial(_family, role, rng), series, rng) for role, rng in roles]
         return draw_timelines(
-            self.drawing, [Order(role, _family(role, rng), rng) for role, rng in roles], series, quick=True
+            self.drawing, [DrawOrder(role, _family(role, rng), rng) for role, rng in roles], series, quick=True
         )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eneros_sim.analysis.cascade import Round, settle_batch
+from eneros_sim.analysis.cascade import TripRound, settle_batch
 from eneros_sim.analysis.screen import Screens
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.core.clock import Clock, advance, find_ends
@@ -34,7 +34,7 @@ class Openings(NamedTuple):
 
     carried: States  # the last step's, five minutes later
     occurrences: dict[int, list[Occurrence]]
-    rounds: list[Round]
+    rounds: list[TripRound]
 
 
 class Steps(NamedTuple):

@@ -16,7 +16,7 @@ from eneros_sim.scenario.model import Scenario, Start, Timeline
 from eneros_sim.scenario.series import Series
 
 
-class Order(NamedTuple):
+class DrawOrder(NamedTuple):
     """What to draw, and the random stream that it alone uses."""
 
     role: str
@@ -33,7 +33,7 @@ def draw_scenario(
     may_fault: Callable[[str], bool] = lambda element: True,
 ) -> Scenario:
     """Raises `NoDraw`."""
-    [drawn] = draw_timelines(screener, [Order(role, family, rng)], series, may_fault, quick=False)
+    [drawn] = draw_timelines(screener, [DrawOrder(role, family, rng)], series, may_fault, quick=False)
     if isinstance(drawn, NoDraw):
         raise drawn
     return drawn.to_scenario()
@@ -41,7 +41,7 @@ def draw_scenario(
 
 def draw_timelines(
     screener: Screener,
-    orders: Sequence[Order],
+    orders: Sequence[DrawOrder],
     series: Series,
     may_fault: Callable[[str], bool] = lambda element: True,
     *,

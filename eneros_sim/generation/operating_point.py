@@ -123,7 +123,7 @@ def with_planned_outages(screener: Screener, starts: Mapping[int, tuple[Screen, 
     """Take out a branch that the grid can spare within its normal limits, from each start that has one."""
     by_outages: dict[int, dict[int, State]] = {}  # a large grid's starts each have their own sample
     for at, (start, rng) in starts.items():
-        (flows, row), spare = start.batch, np.empty(len(start.outages), np.int64)
+        (flows, row), spare = start.flows_and_row, np.empty(len(start.outages), np.int64)
         if count := _find_spare_branches(screener.network, measured(flows), row, start.outages, spare):
             state = by_outages.setdefault(id(start.outages), {})[at] = start.state.copy()
             state.lock_out(screener.grid, spare.item(rng.integers(count)))

@@ -25,7 +25,7 @@ voltage, or if `MAX_LIMIT_ROUNDS` do not settle it, or if the last has no balanc
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -41,7 +41,7 @@ MAX_LIMIT_ROUNDS = 40
 LIMIT_MARGIN_PU = 1e-7  # a bus changes state only past this much power or voltage, so that rounding cannot flip it
 
 
-class Start(NamedTuple):
+class WarmStart(NamedTuple):
     """Nearby solutions, 0 where dead. They only save time."""
 
     voltage_pu: Complexes  # [solution, bus]
@@ -68,7 +68,7 @@ class Cases(NamedTuple):
     load_mw: Floats  # [state, bus], at nominal frequency
     load_mvar: Floats  # [state, bus]
     outages: Ints  # [outage]: NO_OUTAGE, or a branch or generator by its position in `Grid.switches`
-    start_pu: Start | Complexes | None = None  # an array is one solution, by bus, for every case
+    start_pu: WarmStart | Complexes | None = None  # an array is one solution, by bus, for every case
     adjustments: Adjustments | None = None
 
     def of_states(self, states: Sequence[int]) -> "Cases":
@@ -102,6 +102,19 @@ class Engine(Protocol):
     def solve(self, cases: Cases) -> Flows: ...
 
 
+class SharedEngine:
+    """An engine keeps nothing between calls, so a copy is the engine itself, and a pickle is just its grid."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._grid,)
+
+
 _CASE_TYPES = (np.bool_, np.bool_, np.float64, np.float64, np.float64, np.float64, np.int64)
 
 
@@ -122,8 +135,8 @@ def checked(grid: Grid, cases: Cases) -> Cases:
         adjustments = Adjustments._make(np.ascontiguousarray(each, float) for each in adjustments)
         expected, shapes = [*expected, by_branch, by_bus, by_bus], shapes + [each.shape for each in adjustments]
         numbers += adjustments
-    if start is not None and not isinstance(start, Start):
-        start = Start(np.array([start], complex), np.zeros(states, np.int64), np.zeros(states, np.bool_))
+    if start is not None and not isinstance(start, WarmStart):
+        start = WarmStart(np.array([start], complex), np.zeros(states, np.int64), np.zeros(states, np.bool_))
     if shapes != expected or (start and (start.voltage_pu.shape[1:], len(start.first)) != ((buses,), states)):
         raise ValueError(f"cases of {grid.name} need the shapes {expected} and a start of {buses} buses, not {shapes}")
     if not math.isfinite(sum(map(np.vdot, numbers, numbers))):

@@ -1,26 +1,12 @@
 """The power-flow engines, by name."""
 
 from functools import lru_cache
-from typing import Any, Self
 
 from eneros_sim.errors import InputError, unknown
 from eneros_sim.grid.model import Grid
 from eneros_sim.powerflow.engine import Engine
 
 ENGINES = ("fast", "pandapower")
-
-
-class SharedEngine:
-    """An engine keeps nothing between calls, so a copy is the engine itself, and a pickle is just its grid."""
-
-    def __init__(self, grid: Grid, name: str) -> None:
-        self._grid, self._name = grid, name
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return make_engine, (self._grid, self._name)
 
 
 def make_engine(grid: Grid, name: str = "fast") -> Engine:

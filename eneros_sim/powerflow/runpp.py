@@ -20,9 +20,9 @@ from eneros_sim.powerflow.engine import (
     MAX_LIMIT_ROUNDS,
     Cases,
     Flows,
+    SharedEngine,
     checked,
 )
-from eneros_sim.powerflow.engines import SharedEngine
 from eneros_sim.powerflow.islands import energised_islands, wiring_of
 from eneros_sim.powerflow.runpp_copies import Copies, Variants, no_solutions
 from eneros_sim.powerflow.runpp_nose import seek_balance
@@ -39,7 +39,7 @@ _WARNING_FILTERS = threading.Lock()  # they belong to the process, so one thread
 
 class PandapowerEngine(SharedEngine):
     def __init__(self, grid: Grid) -> None:
-        super().__init__(grid, "pandapower")
+        super().__init__(grid)
         self._wiring = wiring_of(grid)
         self._copies = Copies(grid)
 

@@ -40,7 +40,7 @@ class Stepper:
 
 
 @dataclass(frozen=True)
-class Panel(Part):
+class AddedControls(Part):
     units: tuple[Standby, ...] = ()
     steppers: tuple[Stepper, ...] = ()
 
@@ -49,13 +49,13 @@ class Panel(Part):
         return replace(self, units=tuple(units))
 
 
-def panel_of(state: State) -> Panel:
-    return state.part(Panel) or Panel()
+def added_controls(state: State) -> AddedControls:
+    return state.part(AddedControls) or AddedControls()
 
 
-def _put(grid: Grid, state: State, panel: Panel) -> None:
-    state.put(panel)
-    for each in panel.steppers:
+def _put(grid: Grid, state: State, added: AddedControls) -> None:
+    state.put(added)
+    for each in added.steppers:
         if each.kind == "tap":
             state.tap_ratio[each.element] = 1 + each.step * each.position
         else:  # a bank takes the place of its bus's fixed shunt
@@ -115,7 +115,7 @@ class Controls(_Data):
             if not each.lowest <= each.position <= each.highest:
                 field = f"controls.{each.kind}s.{each.name}.position"
                 raise InputError(f"{field}: {each.position} is outside {each.lowest} to {each.highest}")
-        _put(grid, state, Panel(tuple(units), tuple(steppers)))
+        _put(grid, state, AddedControls(tuple(units), tuple(steppers)))
 
 
 def _among(known: dict[str, int], kind: str, name: str, field: str) -> int:
@@ -132,8 +132,8 @@ def may_stop(grid: Grid, state: State, unit: int) -> bool:
 @carry_out.register
 def _(action: UnitCommit, draft: Draft) -> None:
     grid, state, name = draft.screener.grid, draft.state, action.generator
-    unit, panel = position(grid.generators, "generator", name), panel_of(state)
-    standby = next((each for each in panel.units if each.unit == unit), None)
+    unit, added = position(grid.generators, "generator", name), added_controls(state)
+    standby = next((each for each in added.units if each.unit == unit), None)
     if standby is None:
         raise refused("available", name, "is not one of the units that may be started and stopped.")
     switch, ready_in = grid.generator_switches.start + unit, None
@@ -153,18 +153,18 @@ def _(action: UnitCommit, draft: Draft) -> None:
         return
     if ready_in != standby.ready_in:
         draft.touched = True
-        units = (replace(each, ready_in=ready_in) if each is standby else each for each in panel.units)
-        state.put(replace(panel, units=tuple(units)))
+        units = (replace(each, ready_in=ready_in) if each is standby else each for each in added.units)
+        state.put(replace(added, units=tuple(units)))
 
 
 @carry_out.register
 def _(action: StepPosition, draft: Draft) -> None:
-    panel = panel_of(draft.state)
-    at = position(Table(tuple(each.name for each in panel.steppers)), "tap changer or shunt", action.device)
-    stepper, at_first = panel.steppers[at], panel_of(draft.now.state).steppers[at]
+    added = added_controls(draft.state)
+    at = position(Table(tuple(each.name for each in added.steppers)), "tap changer or shunt", action.device)
+    stepper, at_first = added.steppers[at], added_controls(draft.now.state).steppers[at]
     rule = "ramp" if stepper.lowest <= action.position <= stepper.highest else "range"
     within(rule, stepper.name, action.position, *at_first.reach, "steps", at_first.position)
     note_value(draft, stepper.name, "steps")
     draft.operations += abs(action.position - stepper.position)
-    steppers = (replace(each, position=action.position) if each is stepper else each for each in panel.steppers)
-    _put(draft.screener.grid, draft.state, replace(panel, steppers=tuple(steppers)))
+    steppers = (replace(each, position=action.position) if each is stepper else each for each in added.steppers)
+    _put(draft.screener.grid, draft.state, replace(added, steppers=tuple(steppers)))

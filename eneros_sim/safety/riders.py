@@ -38,7 +38,7 @@ from eneros_sim.safety.verdict import Objection, Refused
 MOST_PAIRS = 16  # of branches, and as many of set-points, so that the work grows with the plan and not with its square
 _READINGS_IN_A_BATCH = 2_000_000
 
-Part = frozenset[int]  # positions in the plan
+Positions = frozenset[int]  # positions in the plan
 Approved = Callable[[Sequence[Action]], Screen | None]  # what a plan leads to, if that state passes the rules
 _WORDS = (LogMessage, PublishEvent)
 
@@ -87,7 +87,9 @@ def _added_points(change: Change, without: Screen) -> float:
     return added_points
 
 
-def _suspects(change: Change, actions: Sequence[Action], parts: list[Part]) -> Iterator[tuple[Part, list[Action]]]:
+def _suspects(
+    change: Change, actions: Sequence[Action], parts: list[Positions]
+) -> Iterator[tuple[Positions, list[Action]]]:
     """Each part that may be a rider, with the rest of the plan.
 
     Only the outages that count under the whole plan are solved. That can only understate the rest's risk, so it
@@ -103,7 +105,9 @@ def _suspects(change: Change, actions: Sequence[Action], parts: list[Part]) -> I
                 yield part, rest
 
 
-def _rests(change: Change, actions: Sequence[Action], parts: list[Part]) -> Iterator[tuple[Part, list[Action], Draft]]:
+def _rests(
+    change: Change, actions: Sequence[Action], parts: list[Positions]
+) -> Iterator[tuple[Positions, list[Action], Draft]]:
     """The plan without each part in turn, where that can be carried out and isolates the same faults."""
     isolating = switches_on_faults(change.screener.grid, change.after.state) & ~change.after.state.closed
     for part in parts:
@@ -116,7 +120,7 @@ def _rests(change: Change, actions: Sequence[Action], parts: list[Part]) -> Iter
             yield part, rest, draft
 
 
-def _parts(change: Change, actions: Sequence[Action]) -> list[Part]:
+def _parts(change: Change, actions: Sequence[Action]) -> list[Positions]:
     """Smallest first: what is done to each element, pairs that offset each other, and all actions of a kind."""
     grid, state = change.screener.grid, change.before.state
     isolating = switches_on_faults(grid, state)

@@ -9,7 +9,7 @@ from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
 from eneros_sim.powerflow.export import to_pandapower
 from eneros_sim.safety.actions import StepPosition, UnitCommit
-from eneros_sim.safety.controls import panel_of
+from eneros_sim.safety.controls import added_controls
 from eneros_sim.scenario.events import GenOutage, LoadChange
 from eneros_sim.scenario.model import Scenario
 from tests.safety.bench import lossless, mw
@@ -67,7 +67,7 @@ def test_a_stop_does_not_dodge_the_ramp(two_units):
     assert rules(episode.review([*mw(G1=40), *commit("G1", False)])) == ["ramp"]
     assert episode.step(mw(G0=110, G1=40)).review.approved
     assert episode.step([*commit("G1", False), *commit("G1"), *mw(G0=150)]).review.approved
-    assert (is_connected(episode), panel_of(episode.now.state).units[0].ready_in) == (False, 1)
+    assert (is_connected(episode), added_controls(episode.now.state).units[0].ready_in) == (False, 1)
 
 
 def test_a_unit_that_trips_while_it_starts_never_connects(two_units):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eneros_sim.arrays import Ints
-from eneros_sim.powerflow.fast.lanes import DOUBLE, FLAG, LANES, SINGLE, Table, aligned_table
-from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.lanes import DOUBLE, FLAG, LANES, SINGLE, RecordArray, aligned_table
+from eneros_sim.powerflow.fast.plan import SolverPlan
 
 _WIDEST_SINGLE_RANGE = 1e4  # a branch this much stronger than the usual one rounds its neighbours away
 
@@ -73,28 +73,28 @@ _STATUS = _fields(
 
 
 class Batch(NamedTuple):
-    buses: Table
-    nodes: Table  # by bus: its part of the linear system
-    stations: Table  # by bus, and used only where there are units
-    units: Table
-    branches: Table
-    couplings: Table  # by branch: 1 / its tap ratio, or 0 where it is open
-    blocks: Table  # the Jacobian, and then its factors
-    shared: Table  # by bus: scratch space for values that an island shares
-    staged: Table  # by column: what is on its way from or to the rows of a matrix
-    status: Table  # one row
+    buses: RecordArray
+    nodes: RecordArray  # by bus: its part of the linear system
+    stations: RecordArray  # by bus, and used only where there are units
+    units: RecordArray
+    branches: RecordArray
+    couplings: RecordArray  # by branch: 1 / its tap ratio, or 0 where it is open
+    blocks: RecordArray  # the Jacobian, and then its factors
+    shared: RecordArray  # by bus: scratch space for values that an island shares
+    staged: RecordArray  # by column: what is on its way from or to the rows of a matrix
+    status: RecordArray  # one row
     case: Ints  # [lane]: its row in the flows
     state: Ints  # [lane]: its row in the cases
     start: Ints  # [lane]: its row in the starting voltages
 
 
-def _needs_double_steps(plan: Plan) -> bool:
+def _needs_double_steps(plan: SolverPlan) -> bool:
     sizes = np.abs(plan.branches["susceptance"])
     return len(sizes) > 0 and bool(sizes.max() > _WIDEST_SINGLE_RANGE * np.median(sizes))
 
 
-def make_batch(plan: Plan) -> Batch:
-    def of_step(fields: np.dtype[np.void], rows: int) -> Table:
+def make_batch(plan: SolverPlan) -> Batch:
+    def of_step(fields: np.dtype[np.void], rows: int) -> RecordArray:
         widened = np.dtype([(name, kind.replace("f4", "f8"), *shape) for name, kind, *shape in fields.descr])
         return aligned_table(widened if _needs_double_steps(plan) else fields, rows)
 

@@ -5,7 +5,7 @@ from typing import Any
 from eneros_sim.compiled import kernel
 from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.lanes import Lanes, flag, row, single, where
-from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.plan import SolverPlan
 
 Matrix = tuple[Lanes, Lanes, Lanes, Lanes]  # row by row
 
@@ -42,7 +42,7 @@ def _invert_pivot(pivot: Any, node: Any) -> tuple[Matrix, Lanes]:
 
 
 @kernel
-def eliminate(plan: Plan, batch: Batch) -> None:
+def eliminate(plan: SolverPlan, batch: Batch) -> None:
     """For each pivot D in turn: U <- inv(D) U and A <- A - L U, with r and k as further columns of U and A."""
     blocks, nodes = batch.blocks, batch.nodes
     past_nose, stable, update = flag(False), flag(True), 0
@@ -80,7 +80,7 @@ def eliminate(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def substitute(plan: Plan, batch: Batch) -> None:
+def substitute(plan: SolverPlan, batch: Batch) -> None:
     """From the last bus to the first: x <- r - k df - U x. A bus takes df from any later bus of its island."""
     nodes = batch.nodes
     for bus in range(len(nodes) - 1, -1, -1):
@@ -97,7 +97,7 @@ def substitute(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def share_largest(plan: Plan, batch: Batch) -> None:
+def share_largest(plan: SolverPlan, batch: Batch) -> None:
     """Give every energised bus the largest `shared` value of its island: up the links to its last bus, and back."""
     nodes, shared = batch.nodes, batch.shared
     for bus in range(len(nodes)):

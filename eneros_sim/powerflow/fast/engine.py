@@ -1,12 +1,12 @@
 """The fast engine, as Python sees it."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from eneros_sim.grid.model import Grid
-from eneros_sim.powerflow.engine import Cases, Flows, Start, checked
-from eneros_sim.powerflow.engines import SharedEngine, make_engine
+from eneros_sim.powerflow.engine import Cases, Engine, Flows, SharedEngine, WarmStart, checked
 from eneros_sim.powerflow.fast.batch import make_batch
 from eneros_sim.powerflow.fast.newton import solve_cases
 from eneros_sim.powerflow.fast.plan import make_plan
@@ -18,7 +18,7 @@ _NO_ADJUSTMENTS = (np.empty((0, 0)),) * 3
 
 class FastEngine(SharedEngine):
     def __init__(self, grid: Grid) -> None:
-        super().__init__(grid, "fast")
+        super().__init__(grid)
         self._wiring = wiring_of(grid)
         self._plan = make_plan(grid)
         self._plan_fields = tuple(self._plan)
@@ -38,7 +38,7 @@ class FastEngine(SharedEngine):
         start = cases.start_pu
         inputs = (
             *cases[:7],
-            *((start[0].view(np.float64), *start[1:]) if isinstance(start, Start) else _NO_START),
+            *((start[0].view(np.float64), *start[1:]) if isinstance(start, WarmStart) else _NO_START),
             *(cases.adjustments or _NO_ADJUSTMENTS),
         )
         waiting, flows = np.arange(states * outages), Flows._make((solved, island, voltage, *rest))
@@ -49,8 +49,14 @@ class FastEngine(SharedEngine):
             self._solve_with_pivoting(cases, case // outages, case % outages, flows)
         return flows
 
+    @cached_property
+    def _pivoting(self) -> Engine:
+        from eneros_sim.powerflow.runpp import PandapowerEngine  # it takes seconds, and few grids ever need it
+
+        return PandapowerEngine(self._grid)
+
     def _solve_with_pivoting(self, cases: Cases, state: int, position: int, flows: Flows) -> None:
         """A series capacitor can cancel a planned pivot. pandapower's solver chooses its pivots as it goes."""
         one = cases.of_states([state])._replace(outages=cases.outages[[position]])
-        for whole, part in zip(flows, make_engine(self._grid, "pandapower").solve(one), strict=True):
+        for whole, part in zip(flows, self._pivoting.solve(one), strict=True):
             whole[state, position] = part[0, 0]

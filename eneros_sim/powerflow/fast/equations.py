@@ -6,7 +6,7 @@ from eneros_sim.compiled import kernel
 from eneros_sim.powerflow.engine import MAX_DEVIATION_HZ
 from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.lanes import Lanes, double, flag, row, single, where
-from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.plan import SolverPlan
 
 _LEAST_SLOPE_PU_PER_HZ = 1e-7  # keeps the Jacobian regular where every unit is saturated and no load is damped
 _PAST_KINK_HZ = 1e-5
@@ -35,7 +35,7 @@ def governed_power(unit: Any, deviation_hz: Lanes) -> Lanes:
 
 
 @kernel
-def balance_powers(plan: Plan, batch: Batch) -> None:
+def balance_powers(plan: SolverPlan, batch: Batch) -> None:
     """lack = v conj(Y v) + load (1 + damping df) - fixed injection - the units' active power."""
     buses = batch.buses
     for index in range(len(buses)):
@@ -58,7 +58,7 @@ def balance_powers(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def measure_mismatch(plan: Plan, batch: Batch) -> tuple[Lanes, Lanes]:
+def measure_mismatch(plan: SolverPlan, batch: Batch) -> tuple[Lanes, Lanes]:
     """Write the right-hand side. Returns its largest entry, and the lowest |v|^2, or 0 where a number is lost."""
     largest, lowest_vm2, sound = single(0.0), double(1.0), flag(True)
     for index in range(len(batch.buses)):
@@ -78,7 +78,7 @@ def measure_mismatch(plan: Plan, batch: Batch) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def clear_jacobian(plan: Plan, batch: Batch) -> None:
+def clear_jacobian(plan: SolverPlan, batch: Batch) -> None:
     """Leave only the frequency's column: damping load, and the droop of each unit that is within its range."""
     for index in range(len(batch.blocks)):
         block = row(batch.blocks, index)
@@ -107,7 +107,7 @@ def _add_mutual_term(own: Any, across: Any, p: Lanes, q: Lanes) -> None:
 
 
 @kernel
-def fill_jacobian(plan: Plan, batch: Batch) -> None:
+def fill_jacobian(plan: SolverPlan, batch: Batch) -> None:
     """The derivatives of `lack` by each angle, and by each magnitude relative to itself."""
     blocks = batch.blocks
     for index in range(len(batch.buses)):
@@ -121,7 +121,7 @@ def fill_jacobian(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def _share_before_kink(plan: Plan, batch: Batch) -> Lanes:
+def _share_before_kink(plan: SolverPlan, batch: Batch) -> Lanes:
     """The share of the frequency step at which a saturated unit comes back into its range.
 
     Newton's method would jump to and fro across the steep part of the droop curve, so the step stops there.
@@ -138,7 +138,7 @@ def _share_before_kink(plan: Plan, batch: Batch) -> Lanes:
 
 
 @kernel
-def take_step(plan: Plan, batch: Batch, damped: bool) -> None:
+def take_step(plan: SolverPlan, batch: Batch, damped: bool) -> None:
     """Move the active lanes: v <- v (1 + size) exp(j angle), where (1 + jh) / (1 - jh) stands for exp(2jh)."""
     status, longest, at_bound = row(batch.status, 0), single(1.0), flag(False)
     active = status.active

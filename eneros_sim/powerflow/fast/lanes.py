@@ -27,14 +27,14 @@ SINGLE = (np.float32, LANES)
 FLAG = (np.int32, LANES)  # a boolean, stored as wide as a single so that loading it is one comparison
 
 Lanes = Any
-Table = NDArray[np.void]
+RecordArray = NDArray[np.void]
 
 _ELEMENTS = {types.float64: ir.DoubleType(), types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
 _INDEX = ir.IntType(32)
 _CACHE_LINE_BYTES = 64
 
 
-def aligned_table(fields: np.dtype[np.void], rows: int) -> Table:
+def aligned_table(fields: np.dtype[np.void], rows: int) -> RecordArray:
     """A table of zeros that starts on a cache line, so that no vector straddles two."""
     memory = np.zeros(rows * fields.itemsize + _CACHE_LINE_BYTES, np.uint8)
     return np.ndarray(rows, fields, memory, -memory.ctypes.data % _CACHE_LINE_BYTES)

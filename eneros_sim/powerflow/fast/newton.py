@@ -9,7 +9,7 @@ from eneros_sim.powerflow.engine import COLLAPSE_VM_PU, MAX_LIMIT_ROUNDS
 from eneros_sim.powerflow.fast import elimination, equations, reactive, results, start
 from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.lanes import LANES, any_lane, flag, row, where
-from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.plan import SolverPlan
 from eneros_sim.powerflow.fast.results import Results
 
 # The quick attempts take full steps and switch limits early, all at once. They count only where they end well up
@@ -38,7 +38,7 @@ def _choose_cases(batch: Batch, waiting: Ints, outages: Ints) -> None:
 
 
 @kernel
-def _judge(plan: Plan, batch: Batch, attempt: int) -> bool:
+def _judge(plan: SolverPlan, batch: Batch, attempt: int) -> bool:
     """Switch limits, and retire the lanes that are solved or lost. Returns whether any is left."""
     status, careful = row(batch.status, 0), attempt >= CAREFUL
     mismatch, lowest_vm2 = equations.measure_mismatch(plan, batch)
@@ -77,7 +77,7 @@ def _sort_out(batch: Batch, used: int, attempt: int, out: Results, again: Ints) 
 
 
 @kernel
-def _start_cold(plan: Plan, batch: Batch) -> None:
+def _start_cold(plan: SolverPlan, batch: Batch) -> None:
     """Start from the DC power flow, which knows the phase shifts of transformers."""
     equations.clear_jacobian(plan, batch)
     start.pose_direct_current_flow(plan, batch)
@@ -87,7 +87,7 @@ def _start_cold(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def _iterate(plan: Plan, batch: Batch, attempt: int) -> None:
+def _iterate(plan: SolverPlan, batch: Batch, attempt: int) -> None:
     equations.balance_powers(plan, batch)
     while _judge(plan, batch, attempt):
         equations.clear_jacobian(plan, batch)
@@ -99,7 +99,7 @@ def _iterate(plan: Plan, batch: Batch, attempt: int) -> None:
 
 
 @kernel
-def _attempt(plan: Plan, batch: Batch, cases: start.Inputs, attempt: int, out: Results) -> None:
+def _attempt(plan: SolverPlan, batch: Batch, cases: start.Inputs, attempt: int, out: Results) -> None:
     start.load_network(plan, batch, cases, out.island)
     start.load_stations(plan, batch, cases)
     start.load_governors(plan, batch, cases)
@@ -123,7 +123,7 @@ def _compile(digest: str) -> Any:
         The arguments are plain tuples, which numba takes from Python faster than named ones. An empty start is none.
         """
         digest  # noqa: B018
-        plan, batch = Plan(*plan_fields), Batch(*batch_fields)
+        plan, batch = SolverPlan(*plan_fields), Batch(*batch_fields)
         cases, out = start.Inputs(*case_fields), Results(*result_fields)
         count = len(waiting)
         for attempt in range(QUICK_WARM if len(cases.start_pu) else QUICK_COLD, CAREFUL_REPLAY + 1):

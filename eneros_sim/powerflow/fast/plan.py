@@ -10,18 +10,18 @@ import numpy as np
 
 from eneros_sim.arrays import Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
-from eneros_sim.powerflow.fast.lanes import Table
+from eneros_sim.powerflow.fast.lanes import RecordArray
 
 _UNLIMITED_PU = 1e9  # stands for an infinite limit, which would turn sums and shares into NaN
 
 
-class Plan(NamedTuple):
+class SolverPlan(NamedTuple):
     """Buses are numbered in the order of their elimination. Block b is bus b's diagonal block of the Jacobian."""
 
-    buses: Table  # `source` is its position in the grid; its links are first_link..end_link
-    branches: Table
-    units: Table
-    links: Table  # from a bus to a `later` one, with the blocks `lower` (later, bus) and `upper` (bus, later)
+    buses: RecordArray  # `source` is its position in the grid; its links are first_link..end_link
+    branches: RecordArray
+    units: RecordArray
+    links: RecordArray  # from a bus to a `later` one, with the blocks `lower` (later, bus) and `upper` (bus, later)
     updates: Ints  # for each bus and each pair of its links, the block that eliminating the bus changes
     unit_buses: Ints
     base_mva: float
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     inductive: bool  # no branch is a series capacitor, so a pivot is negative only past the nose of the curve
 
 
-def make_plan(grid: Grid) -> Plan:
+def make_plan(grid: Grid) -> SolverPlan:
     branches = grid.branches
     neighbours = _minimum_degree_order(len(grid.buses), branches.from_bus, branches.to_bus)
     source = np.array(list(neighbours), np.int64)
@@ -47,7 +47,7 @@ def make_plan(grid: Grid) -> Plan:
     link_counts = np.array([len(near) for near in later], np.int64)
     from_bus, to_bus = place[branches.from_bus], place[branches.to_bus]
     shift_rad, susceptance_pu = _direct_current_model(branches.y_ft_pu, branches.y_tf_pu, branches.y_tt_pu)
-    return Plan(
+    return SolverPlan(
         buses=_table(
             source=source,
             has_units=np.isin(source, grid.generators.bus),
@@ -85,7 +85,7 @@ def make_plan(grid: Grid) -> Plan:
     )
 
 
-def _units(grid: Grid, place: Ints) -> Table:
+def _units(grid: Grid, place: Ints) -> RecordArray:
     units = grid.generators
 
     def per_unit(power: Floats) -> Floats:
@@ -132,6 +132,6 @@ def _direct_current_model(y_ft: Complexes, y_tf: Complexes, y_tt: Complexes) -> 
     return shift, np.where(capacitive, -1, 1) * np.abs(series)
 
 
-def _table(**columns: Any) -> Table:
+def _table(**columns: Any) -> RecordArray:
     fields = np.dtype([(name, column.dtype) for name, column in columns.items()], align=True)
     return np.rec.fromarrays(list(columns.values()), dtype=fields).view(fields, np.ndarray)

@@ -8,7 +8,7 @@ from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.elimination import share_largest
 from eneros_sim.powerflow.fast.equations import squared_vm
 from eneros_sim.powerflow.fast.lanes import Lanes, any_lane, flag, row, where
-from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.plan import SolverPlan
 
 
 @kernel
@@ -25,7 +25,7 @@ def _due_changes(bus: Any, station: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
 
 
 @kernel
-def switch_limits(plan: Plan, batch: Batch, ready: Lanes, one_side: bool, releases: bool) -> Lanes:
+def switch_limits(plan: SolverPlan, batch: Batch, ready: Lanes, one_side: bool, releases: bool) -> Lanes:
     """Play one round in the ready lanes, and return those that changed. Unless `one_side`, all changes come at once."""
     low_side, high_side, rising = flag(False), flag(False), flag(False)
     for index in plan.unit_buses:
@@ -49,7 +49,7 @@ def switch_limits(plan: Plan, batch: Batch, ready: Lanes, one_side: bool, releas
 
 
 @kernel
-def lost_voltage_control(plan: Plan, batch: Batch) -> Lanes:
+def lost_voltage_control(plan: SolverPlan, batch: Batch) -> Lanes:
     """Where some island has no bus left that holds its voltage."""
     for index in range(len(batch.nodes)):
         row(batch.shared, index).value = ~row(batch.nodes, index).free_size

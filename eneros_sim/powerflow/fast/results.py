@@ -7,7 +7,7 @@ from eneros_sim.compiled import kernel
 from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.equations import governed_power, mutual_powers, squared_vm
 from eneros_sim.powerflow.fast.lanes import any_lane, row, sqrt, where
-from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.plan import SolverPlan
 from eneros_sim.powerflow.fast.transfer import write_rows
 
 
@@ -25,7 +25,7 @@ class Results(NamedTuple):
 
 
 @kernel
-def refer_angles(plan: Plan, batch: Batch) -> None:
+def refer_angles(plan: SolverPlan, batch: Batch) -> None:
     """Turn each island without a stiff unit so that its lowest bus has angle 0: v <- v conj(v_lowest) / |v_lowest|."""
     for first in range(len(plan.buses)):
         node, source = row(batch.nodes, first), plan.buses[first].source
@@ -41,7 +41,7 @@ def refer_angles(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def write_buses(plan: Plan, batch: Batch, results: Results) -> None:
+def write_buses(plan: SolverPlan, batch: Batch, results: Results) -> None:
     solved, staged = row(batch.status, 0).solved, batch.staged
     for index in range(len(plan.buses)):
         bus, source = row(batch.buses, index), plan.buses[index].source
@@ -54,7 +54,7 @@ def write_buses(plan: Plan, batch: Batch, results: Results) -> None:
 
 
 @kernel
-def write_branches(plan: Plan, batch: Batch, results: Results) -> None:
+def write_branches(plan: SolverPlan, batch: Batch, results: Results) -> None:
     """S_from = conj(y_ff) |v_from|^2 + v_from conj(y_ft v_to), and likewise at the other end."""
     solved = row(batch.status, 0).solved
     for index in range(len(plan.branches)):
@@ -77,7 +77,7 @@ def write_branches(plan: Plan, batch: Batch, results: Results) -> None:
 
 
 @kernel
-def write_units(plan: Plan, batch: Batch, results: Results) -> None:
+def write_units(plan: SolverPlan, batch: Batch, results: Results) -> None:
     """Stiff units share what their bus lacks equally. All share its reactive power by their room in that direction."""
     solved = row(batch.status, 0).solved
     for index in range(len(plan.units)):

@@ -9,7 +9,7 @@ from eneros_sim.powerflow.fast.batch import Batch
 from eneros_sim.powerflow.fast.elimination import share_largest
 from eneros_sim.powerflow.fast.equations import governed_power, squared_vm
 from eneros_sim.powerflow.fast.lanes import LANES, Lanes, flag, row, single, sqrt, where
-from eneros_sim.powerflow.fast.plan import Plan
+from eneros_sim.powerflow.fast.plan import SolverPlan
 from eneros_sim.powerflow.fast.transfer import gather, read_rows
 
 _OFF_SETPOINT_PU = 1e-6
@@ -34,7 +34,7 @@ class Inputs(NamedTuple):
 
 
 @kernel
-def load_network(plan: Plan, batch: Batch, cases: Inputs, island: Ints) -> None:
+def load_network(plan: SolverPlan, batch: Batch, cases: Inputs, island: Ints) -> None:
     """Islands, loads, closed branches, and the diagonal of the admittance matrix."""
     outage, per_mva = row(batch.status, 0).outage, 1.0 / plan.base_mva
     read_rows(island, batch.case, batch.staged)
@@ -64,7 +64,7 @@ def load_network(plan: Plan, batch: Batch, cases: Inputs, island: Ints) -> None:
 
 
 @kernel
-def load_stations(plan: Plan, batch: Batch, cases: Inputs) -> None:
+def load_stations(plan: SolverPlan, batch: Batch, cases: Inputs) -> None:
     """Which units run, and the set-point and reactive range that those of a bus have together."""
     outage = row(batch.status, 0).outage
     for index in plan.unit_buses:
@@ -91,7 +91,7 @@ def load_stations(plan: Plan, batch: Batch, cases: Inputs) -> None:
 
 
 @kernel
-def load_governors(plan: Plan, batch: Batch, cases: Inputs) -> None:
+def load_governors(plan: SolverPlan, batch: Batch, cases: Inputs) -> None:
     """Each unit's droop curve, flat in a stiff island, and the bus at which each other island finds its frequency."""
     for index in range(len(plan.buses)):
         row(batch.shared, index).value = ~row(batch.nodes, index).free_angle
@@ -112,7 +112,7 @@ def load_governors(plan: Plan, batch: Batch, cases: Inputs) -> None:
 
 
 @kernel
-def start_from(plan: Plan, batch: Batch, cases: Inputs) -> Lanes:
+def start_from(plan: SolverPlan, batch: Batch, cases: Inputs) -> Lanes:
     """Start from a nearby solution, or each outage from its own. Returns the lanes that energise a bus dead in it."""
     uncovered, start_pu, status = flag(False), cases.start_pu, batch.status[0]
     for lane in range(LANES):
@@ -132,7 +132,7 @@ def start_from(plan: Plan, batch: Batch, cases: Inputs) -> Lanes:
 
 
 @kernel
-def _start_at_limits(plan: Plan, batch: Batch) -> None:
+def _start_at_limits(plan: SolverPlan, batch: Batch) -> None:
     """A bus that was below its set-point was at the top of its range, and one above it at the bottom."""
     status = row(batch.status, 0)
     for index in plan.unit_buses:
@@ -149,7 +149,7 @@ def _start_at_limits(plan: Plan, batch: Batch) -> None:
 
 
 @kernel
-def pose_direct_current_flow(plan: Plan, batch: Batch) -> None:
+def pose_direct_current_flow(plan: SolverPlan, batch: Batch) -> None:
     """The linear system P = b (angle_from - angle_to - shift)."""
     nodes, blocks = batch.nodes, batch.blocks
     for index in range(len(plan.buses)):
@@ -183,7 +183,7 @@ def start_from_direct_current_flow(batch: Batch) -> None:
 
 
 @kernel
-def start_at_setpoints(plan: Plan, batch: Batch) -> None:
+def start_at_setpoints(plan: SolverPlan, batch: Batch) -> None:
     """Put each bus that holds its voltage at its set-point, and at angle 0 if one of them is stiff."""
     for index in plan.unit_buses:
         bus, station = row(batch.buses, index), row(batch.stations, index)

@@ -7,7 +7,7 @@ from numba import types
 
 from eneros_sim.arrays import Ints
 from eneros_sim.compiled import kernel
-from eneros_sim.powerflow.fast.lanes import LANES, Table, address_of, as_intrinsic, lanes_of
+from eneros_sim.powerflow.fast.lanes import LANES, RecordArray, address_of, as_intrinsic, lanes_of
 
 _SIDE = LANES // 2  # the doubles in one register
 _INDEX = ir.IntType(32)
@@ -48,7 +48,7 @@ def gather(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
 
 
 @kernel
-def read_rows(matrix: Any, rows: Ints, staged: Table) -> None:
+def read_rows(matrix: Any, rows: Ints, staged: RecordArray) -> None:
     """staged[column].value[lane] = matrix[rows[lane], column], for every column."""
     width = matrix.shape[1]
     for column in range(0, width if width >= _SIDE else 0, _SIDE):
@@ -59,7 +59,7 @@ def read_rows(matrix: Any, rows: Ints, staged: Table) -> None:
 
 
 @kernel
-def write_rows(matrix: Any, rows: Ints, staged: Table) -> None:
+def write_rows(matrix: Any, rows: Ints, staged: RecordArray) -> None:
     """The reverse of `read_rows`, for a matrix of doubles."""
     width = matrix.shape[1]
     for column in range(0, width if width >= _SIDE else 0, _SIDE):

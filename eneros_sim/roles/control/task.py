@@ -9,7 +9,7 @@ from eneros_sim.analysis.findings import breaches, shown_value
 from eneros_sim.analysis.screen import PRESENT_ONLY
 from eneros_sim.episode.episode import Episode
 from eneros_sim.safety.actions import Action, StepPosition, UnitCommit
-from eneros_sim.safety.controls import Standby, Stepper, may_stop, panel_of
+from eneros_sim.safety.controls import Standby, Stepper, added_controls, may_stop
 
 _MOST_EXPLAINED = 4
 
@@ -62,7 +62,7 @@ class ControlsView(BaseModel):
 
 
 def controls_view(episode: Episode) -> ControlsView:
-    controls, soft, grid = panel_of(episode.now.state), episode.soft, episode.screener.grid
+    controls, soft, grid = added_controls(episode.now.state), episode.soft, episode.screener.grid
     missed = {caution.name: caution.excess for caution in soft.cautions(grid, episode.now)} if soft else {}
     return ControlsView(
         units=unit_views(episode),
@@ -77,7 +77,7 @@ def controls_view(episode: Episode) -> ControlsView:
 
 
 def unit_views(episode: Episode) -> list[UnitView]:
-    return [_unit_view(episode, each) for each in panel_of(episode.now.state).units]
+    return [_unit_view(episode, each) for each in added_controls(episode.now.state).units]
 
 
 def _unit_view(episode: Episode, standby: Standby) -> UnitView:

@@ -11,7 +11,7 @@ from eneros_sim.physics.state import State
 from eneros_sim.roles.control.cost import running_cost, soft_cost
 from eneros_sim.roles.control.task import unit_views
 from eneros_sim.safety.actions import Action, StepPosition, SwitchToggle, UnitCommit
-from eneros_sim.safety.controls import panel_of
+from eneros_sim.safety.controls import added_controls
 from eneros_sim.safety.interlocks import closing_objection
 from eneros_sim.safety.review import Plan
 
@@ -104,7 +104,7 @@ def _positions(episode: Episode) -> list[Plan]:
     """The best move of one device; with it the best of a second; and so on."""
     options: list[StepPosition] = [
         StepPosition(device=each.name, position=position)
-        for each in panel_of(episode.now.state).steppers
+        for each in added_controls(episode.now.state).steppers
         for position in range(each.reach[0], each.reach[1] + 1)
         if position != each.position
     ]
