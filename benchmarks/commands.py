@@ -24,14 +24,13 @@ import eneros_sim
 BALANCER = f"{Path(__file__).parents[1] / 'agents' / 'balancer.py'}:Balancer"
 # The command, and its bounds in seconds and MB. Later ones read what earlier ones wrote.
 COMMANDS = (
-    ("check ieee14", 30, None, "with nothing compiled"),
+    ("run --out first", 45, None, "with nothing compiled"),
     ("--help", 0.5, None, ""),
     ("list", None, None, ""),
     ("check ieee14", None, None, ""),
     ("check ieee118", None, None, ""),
     ("check case1354pegase.json --classic", None, None, ""),
     ("check case9241pegase.json --classic", None, 1000, ""),
-    ("run --limit 1 --out first", None, None, "compiling the rest"),
     ("run --out small", 15, None, ""),
     ("run --agent mock --out model", None, None, ""),
     ("run --agent BALANCER --out own", None, None, "an agent in a child process"),
@@ -85,13 +84,21 @@ def functions(folder):
         "load_results, 20 episodes": lambda: eneros_sim.load_results(folder / "small"),
         "load_results, 1,000 episodes": lambda: eneros_sim.load_results(folder / "large"),
     }
-    for grid in ("ieee14", "ieee118"):
+    for grid, envs in (("ieee14", 64), ("ieee118", 8)):
         operator, dispatch = (gymnasium.make(f"EnerOS/{name}-v0", grid=grid) for name in ("Operator", "Dispatch"))
         dispatch.reset(seed=0)
         calls[f"check, {grid}"] = lambda grid=grid: eneros_sim.check(grid)
         calls[f"Operator-v0 reset, with its prompt, {grid}"] = operator.reset
         calls[f"Dispatch-v0 reset, {grid}"] = dispatch.reset
         calls[f"to_pandapower, {grid}"] = dispatch.unwrapped.to_pandapower
+        for name, env in (("Operator", operator.unwrapped), ("Dispatch", dispatch.unwrapped)):
+            calls[f"{name}-v0 snapshot and restore, {grid}"] = lambda env=env: env.restore(env.snapshot())
+        for env_id in eneros_sim.VECTOR_ENVIRONMENTS:
+            vector = gymnasium.make_vec(env_id, envs, grid=grid, workers=1)
+            vector.reset(seed=0)
+            calls[f"a uniformly random step of {envs} {env_id[7:]}, {grid}"] = lambda vector=vector: vector.step(
+                vector.action_space.sample()
+            )
         for mode in ("enforce", "project"):
             env = gymnasium.make("EnerOS/Dispatch-v0", grid=grid, gateway=mode)
             calls[f"reset and a uniformly random step, {mode}, {grid}"] = lambda env=env: (
@@ -99,6 +106,15 @@ def functions(folder):
                 env.step(env.action_space.sample()),
             )
     return calls
+
+
+def vector_mb(envs):
+    """All the processes of a vector environment on ieee118, after some steps."""
+    vector = gymnasium.make_vec("EnerOS/Dispatch-v0", envs, grid="ieee118")
+    vector.reset(seed=0)
+    for _ in range(5):
+        vector.step(0.05 * vector.action_space.sample())
+    return sum(each.memory_info().rss for each in [psutil.Process(), *psutil.Process().children()]) / 2**20
 
 
 def median_ms(call):
@@ -128,7 +144,9 @@ def main():
         print("\n| function | ms |\n|---|--:|")
         for name, call in functions(folder).items():
             print(f"| {name} | {median_ms(call):.3g} |", flush=True)
-    sys.exit(missed)
+    mb = vector_mb(1024)
+    print(f"\n1,024 environments on ieee118 take {mb:.0f} MB, this benchmark included (at most 1,500).")
+    sys.exit(missed or mb > 1500)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The `eneros-sim` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import sys
 from typing import Annotated, NoReturn
 
@@ -59,6 +60,7 @@ def before_any_command(
 
 def main(arguments: list[str] | None = None, final_steps: object = None) -> NoReturn:
     """`final_steps` is as for `evaluate`."""
+    gc.set_threshold(50_000)  # at the default of 700, collections during imports take a tenth of a short run
     try:
         sys.exit(app(arguments, prog_name="eneros-sim", standalone_mode=False, obj=final_steps) or exits.OK)
     except (InputError, ProviderError) as error:
