@@ -13,6 +13,7 @@ FLOOR_TESTS := tests/floors.py \
 	tests/integrations/test_inspect.py::test_a_fault_of_the_server_is_an_error_and_is_not_scored \
 	tests/integrations/test_mcp.py::test_a_client_that_leaves_goes_on_later_and_is_held_to_the_budget \
 	tests/llm/test_providers.py \
+	tests/powerflow/test_engine_contract.py \
 	tests/report/test_diagram.py \
 	tests/runs/runner/test_cluster.py \
 	tests/runs/runner/test_own_agents.py::test_an_async_class_from_a_notebook_previews_in_one_reused_process \
@@ -36,8 +37,9 @@ lint: .venv/.installed-test
 	$(BIN)/lint-imports
 
 # Runs a quick set of tests with each dependency at the lowest version that pyproject.toml allows.
+# The code is compiled for the plainest CPU, so that the solver's narrower lanes are tested too.
 floors: $(FLOORS)/.installed
-	NUMBA_CACHE_DIR=$(abspath $(FLOORS))/numba OMP_NUM_THREADS=1 $(FLOORS)/bin/pytest -q --disable-warnings $(FLOOR_TESTS)
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$(abspath $(FLOORS))/numba OMP_NUM_THREADS=1 $(FLOORS)/bin/pytest -q --disable-warnings $(FLOOR_TESTS)
 
 $(FLOORS)/.installed: pyproject.toml Makefile
 	$(PYTHON) -m venv --clear $(FLOORS)

@@ -126,7 +126,7 @@ def listed(
         found = ", ".join(sorted({entry.scenario.role for entry in entries}))
         raise InputError(f"{scenario or chosen.name}: the role is {found}, but this plays {', '.join(roles or ())}")
     for entry in playable:
-        check_names(entry)
+        check_names(entry, judged=False)
     screeners = {
         source: Screener(load_grid(source), engine, contingencies) for source in {each.grid_source for each in playable}
     }

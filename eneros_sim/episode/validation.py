@@ -12,10 +12,12 @@ from eneros_sim.scenario.model import Scenario, try_events
 from eneros_sim.scenario.suites import Entry
 
 
-def check_names(entry: Entry) -> None:
-    """Role, elements, ranges and rules: all that needs no power flow."""
+def check_names(entry: Entry, *, judged: bool = True) -> None:
+    """Role, elements, ranges and rules. Only a scenario whose response is not `judged` may have no event to answer."""
     try:
         _check(entry.scenario, entry.grid_source)
+        if judged and not entry.scenario.noticed_events:
+            raise InputError("events: none calls for a response, so no expectation rule can judge the scenario")
     except InputError as error:
         raise InputError(f"{entry.path}: {error}") from None
 
@@ -35,8 +37,6 @@ def _check(scenario: Scenario, grid_source: str) -> None:
                 f"events[{number}].type: no expectation rule covers {event.type!r} for the role {scenario.role!r}; "
                 'give one under "expectations"'
             )
-    if not scenario.noticed_events and not scenario.load_profile:
-        raise InputError("events: none of them calls for a response, so no expectation rule can judge the scenario")
     for number, rule in enumerate(scenario.expectations):
         if rule.event not in EVENT_KINDS:
             raise InputError(f"expectations[{number}].event: {unknown('event', rule.event, EVENT_KINDS)}")

@@ -262,3 +262,44 @@ def test_contingencies_pick_the_outages_that_count_and_leave_the_scenario_as_it_
         assert [info["n1_points"] for info in infos[1:]] == pytest.approx([points["L1-2"] + points["G2"], 0], abs=1e-5)
         at_risk += 0 < infos[1]["n1_points"] < infos[0]["n1_points"]
     assert at_risk > 3
+
+
+RISING = {"role": "dispatch", "steps": 3, "load_profile": {"D3": [2, 2.2, 1.8]}, "events": []}
+
+
+def test_a_profile_scales_its_load_from_step_to_step_and_generation_follows(tmp_path):
+    (tmp_path / "rising.json").write_text(json.dumps(RISING))
+    env = gymnasium.make(DISPATCH, scenario=tmp_path / "rising.json").unwrapped
+    env.reset()
+    first = env.now.state
+    for d3_mw in (94.2 * 1.1, 94.2 * 0.9, 94.2 * 0.9):
+        env.step(np.zeros(5))
+        assert env.now.state.demand_mw == pytest.approx(np.where(first.demand_mw == 94.2, d3_mw, first.demand_mw))
+        assert (env.now.state.setpoint_mw - first.setpoint_mw).sum() == pytest.approx(d3_mw - 94.2)
+    with pytest.raises(InputError, match="events: none calls for a response"):
+        evaluate("noop", tmp_path / "rising.json", out=tmp_path / "run")
+
+
+def test_a_run_plays_a_profile_with_every_change_on_record(tmp_path):
+    (tmp_path / "rising.json").write_text(json.dumps(RISING | {"events": [{"type": "LoadChange", "delta_mw": 40}]}))
+    summary = evaluate("oracle", tmp_path / "rising.json", out=tmp_path / "run").summary
+    assert summary.resolved == 1 and summary.gates["bypass"].value == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"load_profile": {"D3": [1, 1]}}, "load_profile.D3: it has 2 figures for 3 steps"),
+        ({"load_profile": {"D3": [1, 0, 1]}}, r"load_profile.D3\[1\]"),
+        ({"load_profile": {"D33": [1, 1, 1]}}, "load_profile: unknown load 'D33'"),
+        ({"load_profile": {}}, "events: a scenario needs at least one, or a load_profile"),
+        (
+            {"events": [{"type": "LoadChange", "load": "D3", "delta_mw": -90, "step": 2}]},
+            "a load of 84.78",
+        ),
+    ],
+)
+def test_a_bad_profile_is_named(tmp_path, change, message):
+    (tmp_path / "bad.json").write_text(json.dumps(RISING | change))
+    with pytest.raises(InputError, match=message):
+        gymnasium.make(DISPATCH, scenario=tmp_path / "bad.json")

@@ -6,11 +6,13 @@ import pickle
 
 import gymnasium
 import numpy as np
+import psutil
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 
 from eneros_sim import InputError
+from eneros_sim.agents.hosting.child import Ended
 from eneros_sim.envs.vector import GridVectorEnv
 from tests.envs.playing import DISPATCH, SWITCHING
 
@@ -146,3 +148,18 @@ def test_a_malformed_call_raises_and_leaves_every_episode_as_it_was(env_id):
     assert data_equivalence([played(vector, 2), vector.reset()[0]], [played(twin, 2), twin.reset()[0]], exact=True)
     with pytest.raises(gymnasium.error.ResetNeeded, match="is over"):
         played(vector)
+
+
+def test_after_a_worker_dies_the_next_reset_starts_afresh_and_close_leaves_no_process():
+    before = set(psutil.Process().children())
+    vector = gymnasium.make_vec(DISPATCH, 4, workers=2)
+    first, _ = vector.reset(seed=0)
+    [worker] = set(psutil.Process().children()) - before
+    worker.kill()
+    with pytest.raises(Ended, match="signal 9"):
+        played(vector)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        played(vector)
+    assert (vector.reset(seed=0)[0] == first).all()
+    vector.close()
+    assert set(psutil.Process().children()) <= before
