@@ -18,12 +18,11 @@ from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, losses_mw
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.io.sources import GridSource
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.limits import NOISE_POINTS, SECURE_POINTS
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engines import ENGINES
 
 FORMAT = 1
-_ROUNDING_POINTS = 1e-6  # a voltage that is held exactly at its limit may read a hair past it
 _MOST_LOAD_SCALE = 1000
 _OUTCOMES: dict[bool, Literal["solved", "diverged"]] = {True: "solved", False: "diverged"}
 
@@ -106,9 +105,7 @@ def check(
         load_mw=state.demand_mw.sum(),
         unserved_mw=present.unserved_mw,
         losses_mw=losses_mw(loaded, present) if present.solved and not loaded.unmodelled else None,
-        violations=[
-            _as_runpp(loaded, found) for found in case_findings(screener, present) if found.points > _ROUNDING_POINTS
-        ],
+        violations=[_as_runpp(loaded, found) for found in case_findings(screener, present)],
         notes=[*loaded.notes, *(only_pandapower if loaded.unmodelled else [])],
         buses=_buses(loaded, present),
         branches=_branches(loaded, present) if present.solved else {},
@@ -174,7 +171,7 @@ def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
     listed[grid.unsecurable] = True
     hopeless = ~secure & ((lost_mw > 0) | listed[screen.outages])
     worst: list[Finding | None] = [None] * len(points)
-    for case in np.flatnonzero(points > _ROUNDING_POINTS).tolist():
+    for case in np.flatnonzero(points > NOISE_POINTS).tolist():
         worst[case] = _as_runpp(grid, case_findings(screener, screen, case, 1)[0])
     results = map(
         ContingencyResult, outcomes, secure.tolist(), lost_mw.tolist(), points.tolist(), hopeless.tolist(), worst

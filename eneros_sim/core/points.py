@@ -6,7 +6,7 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.compiled import cached, entry_point, kernel
-from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE
+from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, NOISE_POINTS
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.records import Record, Records, field, joined
 from eneros_sim.physics.state import State, States
@@ -85,9 +85,10 @@ def _points_past(network: Network, limits: int, island: Ints, readings: Floats, 
 
 @kernel
 def _largest(points: Floats) -> int:
+    """Of those that only the solver's last digits tell apart, the first."""
     found, most = 0, 0.0
     for at in range(len(points)):
-        if points[at] > most:
+        if points[at] > most * (1 + NOISE_POINTS):
             found, most = at, points[at]
     return found
 

@@ -15,6 +15,7 @@ POINT_HZ = 0.1
 POINT_LOAD_UNITS = 5.0
 MOST_POINTS_PER_OUTAGE = 10.0
 SECURE_POINTS = 0.1
+NOISE_POINTS = 1e-6  # the solver's last digits: a voltage that is held exactly at its limit may read a hair past it
 
 
 class Limits(NamedTuple):

@@ -83,7 +83,7 @@ def _worst_outage(change: Change, headline: str) -> Detail:
     before, after = change.before, change.after
     rise = after.outage_points - before.outage_points
     worsens = rise.max() > 0.01
-    case = int((rise if worsens else after.outage_points).argmax())
+    case = int((rise if worsens else after.outage_points).round(5).argmax())  # so that noise breaks no tie
     if not worsens:
         headline += ", as it takes frequency or flows the wrong way"
     finding = case_findings(change.screener, after, case)[0]

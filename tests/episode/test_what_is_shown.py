@@ -1,15 +1,18 @@
 """What a situation, its prompt and the numeric observation say is true."""
 
 import gymnasium
+import numpy as np
 import pandapower.networks
 import pytest
 
 import eneros_sim
 from eneros_sim.agents import tools
+from eneros_sim.analysis.findings import case_findings
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.envs.encoder import shown_in
 from eneros_sim.episode.session import Session
+from eneros_sim.physics.state import State
 from eneros_sim.scenario.events import LineTrip
 from tests.envs.playing import situation_of
 from tests.safety.bench import episode
@@ -67,3 +70,15 @@ def test_the_trip_timer_counts_down_to_the_trip_in_the_situation_the_prompt_and_
         assert (env.encoder.encode(*shown_in(env.grid, situation)) == observation).all()
         observation, *_ = env.step([0.0] * 5)
     assert not env.now.state.branch_closed[[env.grid.branches.index[name] for name in timers]].all()
+
+
+def test_a_voltage_that_is_held_at_its_limit_is_no_violation(screener):
+    state, rng, past = State.initial(screener.grid), np.random.default_rng(0), 0
+    state.setpoint_vm_pu[3] = 1.06
+    for _ in range(40):
+        state = state.copy()
+        state.set_demand(screener.grid.loads.p_mw * rng.uniform(0.97, 1))
+        screen = screener.screen(state)
+        past += screen.vm_pu[screener.grid.buses.index["B6"]] > 1.06
+        assert "B6" not in [finding.element for finding in case_findings(screener, screen)]
+    assert past, "its last digit is sometimes past the limit"

@@ -105,5 +105,5 @@ def _stepper_view(episode: Episode, stepper: Stepper) -> StepperView:
         moved = screener.screen(draft.state, near=now, outages=PRESENT_ONLY)
         for reading, finding in found[:_MOST_EXPLAINED]:
             if (value := shown_value(screener.grid, moved, reading)) and finding.element and finding.value:
-                view.per_position[finding.element] = way * (value - finding.value)
+                view.per_position[finding.element] = round(way * (value - finding.value), 9) + 0.0
     return view
