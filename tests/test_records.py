@@ -6,6 +6,7 @@ import pytest
 
 from eneros_sim.compiled import entry_point
 from eneros_sim.physics.records import Record, Records, Sizes, field, joined
+from eneros_sim.physics.state import Part, State
 
 
 class Sample(Record):
@@ -49,3 +50,14 @@ def test_a_record_that_is_taken_out_is_a_value_and_a_wrong_length_is_refused():
         sample.second = [1, 2, 3]
     with pytest.raises(IndexError):
         samples[2]
+
+
+def test_a_copy_of_a_state_stands_apart_and_a_misspelt_field_is_an_error(screener):
+    state = State.initial(screener.grid)
+    state.put(Part())
+    for twin in (state.copy(), copy.copy(state), copy.deepcopy(state), pickle.loads(pickle.dumps(state))):
+        assert twin.digest() == state.digest()
+        twin.imbalance_mw = 5
+        assert state.imbalance_mw == 0
+    with pytest.raises(AttributeError):
+        state.imbalance = 5

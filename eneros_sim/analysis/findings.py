@@ -5,7 +5,7 @@ import numpy as np
 from eneros_sim.analysis.finding import UNITS, Finding, Kind
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Floats
-from eneros_sim.core.points import EMERGENCY, NO_READING, NORMAL, case_points, measured
+from eneros_sim.core.points import EMERGENCY_LIMITS, NO_READING, NORMAL_LIMITS, case_points, measured
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, NOISE_POINTS, Limits, counted
 
@@ -34,7 +34,7 @@ def breaches(
 ) -> dict[int, Finding]:
     """The readings of one solved case that are past a limit, worst first."""
     (flows, row), (_, points) = screen.flows_and_row, (found := np.empty((2, len(screener.limits.low))))
-    case_points(screener.network, measured(flows), row, case, EMERGENCY if emergency else NORMAL, found)
+    case_points(screener.network, measured(flows), row, case, EMERGENCY_LIMITS if emergency else NORMAL_LIMITS, found)
     past = np.flatnonzero((points > NOISE_POINTS) & counted(screen.flows(case)))
     worst_first = past[np.argsort(-points[past].round(5), kind="stable")][:most].tolist()
     return {reading: _breach(screener, screen, case, reading, emergency) for reading in worst_first}

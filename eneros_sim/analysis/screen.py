@@ -101,7 +101,8 @@ class Screens(Records[Screen]):
         return screen
 
     def take(self, envs: Ints) -> "Screens":
-        if len(envs) == self.count:  # `envs` are always in order
+        """Here and in `replaced`, `envs` are in rising order, so as many as the batch has are the whole batch."""
+        if len(envs) == self.count:
             return self
         return Screens(self.screener, self.states.take(envs), self.outages, self.memory_at(envs), self.voltage_pu[envs])
 
@@ -203,4 +204,4 @@ def losses_mw(grid: Grid, present: Screen) -> float:
     [load_mw], state = cases_of(grid, [present.state], PRESENT_ONLY).load_mw, present.state
     drawn_mw = load_mw * (1 + grid.frequency.load_damping_per_hz * present.deviation_hz)
     net_load_mw = (drawn_mw - grid.buses.fixed_injection_mva.real - state.injection_mw)[present.live].sum()
-    return float(present.flows().generator_mw.sum() - net_load_mw)
+    return float(present.generator_mw.sum() - net_load_mw)

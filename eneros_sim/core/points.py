@@ -14,7 +14,7 @@ from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE, Flows
 
 NO_READING = -1
 PRESENT = 0
-NORMAL, EMERGENCY = range(2)  # which limits apply
+NORMAL_LIMITS, EMERGENCY_LIMITS = range(2)  # which limits apply
 
 
 class Points(Record):
@@ -27,7 +27,8 @@ class Points(Record):
     drift_points: float = field(float)  # how far frequency is from nominal, inside its band
     unserved_mw: float = field(float)
     served_mw: Floats = field(float, "load")
-    island: Ints = field(int, "bus")  # these five are the present flows, as in `Flows`
+    island: Ints = field(int, "bus")  # these six are the present flows, as in `Flows`
+    generator_mw: Floats = field(float, "unit")
     branch_mw: Floats = field(float, "branch")
     branch_mva: Floats = field(float, "branch")
     vm_pu: Floats = field(float, "bus")
@@ -40,9 +41,17 @@ class Points(Record):
     readings: Floats = joined(branch_mva, deviation_hz, float)  # the values that `Limits` bounds
 
 
-def measured(flows: Flows) -> tuple[Ints, Complexes, Floats, Floats, Floats, Bools]:
+def measured(flows: Flows) -> tuple[Ints, Complexes, Floats, Floats, Floats, Bools, Floats]:
     """A plain tuple, which numba takes from Python far faster than a named one."""
-    return flows.island, flows.voltage_pu, flows.deviation_hz, flows.branch_mva, flows.branch_mw, flows.solved
+    return (
+        flows.island,
+        flows.voltage_pu,
+        flows.deviation_hz,
+        flows.branch_mva,
+        flows.branch_mw,
+        flows.solved,
+        flows.generator_mw,
+    )
 
 
 @kernel
@@ -63,7 +72,9 @@ def _points_past(network: Network, limits: int, island: Ints, readings: Floats, 
 
     The first loop has no branches, so that it runs on vectors. A reading that is not a number is infinitely far out.
     """
-    low, high = (network.emergency_low, network.emergency_high) if limits == EMERGENCY else (network.low, network.high)
+    low, high = (
+        (network.emergency_low, network.emergency_high) if limits == EMERGENCY_LIMITS else (network.low, network.high)
+    )
     scale, past = network.points_per_unit, 0
     for at in range(len(out)):
         value = readings[at]
@@ -99,10 +110,12 @@ def _count_present(network: Network, flows: Any, row: int, points: Points, scrat
     _write_readings(flows, row, int(PRESENT), points.readings)
     for branch in range(len(points.branch_mw)):
         points.branch_mw[branch] = flows[4][row, 0, branch]
+    for unit in range(len(points.generator_mw)):
+        points.generator_mw[unit] = flows[6][row, 0, unit]
     points.solved = flows[5][row, 0]
-    points.severity_points = _points_past(network, int(NORMAL), island, points.readings, scratch)
+    points.severity_points = _points_past(network, int(NORMAL_LIMITS), island, points.readings, scratch)
     points.worst_points = scratch[_largest(scratch)]
-    _points_past(network, int(EMERGENCY), island, points.readings, points.emergency_points)
+    _points_past(network, int(EMERGENCY_LIMITS), island, points.readings, points.emergency_points)
     if not points.solved:
         points.severity_points = points.worst_points = np.inf
     for bus in range(len(island)):
@@ -160,7 +173,7 @@ def count_points(network: Network, states: States, flows: Any, outages: Ints, al
                 continue
             points.outage_points[case] = MOST_POINTS_PER_OUTAGE
             if flows[5][row, case]:
-                past = case_points(network, flows, row, case, int(EMERGENCY), scratch)
+                past = case_points(network, flows, row, case, int(EMERGENCY_LIMITS), scratch)
                 points.outage_points[case] = min(past + points.lost_mw[case] / network.point_mw, MOST_POINTS_PER_OUTAGE)
                 if past:
                     points.worst_reading[case] = _largest(scratch[1])

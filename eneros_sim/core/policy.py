@@ -18,7 +18,7 @@ OBSERVATION_BOUND = 10.0
 
 
 @kernel
-def _write_readings(network: Network, state: State, screen: Points, out: Floats) -> None:
+def _write_entries(network: Network, state: State, screen: Points, out: Floats) -> None:
     """In the order of `envs.encoder.Encoder.parts`, before scaling."""
     branches, units, buses, loads = len(screen.branch_mw), len(state.unit_bus), len(screen.vm_pu), len(state.demand_mw)
     for switch in range(len(state.closed)):
@@ -53,7 +53,7 @@ def write_observations(network: Network, states: Any, screens: Any, zero: Floats
     """An entry reads 0 at its `zero`, and changes by 1 with its `one`."""
     readings = np.empty(len(zero))
     for env in range(len(states)):
-        _write_readings(network, states[env], screens[env], readings)
+        _write_entries(network, states[env], screens[env], readings)
         for at in range(len(zero)):
             out[env, at] = min(max((readings[at] - zero[at]) / one[at], -OBSERVATION_BOUND), OBSERVATION_BOUND)
 

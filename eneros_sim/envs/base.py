@@ -96,8 +96,10 @@ class GridEnv(gymnasium.Env[Obs, Act], Generic[Obs, Act, Playing]):
         self.np_random.bit_generator.state = snapshot.random_state
 
     def fits(self) -> tuple[object, ...]:
-        screener = self.source.screener
-        return type(self), self.mode, screener.grid.name, screener.network.memory, screener.outages.tobytes()
+        screener, source = self.source.screener, self.source
+        scenarios = (source.split, source.day, source.roles) if isinstance(source, Fresh) else tuple(source.choices)
+        physics = screener.grid.name, screener.network.memory, screener.outages.tobytes(), type(screener.engine)
+        return type(self), self.mode, scenarios, physics
 
     def to_pandapower(self) -> Any:
         """The present state as a net that a plain `runpp` solves to the same voltages."""

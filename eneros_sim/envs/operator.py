@@ -78,6 +78,9 @@ class OperatorEnv(GridEnv[str, str, _Playing]):
         reward, terminated = -float(step.cost) if step else 0.0, session.done and session.episode.blacked_out
         return session.situation().to_prompt(), reward, terminated, session.done and not terminated, info
 
+    def fits(self) -> tuple[object, ...]:
+        return *super().fits(), self.budget
+
     def _begin(self, wanted: str | None) -> tuple[str, Info]:
         [(screener, timeline)] = self.source.pick([self.np_random], wanted)
         scenario, seed = timeline.to_scenario(), int(self.np_random.integers(2**31))

@@ -31,18 +31,18 @@ def split(count: int, parts: int) -> list[slice]:
     return [slice(at * count // parts, (at + 1) * count // parts) for at in range(parts)]
 
 
-def joined(parts: Sequence[Any], places: Sequence[slice]) -> Any:
+def concatenated(parts: Sequence[Any], places: Sequence[slice]) -> Any:
     """Results, joined along the environment axis. A cost term that only some parts have is 0 in the others."""
     if len(parts) == 1:
         return parts[0]
     if isinstance(parts[0], tuple):
-        return tuple(joined(each, places) for each in zip(*parts, strict=True))
+        return tuple(concatenated(each, places) for each in zip(*parts, strict=True))
     if not isinstance(parts[0], dict):
         return np.concatenate(parts)
     whole = {}
     for name in dict.fromkeys(name for part in parts for name in part):
         pairs = zip(parts, places, strict=True)
-        whole[name] = joined(
+        whole[name] = concatenated(
             [part[name] if name in part else np.zeros(at.stop - at.start) for part, at in pairs], places
         )
     return whole
@@ -61,10 +61,10 @@ class Shard:
         for env in np.flatnonzero(chosen).tolist():
             self._rngs[env] = self._rngs[env] if seeds[env] is None else seeding.np_random(seeds[env])[0]
         shown = [self._restart(group, chosen[envs], wanted) for group, envs in enumerate(self._places)]
-        return joined(shown, self._places)  # type: ignore[no-any-return]
+        return concatenated(shown, self._places)  # type: ignore[no-any-return]
 
     def step(self, actions: Any) -> Any:
-        return joined([self._step(group, actions[envs]) for group, envs in enumerate(self._places)], self._places)
+        return concatenated([self._step(group, actions[envs]) for group, envs in enumerate(self._places)], self._places)
 
     def action_masks(self) -> Bools:
         return np.concatenate(

@@ -1,5 +1,6 @@
 """The native vector forms of the numeric environments, which `gymnasium.make_vec` gives."""
 
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,14 +10,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from eneros_sim.agents.hosting.child import Child
+from eneros_sim.agents.hosting.child import Child, Ended
 from eneros_sim.analysis.outages import cores
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.envs import shard
 from eneros_sim.envs.base import Info, Snapshot, checked_snapshot, wanted_scenario
 from eneros_sim.envs.encoder import Observation
 from eneros_sim.envs.numeric import DispatchEnv, NumericEnv, SwitchingEnv
-from eneros_sim.envs.shard import Shard, joined, readings_in_a_screen, split
+from eneros_sim.envs.shard import Shard, concatenated, readings_in_a_screen, split
 from eneros_sim.episode.role import registered_roles
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.physics.state import State
@@ -72,7 +73,9 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         if wanted is not None:
             self.single.source.pick([], wanted)  # it raises for an unknown one, before any episode is touched
         done = ~chosen if chosen.all() else self._started() & ~chosen
-        observations, infos = joined(self._ask("reset", lambda envs: (seeds[envs], chosen[envs], wanted)), self._places)
+        observations, infos = concatenated(
+            self._ask("reset", lambda envs: (seeds[envs], chosen[envs], wanted)), self._places
+        )
         self._done = done
         return observations, _masked(infos, chosen)
 
@@ -82,11 +85,11 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         if self.autoreset_mode == AutoresetMode.DISABLED and were_done.any():
             raise gymnasium.error.ResetNeeded(f"Episode {were_done.argmax()} is over: reset it by its reset_mask.")
         actions = self.controls.checked(actions, self.num_envs)
-        results = joined(self._ask("step", lambda envs: (actions[envs],)), self._places)
+        results = concatenated(self._ask("step", lambda envs: (actions[envs],)), self._places)
         observations, shown_now, reward, terminated, truncated, verdicts, final = results
         terminated, truncated, infos = (
-            terminated > were_done,
-            truncated > were_done,
+            terminated & ~were_done,
+            truncated & ~were_done,
             _masked(shown_now, np.ones(self.num_envs, np.bool_)),
         )
         ended = terminated | truncated
@@ -159,8 +162,10 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         try:
             self._shards = self._shards or _Shards(self.single, self._places, self.autoreset_mode)
             return self._shards.ask(method, [arguments(envs) for envs in self._places])
-        except BaseException:
+        except BaseException as error:
             self.close_extras()
+            if isinstance(error, Ended):
+                raise Ended(f"a worker of this vector environment is gone ({error}); call reset()") from None
             raise
 
 
@@ -180,7 +185,7 @@ class SwitchingVectorEnv(GridVectorEnv):
 class _Shards:
     def __init__(self, single: NumericEnv[Any], places: Sequence[slice], mode: AutoresetMode) -> None:
         self._children = [Child(shard.__name__) for _ in places[1:]]
-        self.close = weakref.finalize(self, _end, self._children)
+        self.close = weakref.finalize(self, _end, self._children, os.getpid())
         self._own = Shard(single, places[0].stop, mode)
         for child, envs in zip(self._children, places[1:], strict=True):
             child.ask("begin", registered_roles(), single, envs.stop - envs.start, mode)
@@ -191,8 +196,8 @@ class _Shards:
         return [getattr(self._own, method)(*arguments[0]), *(child.answer() for child in self._children)]
 
 
-def _end(children: Sequence[Child]) -> None:
-    for child in children:
+def _end(children: Sequence[Child], parent: int) -> None:
+    for child in children if os.getpid() == parent else ():  # a fork of the parent inherits this call
         child.close(grace_s=0)
 
 

@@ -15,7 +15,7 @@ from eneros_sim.core.costs import ACTION_TERMS, RUNNING_TERMS, count_costs
 from eneros_sim.physics.records import Records
 from eneros_sim.physics.state import State, States
 from eneros_sim.safety.gateway import Gateway
-from eneros_sim.safety.review import Reviews
+from eneros_sim.safety.review import BatchReview
 from eneros_sim.scenario.events import Event
 from eneros_sim.scenario.model import Timeline
 
@@ -29,7 +29,7 @@ class Occurrence(NamedTuple):
     after: State
 
 
-class Openings(NamedTuple):
+class BatchOpening(NamedTuple):
     """What happened between two decisions."""
 
     carried: States  # the last step's, five minutes later
@@ -37,8 +37,8 @@ class Openings(NamedTuple):
     rounds: list[TripRound]
 
 
-class Steps(NamedTuple):
-    reviews: Reviews
+class BatchStep(NamedTuple):
+    reviews: BatchReview
     after: Screens  # once protection has answered the plans that were applied against their verdicts
     cost_terms: dict[str, Floats]
 
@@ -67,7 +67,7 @@ class Episodes:
         self.clocks.rows()[envs], self.now = others.clocks.rows(), self.now.replaced(envs, others.now)
         self._tabulate()
 
-    def step(self, commands: Commands) -> Steps:
+    def step(self, commands: Commands) -> BatchStep:
         """A step of real-time control: judge, apply, charge and move on. An episode that is done stays as it is."""
         before = self.now
         commands.length[self.done] = 0
@@ -79,7 +79,7 @@ class Episodes:
             cost_terms = {
                 term: cost + holding[term] * self.clocks.column("lost_steps") for term, cost in cost_terms.items()
             }
-        return Steps(reviews, after, cost_terms)
+        return BatchStep(reviews, after, cost_terms)
 
     def advance(self, after: Screens) -> int:
         """End the step in these states, and open the next. Returns the steps that blackouts have cut off."""
@@ -118,7 +118,7 @@ class Episodes:
             for env, shares in profiles.items():
                 self._load_shares[env, : len(shares)] = shares
 
-    def _open(self, carried: States, envs: Ints, near: Screens | None) -> tuple[Screens, Openings]:
+    def _open(self, carried: States, envs: Ints, near: Screens | None) -> tuple[Screens, BatchOpening]:
         """Let the events of these environments' open steps happen, and protection answer them."""
         states, steps, occurrences = carried, self.clocks.column("step").tolist(), {}
         due = [env for step in set(steps) for env in self._eventful.get(step, ()) if steps[env] == step]
@@ -132,13 +132,13 @@ class Episodes:
             states[env] = state
         if near is None or len(envs) == len(states):
             screens, rounds = settle_batch(self.screener, states, near)
-            return screens, Openings(carried, occurrences, rounds)
+            return screens, BatchOpening(carried, occurrences, rounds)
         screens, rounds = settle_batch(self.screener, states.take(envs), near.take(envs))
         rounds = [each._replace(envs=envs[each.envs]) for each in rounds]
-        return near.replaced(envs, screens), Openings(carried, occurrences, rounds)
+        return near.replaced(envs, screens), BatchOpening(carried, occurrences, rounds)
 
-    def _protected(self, reviews: Reviews) -> Screens:
-        unsafe = (reviews.applied > reviews.approved).nonzero()[0]
+    def _protected(self, reviews: BatchReview) -> Screens:
+        unsafe = (reviews.applied & ~reviews.approved).nonzero()[0]
         if not len(unsafe):
             return reviews.after
         drafts = {at: reviews.in_full[env].draft for at, env in enumerate(unsafe.tolist()) if env in reviews.in_full}

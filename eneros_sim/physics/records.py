@@ -16,6 +16,7 @@ from eneros_sim.arrays import Bools, Ints
 from eneros_sim.physics.records_numba import RecordType
 
 _WORD_BYTES = 8
+_SLOTS = ("layout", "memory", "sizes", "table")  # apart from the class, or mypy would take its fields for slots too
 
 
 class Sizes(NamedTuple):
@@ -93,6 +94,7 @@ class Layout:
 class Record:
     """A kernel sees one record as a batch of one. It reads `memory` and `table`."""
 
+    __slots__ = _SLOTS
     layout_for: ClassVar[Callable[[Sizes], Layout]]
     _numba_type_: ClassVar[RecordType]
 
@@ -106,12 +108,9 @@ class Record:
         self.layout = layout = type(self).layout_for(sizes)
         self.sizes, self.table, self.memory = sizes, layout.table, memory or bytearray(layout.record_bytes)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("layout", "table")}
-
-    def __setstate__(self, values: dict[str, Any]) -> None:
-        vars(self).update(values)
-        Record.__init__(self, self.sizes, self.memory)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, shallow or deep, has memory of its own."""
+        return type(self), (self.sizes, self.memory[:]), getattr(self, "__dict__", None)
 
 
 RecordT = TypeVar("RecordT", bound=Record, covariant=True)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,14 @@ class State(Record):
     flow_inputs: Bytes = joined(setpoint_mw, faulted_branch, np.uint8)  # all that a screen depends on
     configuration: Bytes = joined(setpoint_vm_pu, faulted_branch, np.uint8)  # the same, without the powers
 
-    parts: tuple[Part, ...] = ()  # at most one of each type; kernels do not see them
+    __slots__ = ("parts",)  # so that a misspelt field is an error
+
+    def __init__(self, sizes: Sizes, memory: bytearray | None = None, parts: tuple[Part, ...] = ()) -> None:
+        super().__init__(sizes, memory)
+        self.parts = parts  # at most one of each type; kernels do not see them
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.sizes, self.memory[:], self.parts)
 
     @classmethod
     def initial(cls, grid: Grid, load_scale: float = 1.0) -> Self:
@@ -87,9 +94,7 @@ class State(Record):
         return state
 
     def copy(self) -> Self:
-        copied = type(self)(self.sizes, self.memory[:])
-        copied.parts = self.parts
-        return copied
+        return type(self)(self.sizes, self.memory[:], self.parts)
 
     def same_grid_as(self, other: "State") -> bool:
         """Whether the two are equal, apart from their parts."""
@@ -132,9 +137,7 @@ class States(Records[State]):
         return cls(states[0].sizes, bytearray().join([state.memory for state in states]), parts)
 
     def __getitem__(self, env: int) -> State:
-        state = State(self.sizes, self.memory_of(env))
-        state.parts = self.parts.get(env, ())
-        return state
+        return State(self.sizes, self.memory_of(env), self.parts.get(env, ()))
 
     def __setitem__(self, env: int, state: State) -> None:
         self.memory[env * len(state.memory) : (env + 1) * len(state.memory)] = state.memory

@@ -16,7 +16,7 @@ from eneros_sim.safety.actions import Action, EmergencyOverride
 from eneros_sim.safety.change import Change
 from eneros_sim.safety.devices import Draft, drafted, plan_of
 from eneros_sim.safety.projection import projected
-from eneros_sim.safety.review import Plan, Review, Reviews
+from eneros_sim.safety.review import BatchReview, Plan, Review
 from eneros_sim.safety.riders import find_rider
 from eneros_sim.safety.rules import broken_rules
 from eneros_sim.safety.stages import walk_to
@@ -49,7 +49,7 @@ class Gateway:
             return replace(review, applied=True, draft=safe.review.draft, after=safe.review.after, projection=safe)
         return review
 
-    def review_batch(self, now: Screens, commands: Commands) -> Reviews:
+    def review_batch(self, now: Screens, commands: Commands) -> BatchReview:
         """The same for one plan in each environment. Those that the kernels cannot decide alone go to `review`."""
         network, count, planned = self.screener.network, len(now), now.states.copy()
         operations, undecided = np.empty(count, np.int64), np.empty(count, np.int64)
@@ -61,7 +61,7 @@ class Gateway:
         found = sort_out(judgements, commands.length, operations, *modes, approved, applied, undecided)
         if len(held := (~applied).nonzero()[0]):
             after = after.replaced(held, now.take(held))
-        reviews = Reviews(approved, applied, judgements.column("broken_bits"), operations, after.states, after, {})
+        reviews = BatchReview(approved, applied, judgements.column("broken_bits"), operations, after.states, after, {})
         for env in undecided[:found].tolist():
             reviews.in_full[env] = self.review(now[env], plan_of(self.screener.grid, commands, env))
         return _completed(reviews) if found else reviews
@@ -118,7 +118,7 @@ class Gateway:
             raise Refused(Objection("authority", "authority", message))
 
 
-def _completed(reviews: Reviews) -> Reviews:
+def _completed(reviews: BatchReview) -> BatchReview:
     """Enter the full reviews in the batch's arrays."""
     planned, solved = reviews.planned.copy(), dict[int, Screen]()
     for env, review in reviews.in_full.items():

@@ -71,7 +71,7 @@ class Review:
         )
 
 
-class Reviews(NamedTuple):
+class BatchReview(NamedTuple):
     """The judgement of one plan in each environment. A plan that is not applied counts as doing nothing."""
 
     approved: Bools

@@ -39,7 +39,7 @@ class Reserve(Preference):
     def excess(self, grid: Grid, screen: Screen, operations: int) -> float:
         units = grid.generators
         running = screen.state.unit_closed & screen.live[units.bus] & ~units.stiff
-        room_mw = np.minimum(units.max_mw - screen.flows().generator_mw, _RESERVE_STEPS * units.ramp_mw)
+        room_mw = np.minimum(units.max_mw - screen.generator_mw, _RESERVE_STEPS * units.ramp_mw)
         return self.least_mw - float(room_mw[running].sum())
 
     def wish(self) -> str:
@@ -60,7 +60,7 @@ class VoltageBand(Preference):
         return self
 
     def excess(self, grid: Grid, screen: Screen, operations: int) -> float:
-        vm_pu = np.abs(screen.flows().voltage_pu[screen.live])
+        vm_pu = screen.vm_pu[screen.live]
         return 100 * float(np.abs(vm_pu - vm_pu.clip(self.min_vm_pu, self.max_vm_pu)).sum())
 
     def wish(self) -> str:
@@ -84,7 +84,7 @@ class Emissions(Preference):
     unit = "t/h"
 
     def excess(self, grid: Grid, screen: Screen, operations: int) -> float:
-        output_mw = screen.flows().generator_mw.clip(0)
+        output_mw = screen.generator_mw.clip(0)
         emitted = sum(rate * output_mw[grid.generators.index[name]] for name, rate in self.t_per_mwh.items())
         return float(emitted) - self.most_t_per_h
 

@@ -167,7 +167,13 @@ def test_a_snapshot_keeps_the_events_to_come_and_holds_no_past(env_id, tmp_path)
 
 def test_a_snapshot_of_another_kind_of_environment_is_refused(env_id):
     env = gymnasium.make(env_id).unwrapped
-    for options in ({"grid": "ieee30"}, {"gateway": "monitor"}, {"contingencies": []}):
+    for options in (
+        {"grid": "ieee30"},
+        {"gateway": "monitor"},
+        {"contingencies": []},
+        {"split": "test"},
+        {"suite": "hard"},
+    ):
         other = gymnasium.make(env_id, **options).unwrapped
         other.reset(seed=0)
         with pytest.raises(InputError, match="snapshot: it is of an environment with another"):

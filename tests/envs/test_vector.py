@@ -3,6 +3,8 @@
 import copy
 import json
 import pickle
+import subprocess
+import sys
 
 import gymnasium
 import numpy as np
@@ -47,6 +49,7 @@ def assert_same(ours, theirs):
         (DISPATCH, {"gateway": "project"}, 5, AutoresetMode.SAME_STEP),
         (DISPATCH, {"day": True, "contingencies": []}, 300, AutoresetMode.NEXT_STEP),
         (DISPATCH, {"suite": "hard"}, 30, AutoresetMode.SAME_STEP),
+        (DISPATCH, {"suite": "commitment"}, 30, AutoresetMode.NEXT_STEP),
         (DISPATCH, {"grid": "ieee118"}, 5, AutoresetMode.SAME_STEP),
         (SWITCHING, {"day": True, "gateway": "monitor"}, 290, AutoresetMode.NEXT_STEP),
         (SWITCHING, {"grid": "ieee33", "gateway": "monitor"}, 30, AutoresetMode.SAME_STEP),
@@ -156,10 +159,23 @@ def test_after_a_worker_dies_the_next_reset_starts_afresh_and_close_leaves_no_pr
     first, _ = vector.reset(seed=0)
     [worker] = set(psutil.Process().children()) - before
     worker.kill()
-    with pytest.raises(Ended, match="signal 9"):
+    with pytest.raises(Ended, match=r"worker .* signal 9.* call reset"):
         played(vector)
     with pytest.raises(gymnasium.error.ResetNeeded):
         played(vector)
     assert (vector.reset(seed=0)[0] == first).all()
     vector.close()
     assert set(psutil.Process().children()) <= before
+
+
+def test_a_script_needs_no_main_guard_and_may_fork(tmp_path):
+    (tmp_path / "script.py").write_text(f"""
+import os, sys, gymnasium, eneros_sim
+vector = gymnasium.make_vec("{DISPATCH}", 2, workers=2)
+vector.reset(seed=0)
+if not os.fork():
+    sys.exit()
+os.wait()
+print(vector.step(vector.action_space.sample())[0].shape)
+""")
+    assert subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True) == "(2, 186)\n"
