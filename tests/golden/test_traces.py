@@ -1,5 +1,7 @@
 import pytest
 
+from eneros_sim.analysis.screeners import screener_for
+from eneros_sim.generation.certify import play_oracle
 from tests.golden.traces import PLAN, environment_played, played, shipped_entries, stored
 
 
@@ -34,3 +36,10 @@ def test_seeded_plans_play_as_recorded():
 @pytest.mark.parametrize("trace", stored("environments"), ids=lambda trace: str(trace["play"]))
 def test_seeded_environments_play_as_recorded(trace):
     assert_same(environment_played(*trace["play"]), trace["steps"], trace["play"])
+
+
+@pytest.mark.parametrize("name", ["commitment/low-voltage-unit-01", "hard/cascade-08", "verify-100/bus-fault-01"])
+def test_the_oracle_finds_the_shipped_witness_again(name):
+    entry = shipped_entries()[name]
+    plans = play_oracle(screener_for(entry.grid_source, "fast"), entry.scenario).plans
+    assert [list(plan) for plan in plans if plan] == [list(plan) for plan in entry.scenario.witness if plan]

@@ -72,8 +72,8 @@ def _rollout(episode: Episode, starts: Plan, policy: _Policy) -> Rollout:
     while not ahead.done and len(plans) < _MOST_STEPS_AHEAD:
         left = min(ahead.steps - ahead.step_index, _MOST_STEPS_AHEAD)
         aim = Aim(left, policy.urgency if left > 1 else policy.last_urgency, policy.may_shed)
-        plan = () if settled == (ahead.now.state, aim.urgency) else _best_plan(ahead, aim)
-        settled = None if plan else (ahead.now.state, aim.urgency)
+        plan = () if settled == (ahead.now.state.digest(), aim.urgency) else _best_plan(ahead, aim)
+        settled = None if plan else (ahead.now.state.digest(), aim.urgency)
         plan = plan if plans else [*starts, *plan]
         plans[_key(ahead)] = plan
         clean &= ahead.step(plan).after.severity_points <= SECURE_POINTS
