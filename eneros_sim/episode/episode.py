@@ -71,6 +71,7 @@ class Episode:
         self.happened: tuple[Event, ...] = ()
         self.cost_terms: Counter[str] = Counter()
         self._batch = Episodes(self.gateway, [scenario.timeline(screener.grid)])
+        self.now = self._batch.now[0]
         self._note_opening()
 
     def __copy__(self) -> Self:
@@ -108,6 +109,9 @@ class Episode:
         lost_steps, clock = self._batch.advance(Screens.of([after])), self._batch.clocks[0]
         self.now, self.step_index, self.done = after, clock.step, clock.done
         if clock.moved_on:
+            opened = self._batch.now[0]
+            unchanged = opened.state.same_grid_as(after.state) and opened.state.parts == after.state.parts
+            self.now = after if unchanged else opened  # one screen for one state, so that the referee samples it once
             self._note_opening()
         for term, cost in self._cost(self.review(()), self.now).items() if lost_steps else ():
             step.cost_terms[term] += cost * lost_steps
@@ -140,6 +144,5 @@ class Episode:
 
     def _note_opening(self) -> None:
         carried, occurrences, rounds = self._batch.openings
-        self.now = self._batch.now[0]
         self.opening = Opening(carried[0], occurrences.get(0, []), trips_of(self.screener.grid, rounds, 0))
         self.happened += tuple(each.event for each in self.opening.occurrences if not each.event.silent)

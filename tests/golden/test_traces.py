@@ -38,7 +38,7 @@ def test_seeded_environments_play_as_recorded(trace):
     assert_same(environment_played(*trace["play"]), trace["steps"], trace["play"])
 
 
-@pytest.mark.parametrize("name", ["commitment/low-voltage-unit-01", "hard/cascade-08", "verify-100/bus-fault-01"])
+@pytest.mark.parametrize("name", ["commitment/low-voltage-unit-01", "hard/cascade-08", "ieee33/bus-fault-01"])
 def test_the_oracle_finds_the_shipped_witness_again(name):
     entry = shipped_entries()[name]
     plans = play_oracle(screener_for(entry.grid_source, "fast"), entry.scenario).plans
