@@ -13,6 +13,7 @@ import platform
 import time
 import warnings
 from collections import Counter
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import cycle
 from statistics import median
@@ -137,7 +138,7 @@ def our_steps(verdicts, envs, steps, workers=1, **options):
             _, _, terminated, truncated, info = env.step(next(actions))
             stepped = info.get("_approved", True)
             approved += np.count_nonzero(info["cost_terms"]["moves"])
-            rejected += np.count_nonzero(stepped > info["approved"])
+            rejected += np.count_nonzero(stepped & ~np.asarray(info["approved"]))
             taken += np.count_nonzero(stepped)
             if not envs and (terminated or truncated):
                 env.reset()
@@ -246,6 +247,18 @@ def described(row):
     return f"step, {grid}, {count}, {'day-long' if 'day' in options else '3-step'} episodes{without}"
 
 
+@contextmanager
+def one_core():
+    if not hasattr(os, "sched_setaffinity"):
+        print("This system cannot hold a process to one core, so large screens may use several.")
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    yield
+    os.sched_setaffinity(0, cores)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rounds", type=int, default=7)
@@ -258,19 +271,13 @@ def main():
     packages = ", ".join(f"{name} {version(name)}" for name in ("numba", "pandapower", "lightsim2grid", "grid2op"))
     print(f"{platform.machine()} with {LANES} lanes, Python {platform.python_version()}, {packages}\n")
     print("| work | ours, µs | peer | theirs, µs | we are faster by | target |\n|---|--:|---|--:|--:|--:|")
-    if options.only in (None, "workers"):
-        for row in (row for row in STEPS if row[1]):
-            time_workers(row, options.rounds, options.seconds)
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    else:
-        print("This system cannot hold a process to one core, so large screens may use several.")
-    if options.only in (None, "screens"):
-        for case, target in SCREENS.items():
+    with one_core():
+        for case, target in SCREENS.items() if options.only in (None, "screens") else ():
             time_screen(case, target, options.rounds, options.seconds)
-    if options.only in (None, "steps"):
-        for row in STEPS:
+        for row in STEPS if options.only in (None, "steps") else ():
             time_steps(row, options.rounds, options.seconds)
+    for row in (row for row in STEPS if row[1]) if options.only in (None, "workers") else ():
+        time_workers(row, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":

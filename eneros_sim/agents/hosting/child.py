@@ -27,6 +27,7 @@ Handlers = Mapping[str, Callable[..., Any]]
 
 _MARK_VARIABLE = "ENEROS_STARTED_BY"
 _GRACE_S = 2.0
+_PIPE_BYTES = 2**18  # so that a child can hand over a batch's observations without waiting for the parent
 _ORPHAN_POLL_S = 0.5
 # A child starts from nothing but the parent's module path: no fork to inherit its memory, no `__main__` run again.
 _START = "import sys; sys.path[:] = sys.argv[2:]; __import__(sys.argv.pop(1), fromlist=['_']).main()"
@@ -122,6 +123,7 @@ class Child:
             stdout=subprocess.PIPE,
             env=environment | {_MARK_VARIABLE: self._mark},
             start_new_session=True,
+            pipesize=_PIPE_BYTES,
         )
         assert self._process.stdin and self._process.stdout
         self._pipes = self._process.stdout, self._process.stdin
