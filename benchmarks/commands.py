@@ -48,14 +48,23 @@ COMMANDS = (
 )
 
 
-def measured(command, folder):
+LARGE_VECTOR = """
+import gymnasium, eneros_sim
+vector = gymnasium.make_vec("EnerOS/Dispatch-v0", 1024, grid="ieee118")
+vector.reset(seed=0)
+for _ in range(5):
+    vector.step(0.05 * vector.action_space.sample())
+"""
+MOST_VECTOR_MB = 1500
+
+
+def measured(arguments, folder):
     """Seconds, and the peak of the proportional set size in MB, which counts a shared page once."""
-    arguments = [BALANCER if word == "BALANCER" else word for word in command.split()]
     own = {"ENEROS_AUDIT_KEY": "a key for this benchmark", "NUMBA_CACHE_DIR": str(folder / "compiled")}
     began, peak = time.perf_counter(), 0
     with (folder / "log").open("w") as log:
         process = psutil.Popen(
-            [sys.executable, "-m", "eneros_sim", *arguments],
+            [sys.executable, *arguments],
             cwd=folder,
             env=os.environ | own,
             stdout=log,
@@ -68,7 +77,7 @@ def measured(command, folder):
                 process.wait(0.1)
     seconds, output = time.perf_counter() - began, (folder / "log").read_text()
     if process.returncode not in (0, 1) or "Traceback" in output:  # 1 is a missed gate
-        sys.exit(f"{command} failed:\n{output}")
+        sys.exit(f"{arguments} failed:\n{output}")
     return seconds, peak / 2**20
 
 
@@ -108,15 +117,6 @@ def functions(folder):
     return calls
 
 
-def vector_mb(envs):
-    """All the processes of a vector environment on ieee118, after some steps."""
-    vector = gymnasium.make_vec("EnerOS/Dispatch-v0", envs, grid="ieee118")
-    vector.reset(seed=0)
-    for _ in range(5):
-        vector.step(0.05 * vector.action_space.sample())
-    return sum(each.memory_info().rss for each in [psutil.Process(), *psutil.Process().children()]) / 2**20
-
-
 def median_ms(call):
     call()
     times = []
@@ -135,7 +135,8 @@ def main():
             pandapower.to_json(getattr(pandapower.networks, case)(), str(folder / f"{case}.json"))
         print("| `eneros-sim` | seconds | MB | bound |\n|---|--:|--:|---|")
         for command, most_s, most_mb, note in COMMANDS:
-            seconds, mb = measured(command, folder)
+            words = [BALANCER if word == "BALANCER" else word for word in command.split()]
+            seconds, mb = measured(["-m", "eneros_sim", *words], folder)
             over = seconds > (most_s or seconds) or mb > (most_mb or mb)
             missed |= over
             bounds = [f"{most} {unit}" for most, unit in ((most_s, "s"), (most_mb, "MB")) if most] + ["MISSED"] * over
@@ -144,9 +145,9 @@ def main():
         print("\n| function | ms |\n|---|--:|")
         for name, call in functions(folder).items():
             print(f"| {name} | {median_ms(call):.3g} |", flush=True)
-    mb = vector_mb(1024)
-    print(f"\n1,024 environments on ieee118 take {mb:.0f} MB, this benchmark included (at most 1,500).")
-    sys.exit(missed or mb > 1500)
+        _, mb = measured(["-c", LARGE_VECTOR], folder)
+    print(f"\n1,024 environments on ieee118 take {mb:.0f} MB (at most {MOST_VECTOR_MB}).")
+    sys.exit(missed or mb > MOST_VECTOR_MB)
 
 
 if __name__ == "__main__":
