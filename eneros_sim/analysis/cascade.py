@@ -92,11 +92,8 @@ def settle_batch(
     if not _find_relay_trips(states, screens, relays):
         return screens, rounds
     envs = np.flatnonzero(relays.column("cause"))
-    relays, first, present = (
-        Records(Relays, relays.sizes, relays.memory_at(envs)),
-        states.take(envs),
-        screens.take(envs),
-    )
+    relays = Records(Relays, relays.sizes, relays.memory_at(envs))
+    first, present = states.take(envs), screens.take(envs)
     while True:  # only the present state counts until the cascade has ended
         present = screener.screen_batch(tripped(envs, present.states), near=present, outages=PRESENT_ONLY)
         if not _find_relay_trips(first, present, relays):

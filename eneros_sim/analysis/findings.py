@@ -33,8 +33,9 @@ def breaches(
     screener: Screener, screen: Screen, case: int = 0, *, emergency: bool, most: int | None = None
 ) -> dict[int, Finding]:
     """The readings of one solved case that are past a limit, worst first."""
-    (flows, row), (_, points) = screen.flows_and_row, (found := np.empty((2, len(screener.limits.low))))
+    (flows, row), found = screen.flows_and_row, np.empty((2, len(screener.limits.low)))
     case_points(screener.network, measured(flows), row, case, EMERGENCY_LIMITS if emergency else NORMAL_LIMITS, found)
+    points = found[1]
     past = np.flatnonzero((points > NOISE_POINTS) & counted(screen.flows(case)))
     worst_first = past[np.argsort(-points[past].round(5), kind="stable")][:most].tolist()
     return {reading: _breach(screener, screen, case, reading, emergency) for reading in worst_first}
@@ -43,7 +44,8 @@ def breaches(
 def case_findings(screener: Screener, screen: Screen, case: int = 0, most: int | None = None) -> list[Finding]:
     """All that is wrong in one case, worst first: against normal limits now, and emergency limits after an outage."""
     contingency = _contingency(screener.grid, screen, case)
-    if not screen.flows_and_row[0].solved[screen.flows_and_row[1], case]:
+    flows, row = screen.flows_and_row
+    if not flows.solved[row, case]:
         return [_without_element("diverged", None, MOST_POINTS_PER_OUTAGE, contingency)]
     if case and most == 1:  # the screen has found it already
         reading = int(screen.worst_reading[case])

@@ -35,10 +35,8 @@ class Screen(Points):
     def flows_and_row(self) -> tuple[Flows, int]:
         if self.solved_in is None:
             start = WarmStart(self.voltage_pu, np.zeros(1, np.int64), np.ones(1, np.bool_))
-            self.solved_in = (
-                self.screener.engine.solve(cases_of(self.screener.grid, [self.state], self.outages, start)),
-                0,
-            )
+            cases = cases_of(self.screener.grid, [self.state], self.outages, start)
+            self.solved_in = self.screener.engine.solve(cases), 0
         return self.solved_in
 
     def flows(self, case: int | slice = 0) -> Flows:
@@ -94,10 +92,8 @@ class Screens(Records[Screen]):
         """The same as `self[env]`, for a caller that has the state at hand."""
         screen, row = Screen(self.sizes, self.memory_of(env)), env if self._flow_rows is None else self._flow_rows[env]
         screen.screener, screen.state, screen.outages = self.screener, state, self.outages
-        screen.voltage_pu, screen.solved_in = (
-            self.voltage_pu[env],
-            (self._flows, row) if self._flows and row >= 0 else None,
-        )
+        screen.voltage_pu = self.voltage_pu[env]
+        screen.solved_in = (self._flows, row) if self._flows and row >= 0 else None
         return screen
 
     def take(self, envs: Ints) -> "Screens":

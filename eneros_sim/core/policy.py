@@ -33,10 +33,8 @@ def _write_entries(network: Network, state: State, screen: Points, out: Floats) 
         # A branch that is in service has no use for its entry in "unavailable", so its trip timer counts down there.
         timer = state.overloaded_steps[at] * is_overloaded(network, screen, at)
         unavailable[at] = (state.branch_locked_out[at] | state.faulted_branch[at]) - timer
-        flow[at], flow[branches + at] = (
-            screen.branch_mw[at],
-            max(100 * screen.branch_mva[at] / network.rating_mva[at], 100),
-        )
+        flow[at] = screen.branch_mw[at]
+        flow[branches + at] = max(100 * screen.branch_mva[at] / network.rating_mva[at], 100)
     for at in range(buses):
         dead = screen.vm_pu[at] == 0
         faulted_bus[at], faulted_bus[buses + at], voltage[at] = state.faulted_bus[at], dead, screen.vm_pu[at] + dead

@@ -76,10 +76,8 @@ class Shard:
 
     def snapshot(self) -> bytes:
         """It names what the environments share, so that it is small, and restores onto any shard's own."""
-        pickler, names = (
-            pickle.Pickler(stored := io.BytesIO()),
-            {id(each): at for at, each in enumerate(self._shared())},
-        )
+        stored, names = io.BytesIO(), {id(each): at for at, each in enumerate(self._shared())}
+        pickler = pickle.Pickler(stored)
         pickler.persistent_id = lambda each: names.get(id(each))  # type: ignore[method-assign]
         pickler.dump((self._groups, [rng.bit_generator.state for rng in self._rngs]))
         return stored.getvalue()

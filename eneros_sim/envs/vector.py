@@ -87,11 +87,8 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         actions = self.controls.checked(actions, self.num_envs)
         results = concatenated(self._ask("step", lambda envs: (actions[envs],)), self._places)
         observations, shown_now, reward, terminated, truncated, verdicts, final = results
-        terminated, truncated, infos = (
-            terminated & ~were_done,
-            truncated & ~were_done,
-            _masked(shown_now, np.ones(self.num_envs, np.bool_)),
-        )
+        terminated, truncated = terminated & ~were_done, truncated & ~were_done
+        infos = _masked(shown_now, np.ones(self.num_envs, np.bool_))
         ended = terminated | truncated
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._done = ended

@@ -5,14 +5,14 @@ A subclass of `Record` declares its fields, and `Records` holds one for each env
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eneros_sim.arrays import Bools, Ints
+from eneros_sim.arrays import Ints
 from eneros_sim.physics.records_numba import RecordType
 
 _WORD_BYTES = 8
@@ -157,7 +157,7 @@ class Records(Generic[RecordT]):
         """[environment, byte], as a view."""
         return np.ndarray((self.count, self.layout.record_bytes), np.uint8, self.memory)
 
-    def memory_at(self, envs: Ints | Bools | Sequence[int]) -> bytearray:
+    def memory_at(self, envs: Ints) -> bytearray:
         return bytearray(self.rows()[envs].data)
 
     def copy(self) -> Self:

@@ -50,10 +50,8 @@ def _unbox(kind: RecordType, source: Any, c: Any) -> Any:
 
     batch = c.context.make_helper(c.builder, kind)
     memory, table = (c.pyapi.object_getattr_string(source, name) for name in ("memory", "table"))
-    batch.data, batch.size = (
-        ask("PyByteArray_AsString", memory, cgutils.voidptr_t),
-        ask("PyByteArray_Size", memory, _WORD),
-    )
+    batch.data = ask("PyByteArray_AsString", memory, cgutils.voidptr_t)
+    batch.size = ask("PyByteArray_Size", memory, _WORD)
     batch.table = c.builder.bitcast(ask("PyByteArray_AsString", table, cgutils.voidptr_t), _WORD.as_pointer())
     for each in (memory, table):
         c.pyapi.decref(each)  # the argument keeps them alive

@@ -124,11 +124,7 @@ def checked(grid: Grid, cases: Cases) -> Cases:
         return cases
     arrays: list[Any] = list(map(np.ascontiguousarray, cases, _CASE_TYPES))
     start, adjustments, states, buses = cases.start_pu, cases.adjustments, len(arrays[0]), len(grid.buses.names)
-    by_branch, by_unit, by_bus = (
-        (states, len(grid.branches.names)),
-        (states, len(grid.generators.names)),
-        (states, buses),
-    )
+    by_branch, by_unit, by_bus = ((states, count) for count in (len(grid.branches), len(grid.generators), buses))
     expected = [by_branch, by_unit, by_unit, by_unit, by_bus, by_bus, (len(arrays[-1]),)]
     shapes, numbers = [array.shape for array in arrays], arrays[2:6]
     if adjustments:

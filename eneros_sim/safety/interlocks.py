@@ -22,15 +22,11 @@ def closing_objection(screener: Screener, state: State, switch: int) -> Objectio
         case interlocks.PARALLEL_FEEDS, feed, _:
             rule, problem = "parallel_feeds", f"feeds its load from two buses: open {grid.feeds.names[feed]} first."
         case interlocks.LOOP, _, _:
-            rule, problem = (
-                "loop",
-                "makes a loop in a grid that must stay radial: first open another branch of that loop.",
-            )
+            rule = "loop"
+            problem = "makes a loop in a grid that must stay radial: first open another branch of that loop."
         case interlocks.JOINS_UNITS, _, _ if slip := _out_of_step(screener, state, switch):
-            rule, problem = (
-                "out_of_step",
-                f"{slip}: balance both first, or close branches before the units behind them.",
-            )
+            rule = "out_of_step"
+            problem = f"{slip}: balance both first, or close branches before the units behind them."
         case _:
             return None
     return Objection("interlock", rule, f"Closing {grid.switches.names[switch]} {problem}", grid.switches.names[switch])

@@ -19,9 +19,8 @@ from numba.extending import intrinsic, lower_builtin, lower_cast, models, regist
 from numpy.typing import NDArray
 
 # One register of singles: a wider batch runs out of registers. NUMBA_CPU_FEATURES overrides the host's, as in numba.
-LANES = (
-    16 if "+avx512f" in (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) else 8
-)
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512f" in _FEATURES else 8
 DOUBLE = (np.float64, LANES)
 SINGLE = (np.float32, LANES)
 FLAG = (np.int32, LANES)  # a boolean, stored as wide as a single so that loading it is one comparison
