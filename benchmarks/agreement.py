@@ -113,7 +113,7 @@ def compare_screens(grid: Grid, fast: Screen, referee: Screen, where: str, tally
     }
     tally.counts["power flows"] += theirs.solved.size
     tally.counts.update({f"power flows with {name}": int(cases.sum()) for name, cases in hard.items()})
-    return {name for name, cases in hard.items() if cases[0, 0]}
+    return {name for name, cases in hard.items() if cases[0]}
 
 
 def compare_state(seed: int, tally: Tally) -> None:
