@@ -33,7 +33,8 @@ class VecEnv(_VecEnv):  # type: ignore[misc]
         if any(options != self._options[0] for options in self._options):
             raise InputError("options: the environments of a batch are reset with the same ones")
         observations, infos = self.vector.reset(seed=self._seeds, options=self._options[0])
-        self.reset_infos = [only(_plain(infos), env) for env in range(self.num_envs)]
+        plain = _plain(infos)
+        self.reset_infos = [only(plain, env) for env in range(self.num_envs)]
         self._reset_seeds()
         self._reset_options()
         return observations  # type: ignore[no-any-return]

@@ -100,9 +100,9 @@ class State(Record):
         """Whether the two are equal, apart from their parts."""
         return self.memory == other.memory
 
-    def digest(self, *, with_parts: bool = True) -> str:
+    def digest(self) -> str:
         """A fingerprint, by which the audit log shows that nothing changed between two records."""
-        parts = repr(self.parts) if with_parts and self.parts else ""
+        parts = repr(self.parts) if self.parts else ""
         return hashlib.sha256(self.memory + parts.encode()).hexdigest()[:16]
 
     def part(self, kind: type[PartT]) -> PartT | None:
