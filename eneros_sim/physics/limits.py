@@ -13,6 +13,7 @@ POINT_OF_RATING = 0.1
 POINT_PU = 0.02
 POINT_HZ = 0.1
 POINT_LOAD_UNITS = 5.0
+REDISPATCH_UNITS_IN_A_GRID = 250  # about what IEEE-14 has, on which the prices were set
 MOST_POINTS_PER_OUTAGE = 10.0
 SECURE_POINTS = 0.1
 NOISE_POINTS = 1e-6  # the solver's last digits: a voltage that is held exactly at its limit may read a hair past it
@@ -32,6 +33,17 @@ def unit_mw(grid: Grid) -> float:
     """What counts as "1 MW" in points and costs: 1 MW, or a power of ten less on a grid with under 100 MW of load."""
     total_mw = float(grid.loads.p_mw.sum())
     return 1.0 if not 0 < total_mw < 100 else 10.0 ** math.floor(math.log10(total_mw / 100))
+
+
+def redispatch_unit_mw(grid: Grid) -> float:
+    """What counts as "1 MW" in the price of moving a set-point: a whole number of `unit_mw`.
+
+    A point of frequency takes more MW on a larger or stiffer grid, so at one price for all it would never pay to
+    correct it. Lost load is worth as much there as anywhere, so `unit_mw` itself does not grow.
+    """
+    units = grid.generators
+    size_mw = max(float(grid.loads.p_mw.sum()), float(units.droop_mw_per_hz[units.closed].sum()))  # the latter for 1 Hz
+    return unit_mw(grid) * max(size_mw // (REDISPATCH_UNITS_IN_A_GRID * unit_mw(grid)), 1)
 
 
 def limits_of(grid: Grid) -> Limits:
