@@ -197,7 +197,13 @@ def _outages_named(grid: Grid, names: Sequence[str]) -> Ints:
 
 def losses_mw(grid: Grid, present: Screen) -> float:
     """What the sources give and the loads do not take: branch losses, and the draw of shunts."""
-    [load_mw], state = cases_of(grid, [present.state], PRESENT_ONLY).load_mw, present.state
+    [load_mw] = cases_of(grid, [present.state], PRESENT_ONLY).load_mw
     drawn_mw = load_mw * (1 + grid.frequency.load_damping_per_hz * present.deviation_hz)
-    net_load_mw = (drawn_mw - grid.buses.fixed_injection_mva.real - state.injection_mw)[present.live].sum()
-    return float(present.generator_mw.sum() - net_load_mw)
+    return float(present.generator_mw.sum() + injected_mw(grid, present) - drawn_mw[present.live].sum())
+
+
+def injected_mw(grid: Grid, present: Screen) -> float:
+    """What the live buses are given beside the generators' output."""
+    state, live = present.state, present.live
+    controlled_mw = state.plant_mw[live[state.plant_bus]].sum() + state.storage_mw[live[state.storage_bus]].sum()
+    return float(grid.buses.fixed_injection_mva.real[live].sum() + controlled_mw)

@@ -64,11 +64,8 @@ def is_secure(screen: Points) -> bool:
 
 @entry_point
 def only_rebalances(old: State, new: State) -> bool:
-    """Whether nothing changes but the units' output and the loads' shedding."""
-    same = same_bytes(old.configuration, new.configuration) and old.imbalance_mw == new.imbalance_mw
-    for bus in range(len(old.injection_mw)):
-        same &= old.injection_mw[bus] == new.injection_mw[bus]
-    return same
+    """Whether nothing changes but the power of units, plants and storage, and the loads' shedding."""
+    return same_bytes(old.configuration, new.configuration) and old.imbalance_mw == new.imbalance_mw
 
 
 @kernel

@@ -8,8 +8,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import gymnasium
 
 from eneros_sim.analysis.load_grid import load_grid
-from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, Screens
-from eneros_sim.core.cases import cases_of
+from eneros_sim.analysis.screen import Screen, Screener, Screens
 from eneros_sim.envs.sources import SPLITS, Fresh, Listed, listed
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.io.sources import GridSource
@@ -103,11 +102,9 @@ class GridEnv(gymnasium.Env[Obs, Act], Generic[Obs, Act, Playing]):
 
     def to_pandapower(self) -> Any:
         """The present state as a net that a plain `runpp` solves to the same voltages."""
-        from eneros_sim.powerflow.export import to_pandapower
+        from eneros_sim.analysis.export import to_pandapower
 
-        now = self.now
-        cases = cases_of(self.grid, [now.state], PRESENT_ONLY, now.voltage_pu[0])
-        return to_pandapower(self.grid, cases, now.screener.engine.solve(cases))
+        return to_pandapower(self.now)
 
     def render(self) -> Any:
         return self.picture(self.now if self.render_mode else None)

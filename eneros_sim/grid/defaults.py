@@ -53,7 +53,7 @@ def with_unit_defaults(grid: Grid, data: OperatingData) -> Grid:
     units = grid.generators
     stiff_stated = is_stated(data.generators, units.names, "stiff")
     stiff = units.stiff if stiff_stated.all() else units.stiff & (stiff_stated | _is_infeed(grid))
-    load_mw = float(np.abs(grid.loads.p_mw).sum() + np.abs(grid.buses.fixed_injection_mva.real).sum()) or grid.base_mva
+    load_mw = float(np.abs(grid.loads.p_mw).sum() + np.abs(grid.base_injection_mva.real).sum()) or grid.base_mva
     max_mw = filled(
         units.max_mw, np.where(stiff, INFEED_TO_LOAD * load_mw, CAPACITY_TO_OUTPUT * np.abs(units.setpoint_mw))
     )

@@ -2,13 +2,16 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
+
+STEP_HOURS = 5 / 60
+PlantKind = Literal["wind", "solar", "other"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +28,14 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Buses(Table):
-    """Electrical nodes. Buses that closed switches fuse are one node."""
+    """Electrical nodes. Buses that closed switches fuse are one node, and a second busbar is a node of its own."""
 
     min_vm_pu: Floats
     max_vm_pu: Floats
     emergency_min_vm_pu: Floats
     emergency_max_vm_pu: Floats
     shunt_pu: Complexes
-    fixed_injection_mva: Complexes  # static generators and the like, which nobody dispatches
+    fixed_injection_mva: Complexes  # what nobody controls, such as a ward or a negative load
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +96,39 @@ class Generators(Table):
     cost_per_mwh: Floats
     stiff: Bools  # a substation infeed: it holds its island at nominal frequency, whatever that takes
     closed: Bools
+    inertia_mws: Floats  # the energy in its rotor at nominal frequency; NaN where the grid gives none
+    governor_lag_s: Floats  # these three are T1, T2 and T3 of the TGOV1 model
+    turbine_lead_s: Floats
+    turbine_lag_s: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Plants(Table):
+    """Wind, solar and other sources that follow the grid: they hold no voltage, and need a live bus."""
+
+    bus: Ints
+    kind: tuple[PlantKind, ...]
+    max_mw: Floats
+    available_mw: Floats  # what the weather allows
+    mvar_per_mw: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Storage(Table):
+    """Batteries and the like. They follow the grid as plants do."""
+
+    bus: Ints
+    setpoint_mw: Floats  # positive discharges
+    max_charge_mw: Floats
+    max_discharge_mw: Floats
+    energy_mwh: Floats
+    min_mwh: Floats
+    max_mwh: Floats
+    efficiency: Floats  # one way, so a round trip has its square
+
+
+NO_PLANTS = Plants((), np.zeros(0, np.int64), (), *np.zeros((3, 0)))
+NO_STORAGE = Storage((), np.zeros(0, np.int64), *np.zeros((7, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +173,10 @@ class Grid:
     bus_nodes: dict[str, int]  # every bus of the source by name, fused ones too -> its position in `buses`
     bus_xy: Floats | None  # [bus, 2] for a one-line diagram, y upwards, where the source places every bus
     unsecurable: Ints  # outages that no dispatch can secure, as positions in `switches`; none is in `contingencies`
+    plants: Plants = NO_PLANTS
+    storage: Storage = NO_STORAGE
+    # The substations that have a second busbar, each by its first. The second ones end `buses`, in the same order.
+    double_busbars: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     unmodelled: tuple[str, ...] = ()  # what `net` holds and these tables do not: only pandapower's engine solves it
     notes: tuple[str, ...] = ()  # for the user: what was derived, changed or left out
     unsecurable_accepted: bool = False  # the operating data list them, so they do not make a check insecure
@@ -151,9 +191,11 @@ class Grid:
 
         Its `bus`, `gen` and `load` have index i for our bus, generator and load i. Every bus is in service, every
         `scaling` of a gen or load is 1, a stiff unit is a gen with `slack` set, and there is no `ext_grid`, `switch`
-        or `trafo3w`.
+        or `trafo3w`. It leaves out `plants` and `storage`, whose power belongs to a state.
         """
         net, units = copy.copy(self.make_net()), self.generators
+        if len(net.bus) < len(self.buses):
+            net.bus = net.bus.loc[self.substation].reset_index(drop=True).assign(name=self.buses.names)
         limits = {"min_p_mw": units.min_mw, "max_p_mw": units.max_mw}
         limits |= {"min_q_mvar": units.min_mvar, "max_q_mvar": units.max_mvar}
         net.gen = net.gen.assign(
@@ -163,6 +205,37 @@ class Grid:
             **{column: np.where(np.isfinite(values), values, np.nan) for column, values in limits.items()},
         )
         return net
+
+    @cached_property
+    def substation(self) -> Ints:
+        """For each bus, the first busbar of its substation."""
+        return np.concatenate([np.arange(len(self.buses) - len(self.double_busbars)), self.double_busbars])
+
+    @cached_property
+    def other_busbar(self) -> Ints:
+        """For each bus, the other busbar of its substation, or itself where there is only one."""
+        other = self.substation.copy()
+        other[self.double_busbars] = np.arange(len(other) - len(self.double_busbars), len(other))
+        return other
+
+    @cached_property
+    def terminal_bus(self) -> Ints:
+        """The normal bus of every terminal: each branch's from end, its to end, then units, feeds, plants, storage."""
+        tables = self.generators, self.feeds, self.plants, self.storage
+        return np.concatenate([self.branches.from_bus, self.branches.to_bus, *(table.bus for table in tables)])
+
+    @cached_property
+    def terminal_names(self) -> tuple[str, ...]:
+        """The element of each terminal."""
+        return self.branches.names + self.switches.names + self.plants.names + self.storage.names
+
+    @cached_property
+    def base_injection_mva(self) -> Complexes:
+        """By bus, all that is fed in beside the generators, with plants and storage as the grid's files have them."""
+        injection, plants = self.buses.fixed_injection_mva.astype(complex), self.plants
+        np.add.at(injection, plants.bus, plants.available_mw * (1 + 1j * plants.mvar_per_mw))
+        np.add.at(injection, self.storage.bus, self.storage.setpoint_mw)
+        return injection
 
     @cached_property
     def switches(self) -> Table:

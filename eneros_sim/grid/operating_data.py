@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from eneros_sim.arrays import Bools
+from eneros_sim.grid.model import PlantKind
 
 FORMAT = 1
 SUFFIX = ".operating.toml"
@@ -60,12 +61,36 @@ class GeneratorData(Section):
     ramp_mw: NotNegative | None = None
     cost_per_mwh: Number | None = None
     stiff: bool | None = None
+    inertia_mws: NotNegative | None = None
+    governor_lag_s: NotNegative | None = None
+    turbine_lead_s: NotNegative | None = None
+    turbine_lag_s: NotNegative | None = None
+
+
+class PlantData(Section):
+    bus: str
+    kind: PlantKind = "other"
+    max_mw: Positive
+    available_mw: NotNegative = 0.0
+    mvar_per_mw: Number = 0.0
+
+
+class StorageData(Section):
+    bus: str
+    setpoint_mw: Number = 0.0
+    max_charge_mw: NotNegative
+    max_discharge_mw: NotNegative
+    energy_mwh: NotNegative
+    min_mwh: NotNegative = 0.0
+    max_mwh: Positive
+    efficiency: Annotated[float, Field(gt=0, le=1)] = 0.92
 
 
 class OperatingData(Section):
     format: int = FORMAT
     radial: bool | None = None
     ties: list[str] | None = None
+    double_busbars: list[str] | None = None
     contingencies: list[str] | None = None
     unsecurable: list[str] | None = None
     frequency: FrequencyData = FrequencyData()
@@ -73,6 +98,8 @@ class OperatingData(Section):
     buses: dict[str, BusData] = {}
     branches: dict[str, BranchData] = {}
     generators: dict[str, GeneratorData] = {}
+    plants: dict[str, PlantData] = {}
+    storage: dict[str, StorageData] = {}
 
 
 def is_stated(rows: Mapping[str, Section], names: Iterable[str], field: str) -> Bools:

@@ -1,14 +1,14 @@
 """Lays operating data over a grid."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
-from typing import TypeVar
+from dataclasses import asdict, fields, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from eneros_sim.arrays import Ints
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.model import Branches, Feeds, Frequency, Grid, Table
+from eneros_sim.grid.model import Branches, Feeds, Frequency, Grid, Plants, Storage, Table
 from eneros_sim.grid.notes import note_on
 from eneros_sim.grid.operating_data import BranchData, BusData, GeneratorData, OperatingData, Section, is_stated
 
@@ -22,12 +22,14 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
     unsecurable = _outages(grid, data.unsecurable or [], "unsecurable")
     listed = grid.contingencies if data.contingencies is None else _outages(grid, data.contingencies, "contingencies")
     branches, notes = _with_stated_ratings(grid.branches, data.branches)
-    return replace(
+    overlaid = replace(
         grid,
         buses=_overlaid(buses, data.buses, grid.bus_nodes | grid.buses.index, "bus"),
         branches=branches,
         generators=_overlaid(grid.generators, data.generators, grid.generators.index, "generator"),
         feeds=with_ties(grid, data.ties or []),
+        plants=Plants(**_columns(grid, Plants, data.plants)),
+        storage=Storage(**_columns(grid, Storage, data.storage)),
         frequency=Frequency(
             nominal_hz,
             data.frequency.band_hz,
@@ -39,6 +41,34 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
         unsecurable_accepted=data.unsecurable is not None,
         radial=bool(data.radial),
         notes=grid.notes + notes,
+    )
+    return overlaid if grid.classic else with_second_busbars(overlaid, data.double_busbars or [])
+
+
+def _columns(grid: Grid, kind: type[Table], rows: Mapping[str, Any]) -> dict[str, Any]:
+    columns: dict[str, Any] = {
+        each.name: [getattr(row, each.name) for row in rows.values()] for each in fields(kind)[1:]
+    }
+    buses = np.array([_position(grid.bus_nodes, name, "bus") for name in columns["bus"]], np.int64)
+    arrays = {name: tuple(values) if name == "kind" else np.array(values) for name, values in columns.items()}
+    return arrays | {"names": tuple(rows), "bus": buses}
+
+
+def with_second_busbars(grid: Grid, substations: Iterable[str]) -> Grid:
+    """`B4#2` is the second busbar of B4. It has the same voltage limits, and begins with nothing connected."""
+    firsts = np.unique([_position(grid.bus_nodes, name, "bus", "double_busbars: ") for name in substations])
+    if not len(firsts):
+        return grid
+    buses, rows = grid.buses, np.concatenate([np.arange(len(grid.buses)), firsts])
+    added = {f"{buses.names[first]}#2": len(buses) + at for at, first in enumerate(firsts)}
+    columns = {each.name: getattr(buses, each.name)[rows] for each in fields(buses)[1:]}
+    columns["shunt_pu"][len(buses) :] = columns["fixed_injection_mva"][len(buses) :] = 0
+    return replace(
+        grid,
+        buses=replace(buses, names=(*buses.names, *added), **columns),
+        double_busbars=firsts,
+        bus_nodes=grid.bus_nodes | added,
+        bus_xy=None if grid.bus_xy is None else grid.bus_xy[rows],
     )
 
 
@@ -115,7 +145,8 @@ def as_classic(grid: Grid, filed: Grid) -> Grid:
         droop_mw_per_hz=np.zeros_like(unlimited),
         cost_per_mwh=np.nan_to_num(grid.generators.cost_per_mwh),
     )
-    return replace(grid, generators=generators, frequency=replace(grid.frequency, load_damping_per_hz=0.0))
+    frequency = replace(grid.frequency, load_damping_per_hz=0.0)
+    return replace(grid, generators=generators, frequency=frequency, plants=filed.plants, storage=filed.storage)
 
 
 def with_ties(grid: Grid, ties: Iterable[str]) -> Feeds:

@@ -30,6 +30,10 @@ class Sizes(NamedTuple):
     switch: int
     reading: int
     case: int = 1
+    plant: int = 0
+    storage: int = 0
+    terminal: int = 0
+    second_busbar: int = 0
 
 
 class Field:

@@ -14,8 +14,9 @@ from eneros_sim.grid.model import Grid
 from eneros_sim.physics.network import Network, network_of
 from eneros_sim.physics.records import Record, Records, Sizes, field, joined
 
-NOT_STUCK = -1
+NOT_STUCK = NO_BUSBAR = -1
 Bytes = NDArray[np.uint8]
+Timers = NDArray[np.int16]
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,20 @@ class State(Record):
     demand_mw: Floats = field(float, "load")
     demand_mvar: Floats = field(float, "load")
     shed_mw: Floats = field(float, "load")  # held off by the agent or by relays
-    injection_mw: Floats = field(float, "bus")  # fed in beside the grid's own; it does not follow frequency
+    available_mw: Floats = field(float, "plant")  # what the weather allows
+    cap_mw: Floats = field(float, "plant")  # what curtailment allows; a plant gives the lower of the two
+    storage_mw: Floats = field(float, "storage")  # positive discharges; always within what its energy allows
     imbalance_mw: float = field(float)  # consumption that no meter shows, spread over the loads
 
     setpoint_vm_pu: Floats = field(float, "unit")
     tap_ratio: Floats = field(float, "branch")  # the high-voltage turns, as a share of the grid's own
     shunt_mvar: Floats = field(float, "bus")  # switched in beside the grid's own, at 1 pu
-    from_bus: Ints = field(int, "branch")  # these four give the bus at which each terminal is connected
+    from_bus: Ints = field(int, "branch")  # these six give the bus at which each terminal is connected
     to_bus: Ints = field(int, "branch")
     unit_bus: Ints = field(int, "unit")
     feed_bus: Ints = field(int, "feed")
+    plant_bus: Ints = field(int, "plant")
+    storage_bus: Ints = field(int, "storage")
     branch_closed: Bools = field(bool, "branch")
     unit_closed: Bools = field(bool, "unit")
     feed_closed: Bools = field(bool, "feed")
@@ -62,6 +67,12 @@ class State(Record):
     faulted_bus: Bools = field(bool, "bus")
     stuck_bus: Ints = field(int, "branch")  # the end at which its breaker has failed, or NOT_STUCK
     overloaded_steps: Ints = field(int, "branch")  # steps in a row above its emergency rating
+    # Steps until a fault is repaired or planned work ends, or 0 where none will be.
+    repair_steps: Timers = field(np.int16, "switch")
+    bus_repair_steps: Timers = field(np.int16, "bus")
+    cooldown_steps: Timers = field(np.int16, "second_busbar")  # until its substation may be rearranged again
+    stored_mwh: Floats = field(float, "storage")
+    first_stored_mwh: Floats = field(float, "storage")  # what is missing of this at the end is paid for
 
     # The gateway's accounts, which `core.rules` keeps.
     dropped_mw: Floats = field(float, "load")  # what the agent's plans took from served load and have not given back
@@ -70,6 +81,7 @@ class State(Record):
 
     closed: Bools = joined(branch_closed, feed_closed, bool)  # these two are in the order of `Grid.switches`
     locked_out: Bools = joined(branch_locked_out, feed_locked_out, bool)
+    terminal_bus: Ints = joined(from_bus, storage_bus, int)  # in the order of `Grid.terminal_bus`
     flow_inputs: Bytes = joined(setpoint_mw, faulted_branch, np.uint8)  # all that a screen depends on
     configuration: Bytes = joined(setpoint_vm_pu, faulted_branch, np.uint8)  # the same, without the powers
 
@@ -87,8 +99,9 @@ class State(Record):
         state, branches, units = cls(network_of(grid).sizes), grid.branches, grid.generators
         state.setpoint_mw, state.setpoint_vm_pu = units.setpoint_mw, units.setpoint_vm_pu
         state.demand_mw, state.demand_mvar = grid.loads.p_mw * load_scale, grid.loads.q_mvar * load_scale
-        state.from_bus, state.to_bus = branches.from_bus, branches.to_bus
-        state.unit_bus, state.feed_bus = units.bus, grid.feeds.bus
+        state.available_mw, state.cap_mw = grid.plants.available_mw, grid.plants.max_mw
+        state.storage_mw, state.terminal_bus = grid.storage.setpoint_mw, grid.terminal_bus
+        state.stored_mwh = state.first_stored_mwh = grid.storage.energy_mwh
         state.branch_closed, state.unit_closed, state.feed_closed = branches.closed, units.closed, grid.feeds.closed
         state.tap_ratio[:], state.stuck_bus[:] = 1.0, NOT_STUCK
         return state
@@ -111,6 +124,11 @@ class State(Record):
     def put(self, part: Part) -> None:
         """Add a part, or replace the one of its type."""
         self.parts = tuple({type(each): each for each in (*self.parts, part)}.values())
+
+    @property
+    def plant_mw(self) -> Floats:
+        """What each plant gives while its bus is live."""
+        return np.minimum(self.available_mw, self.cap_mw)
 
     def set_demand(self, demand_mw: Floats) -> None:
         """Change every load at its own power factor."""
@@ -167,6 +185,15 @@ def same_bytes(first: Bytes, second: Bytes) -> bool:
     for at in range(len(first)):  # with no early exit, it runs on vectors
         differences |= first[at] ^ second[at]
     return bool(differences == 0)
+
+
+@kernel
+def second_busbar(network: Network, state: State, substation: int) -> int:
+    """The bus of a substation's second busbar, or NO_BUSBAR."""
+    for at, first in enumerate(network.first_busbar):
+        if first == substation:
+            return len(state.faulted_bus) - len(network.first_busbar) + at
+    return NO_BUSBAR
 
 
 @kernel

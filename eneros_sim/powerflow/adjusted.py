@@ -1,4 +1,4 @@
-"""A grid with one state's taps, shunts and injections built in, since pandapower keeps those in its net."""
+"""A grid with one state's taps and shunts built in, since pandapower keeps those in its net."""
 
 import copy
 from collections.abc import Callable
@@ -44,7 +44,7 @@ def _engine(new_engine: Callable[[Grid], Engine], variant: Grid) -> Engine:
 @lru_cache(maxsize=32)
 def _adjusted(grid: Grid, values: _Values) -> Grid:
     """An ideal transformer n:1 at the from end divides y_ff by n², and y_ft and y_tf by n."""
-    (ratio, shunt_mvar, injection_mw), buses, branches = map(np.array, values), grid.buses, grid.branches
+    (ratio, shunt_mvar), buses, branches = map(np.array, values), grid.buses, grid.branches
     net: Any = copy.deepcopy(grid.net)
     for branch in np.flatnonzero(ratio != 1):
         table, index = grid.branch_rows[branch]
@@ -54,15 +54,9 @@ def _adjusted(grid: Grid, values: _Values) -> Grid:
         net.trafo.at[index, "vn_hv_kv"] *= ratio[branch]
     for bus in np.flatnonzero(shunt_mvar):
         pandapower.create_shunt(net, bus, q_mvar=-shunt_mvar[bus], name="switched steps")
-    for bus in np.flatnonzero(injection_mw):
-        pandapower.create_sgen(net, bus, injection_mw[bus], name="injection")
     return replace(
         grid,
-        buses=replace(
-            buses,
-            shunt_pu=buses.shunt_pu + 1j * shunt_mvar / grid.base_mva,
-            fixed_injection_mva=buses.fixed_injection_mva + injection_mw,
-        ),
+        buses=replace(buses, shunt_pu=buses.shunt_pu + 1j * shunt_mvar / grid.base_mva),
         branches=replace(
             branches,
             y_ff_pu=branches.y_ff_pu / ratio**2,

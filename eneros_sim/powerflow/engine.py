@@ -55,7 +55,21 @@ class Adjustments(NamedTuple):
 
     tap_ratio: Floats  # [state, branch]: an ideal transformer n:1 at the from end
     shunt_mvar: Floats  # [state, bus], given at 1 pu
-    injection_mw: Floats  # [state, bus], whatever the frequency
+
+
+class Injections(NamedTuple):
+    """What plants and storage feed in, by [state, bus]. It follows neither frequency nor voltage."""
+
+    p_mw: Floats
+    q_mvar: Floats
+
+
+class Terminals(NamedTuple):
+    """The busbar at which each state has each branch and unit. It is one of the substation's own."""
+
+    from_bus: Ints  # [state, branch]
+    to_bus: Ints
+    unit_bus: Ints  # [state, generator]
 
 
 class Cases(NamedTuple):
@@ -70,11 +84,18 @@ class Cases(NamedTuple):
     outages: Ints  # [outage]: NO_OUTAGE, or a branch or generator by its position in `Grid.switches`
     start_pu: WarmStart | Complexes | None = None  # an array is one solution, by bus, for every case
     adjustments: Adjustments | None = None
+    injections: Injections | None = None
+    terminals: Terminals | None = None  # None where all are at their first busbar
 
     def of_states(self, states: Sequence[int]) -> "Cases":
         """Without a start."""
-        adjustments = self.adjustments and Adjustments._make(each[states] for each in self.adjustments)
-        return Cases._make([*(np.asarray(each)[states] for each in self[:6]), self.outages, None, adjustments])
+        groups: tuple[Any, ...] = self[8:]
+        optional = (group and group._make(each[states] for each in group) for group in groups)
+        return Cases._make([*(np.asarray(each)[states] for each in self[:6]), self.outages, None, *optional])
+
+    def terminals_on(self, grid: Grid) -> Terminals:
+        normal = grid.branches.from_bus, grid.branches.to_bus, grid.generators.bus
+        return self.terminals or Terminals._make(np.tile(each, (len(self.branch_on), 1)) for each in normal)
 
 
 class CheckedCases(Cases):
@@ -123,18 +144,26 @@ def checked(grid: Grid, cases: Cases) -> Cases:
     if type(cases) is CheckedCases:
         return cases
     arrays: list[Any] = list(map(np.ascontiguousarray, cases, _CASE_TYPES))
-    start, adjustments, states, buses = cases.start_pu, cases.adjustments, len(arrays[0]), len(grid.buses.names)
+    start, states, buses = cases.start_pu, len(arrays[0]), len(grid.buses.names)
     by_branch, by_unit, by_bus = ((states, count) for count in (len(grid.branches), len(grid.generators), buses))
     expected = [by_branch, by_unit, by_unit, by_unit, by_bus, by_bus, (len(arrays[-1]),)]
     shapes, numbers = [array.shape for array in arrays], arrays[2:6]
-    if adjustments:
-        adjustments = Adjustments._make(np.ascontiguousarray(each, float) for each in adjustments)
-        expected, shapes = [*expected, by_branch, by_bus, by_bus], shapes + [each.shape for each in adjustments]
-        numbers += adjustments
+    optional: list[Any] = [
+        group and type(group)(*(np.ascontiguousarray(each, kind) for each in group))
+        for group, kind in zip(cases[8:], (float, float, np.int64), strict=True)
+    ]
+    for group, own in zip(optional, ([by_branch, by_bus], [by_bus] * 2, [by_branch] * 2 + [by_unit]), strict=True):
+        if group:
+            expected, shapes, numbers = expected + own, shapes + [each.shape for each in group], [*numbers, *group]
     if start is not None and not isinstance(start, WarmStart):
         start = WarmStart(np.array([start], complex), np.zeros(states, np.int64), np.zeros(states, np.bool_))
     if shapes != expected or (start and (start.voltage_pu.shape[1:], len(start.first)) != ((buses,), states)):
         raise ValueError(f"cases of {grid.name} need the shapes {expected} and a start of {buses} buses, not {shapes}")
     if not math.isfinite(sum(map(np.vdot, numbers, numbers))):
         raise ValueError(f"cases of {grid.name} hold a set-point or a load that is not a finite number")
-    return CheckedCases(*Cases._make([*arrays, start, adjustments]))
+    if optional[-1]:
+        buses_at = np.concatenate(optional[-1], axis=1)
+        substations = np.where((buses_at >= 0) & (buses_at < buses), grid.substation.take(buses_at, mode="clip"), DEAD)
+        if (substations != grid.terminal_bus[: buses_at.shape[1]]).any():
+            raise ValueError(f"cases of {grid.name} connect a branch or a unit outside its own substation")
+    return CheckedCases(*Cases._make([*arrays, start, *optional]))

@@ -1,4 +1,4 @@
-"""A solved state as a pandapower net."""
+"""A solved case as a pandapower net."""
 
 import copy
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandapower
 
+from eneros_sim.arrays import Ints
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS
 from eneros_sim.grid.io.ratings import rated_current
 from eneros_sim.grid.model import Grid
 from eneros_sim.powerflow.adjusted import adjusted
@@ -15,8 +17,8 @@ from eneros_sim.powerflow.runpp_copies import loads_by_bus
 _NO_FLOW_PU = 1e-9
 
 
-def to_pandapower(grid: Grid, cases: Cases, flows: Flows) -> Any:
-    """The first state, with no outage, as a net that a plain `runpp` solves to the same voltages and loadings.
+def solved_network(grid: Grid, cases: Cases, flows: Flows) -> Any:
+    """The first state, with no outage, as a net for `runpp`. `analysis.export` adds its plants and storage.
 
     `runpp` knows no frequency, so units and loads are written as they came out: after droop, damping and reactive
     limits. Each bus has one load. An island without a stiff unit gets an `ext_grid` that gives only its angle.
@@ -29,29 +31,31 @@ def to_pandapower(grid: Grid, cases: Cases, flows: Flows) -> Any:
     units, energised = grid.generators, flow.island != DEAD
     net = copy.deepcopy(grid.net)
     net.bus["in_service"] = energised
-    for (table, index), on in zip(grid.branch_rows, cases.branch_on[0], strict=True):
-        net[table].at[index, "in_service"] = bool(on)
-    _write_limits(net, grid, flow)
+    from_bus, to_bus, unit_bus = (each[0] for each in cases.terminals_on(grid))
+    ends, tables = np.stack([from_bus, to_bus], axis=-1), np.array([table for table, _ in grid.branch_rows])
+    for table, (start, end) in BRANCH_ENDS.items():
+        own = tables == table
+        net[table] = net[table].assign(in_service=cases.branch_on[0, own], **{start: from_bus[own], end: to_bus[own]})
+    _write_limits(net, grid, flow, ends, tables)
     damping = 1 + grid.frequency.load_damping_per_hz * flow.deviation_hz
     loads = loads_by_bus(grid).assign(p_mw=cases.load_mw[0] * damping, q_mvar=cases.load_mvar[0])
     net.load = loads[(loads.p_mw != 0) | (loads.q_mvar != 0)].copy()
 
-    running = cases.generator_on[0] & energised[units.bus]
-    vm_pu = np.where(running, abs(flow.voltage_pu[units.bus]), cases.setpoint_vm_pu[0])
-    net.gen = net.gen.assign(in_service=running, p_mw=flow.generator_mw, vm_pu=vm_pu)
-    unit_island = flow.island[units.bus]
+    running = cases.generator_on[0] & energised[unit_bus]
+    vm_pu = np.where(running, abs(flow.voltage_pu[unit_bus]), cases.setpoint_vm_pu[0])
+    net.gen = net.gen.assign(bus=unit_bus, in_service=running, p_mw=flow.generator_mw, vm_pu=vm_pu)
+    unit_island = flow.island[unit_bus]
     for island in np.setdiff1d(unit_island[running], unit_island[running & units.stiff]):
-        bus = units.bus[np.argmax(np.where(running & (unit_island == island), flow.generator_mw, -np.inf))]
+        bus = unit_bus[np.argmax(np.where(running & (unit_island == island), flow.generator_mw, -np.inf))]
         voltage = flow.voltage_pu[bus]
         pandapower.create_ext_grid(net, bus, abs(voltage), np.angle(voltage, deg=True), name="angle reference")
     return net
 
 
-def _write_limits(net: Any, grid: Grid, flow: Flows) -> None:
+def _write_limits(net: Any, grid: Grid, flow: Flows, ends: Ints, tables: Any) -> None:
     """`runpp` knows only current limits, so each rating is written as the current that it comes to in this state."""
     branches = grid.branches
-    currents_mva = np.abs(branches.currents_pu(flow.voltage_pu[branches.ends])) * grid.base_mva
-    tables = np.array([table for table, _ in grid.branch_rows])
+    currents_mva = np.abs(branches.currents_pu(flow.voltage_pu[ends])) * grid.base_mva
     for table, column in (("line", "max_i_ka"), ("trafo", "df")):
         rows, own = net[table], tables == table
         # A line's derating is kept, unless the file left it blank or at 0.

@@ -16,7 +16,7 @@ _SCATTER = 0x5851F42D4C957F2D  # spreads marks over all bits; marks that cancel 
 
 
 class Wiring(NamedTuple):
-    """What the search for energised islands needs of a grid."""
+    """What the search for energised islands needs of a grid. The buses are by [state, ...], or have one row for all."""
 
     from_bus: Ints
     to_bus: Ints
@@ -28,12 +28,12 @@ def wiring_of(grid: Grid) -> Wiring:
     units = grid.generators
     closes_balance = (units.droop_mw_per_hz > 0) | (grid.frequency.load_damping_per_hz > 0)
     gives = np.where(units.stiff, _ENERGISED, np.where(closes_balance, _GOVERNED, 0))
-    columns = (grid.branches.from_bus, grid.branches.to_bus, units.bus, gives)
+    columns = ([grid.branches.from_bus], [grid.branches.to_bus], [units.bus], gives)
     return Wiring(*(np.array(column, np.int64) for column in columns))
 
 
 def find_islands(grid: Grid, branch_on: Bools) -> Ints:
-    """For each bus, the lowest bus that it is connected to, whether energised or not."""
+    """For each bus, the lowest bus that it is connected to, whether energised or not, with no substation split."""
     if branch_on.shape != (len(grid.branches),):
         raise ValueError(f"{grid.name} has {len(grid.branches)} branches, but branch_on has shape {branch_on.shape}")
     lowest = np.empty(len(grid.buses), np.int64)
@@ -49,9 +49,16 @@ def energised_islands(wiring: Wiring, cases: Cases) -> Ints:
     """
     states, buses = cases.load_mw.shape
     island = np.empty((states, len(cases.outages), buses), np.int64)
-    scratch, splits = np.empty((4, buses), np.int64), np.empty(len(wiring.from_bus), np.bool_)
+    scratch, splits = np.empty((4, buses), np.int64), np.empty(wiring.from_bus.shape[1], np.bool_)
     by_state = cases.branch_on, cases.generator_on, cases.load_mw, cases.load_mvar
-    _label(tuple(wiring), by_state, cases.outages, scratch, splits, island)
+    _label(
+        (*cases.terminals, wiring.generator_gives) if cases.terminals else tuple(wiring),
+        by_state,
+        cases.outages,
+        scratch,
+        splits,
+        island,
+    )
     return island
 
 
@@ -137,12 +144,14 @@ def _is_needed(wiring: Wiring, generator_on: Bools, island: Ints, unit: int) -> 
 @entry_point
 def _label(wiring_fields: Any, states: Any, outages: Ints, scratch: Ints, splits: Bools, island: Ints) -> None:
     """Search each state once, and again only under the outages that may change the answer."""
-    wiring, (branch_on, generator_on, load_mw, load_mvar) = Wiring(*wiring_fields), states
+    (from_bus, to_bus, generator_bus, gives), (branch_on, generator_on, load_mw, load_mvar) = wiring_fields, states
     has, intact, any_branch = scratch[0], scratch[1], False
     for outage in outages:
         any_branch |= 0 <= outage < len(splits)
     for index in range(len(island)):
         state = branch_on[index], generator_on[index], load_mw[index], load_mvar[index]
+        row = min(index, len(from_bus) - 1)
+        wiring = Wiring(from_bus[row], to_bus[row], generator_bus[row], gives)
         if any_branch:
             _mark_loops(wiring.from_bus, wiring.to_bus, branch_on[index], scratch, splits)
         _search(wiring, state, NO_OUTAGE, has, intact)

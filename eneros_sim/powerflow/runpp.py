@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from eneros_sim.arrays import Bools, Floats, Ints
+from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.powerflow.adjusted import solve_adjusted
 from eneros_sim.powerflow.engine import (
@@ -83,12 +83,15 @@ class _Batch:
         units, branches = grid.generators, len(grid.branches)
         state, outage = chosen // len(cases.outages), cases.outages[chosen % len(cases.outages), None]
         self.grid, self.island, self.energised = grid, island, island != DEAD
+        from_bus, to_bus, self.unit_bus = (each[state] for each in cases.terminals_on(grid))
+        self.ends = np.stack([from_bus, to_bus], axis=-1)
         self.branch_on = cases.branch_on[state] & (np.arange(branches) != outage)
-        self.branch_on &= self.energised[:, grid.branches.from_bus]
+        self.branch_on &= np.take_along_axis(self.energised, from_bus, axis=1)
         self.on = cases.generator_on[state] & (branches + np.arange(len(units)) != outage)
-        self.on &= self.energised[:, units.bus]
+        self.on &= self.at_units(self.energised)
         self.load_mw, self.load_mvar = cases.load_mw[state], cases.load_mvar[state]
-        self.setpoint_mw = cases.setpoint_mw[state]
+        self.setpoint_mw, injections = cases.setpoint_mw[state], cases.injections
+        self.injection_mva = (injections.p_mw + 1j * injections.q_mvar)[state] if injections else 0j
 
         self.running, self.stiff = self.by_bus(1.0), self.by_bus(units.stiff)
         self.droops = self.energised & (self.by_island(self.stiff) == 0)
@@ -99,12 +102,15 @@ class _Batch:
         self.at_min, self.at_max = np.zeros((2, *island.shape), bool)
         self.releases, self.released = releases, np.zeros(len(island), bool)  # of buses at their minimum, by rule 2
         self.now = no_solutions(self.energised, self.branch_on)
-        self.losses_mw = -self.by_island(grid.buses.fixed_injection_mva.real)  # all that is not load, in fact
+        self.losses_mw = -self.by_island(grid.buses.fixed_injection_mva.real)  # all that we do not set, in fact
         self.guess_losses(np.ones(len(island), bool), self.losses_mw)
 
     def by_bus(self, values: Any) -> Floats:
         """The sum over each bus's running units."""
-        return self._sum_at(self.grid.generators.bus, np.where(self.on, values, 0.0))
+        return self._sum_at(self.unit_bus, np.where(self.on, values, 0.0))
+
+    def at_units(self, by_bus: Any) -> Any:
+        return np.take_along_axis(by_bus, self.unit_bus, axis=1)
 
     def by_island(self, values: Any) -> Floats:
         """The sum over each bus's island."""
@@ -177,16 +183,17 @@ class _Batch:
             self.deviation_hz += np.sign(self.by_island(self.surplus_mw(self.deviation_hz)) - self.losses_mw) * step_hz
 
     def surplus_mw(self, deviation_hz: Floats) -> Floats:
-        return self.by_bus(self.unit_mw(deviation_hz)) - self.damped_load_mw(deviation_hz)
+        return self.by_bus(self.unit_mw(deviation_hz)) - self.net_load_mva(deviation_hz).real
 
     def unit_mw(self, deviation_hz: Floats) -> Floats:
         units = self.grid.generators
-        asked_mw = self.setpoint_mw - units.droop_mw_per_hz * deviation_hz[:, units.bus]
-        output_mw = np.where(self.droops[:, units.bus], asked_mw.clip(units.min_mw, units.max_mw), self.setpoint_mw)
+        asked_mw = self.setpoint_mw - units.droop_mw_per_hz * self.at_units(deviation_hz)
+        output_mw = np.where(self.at_units(self.droops), asked_mw.clip(units.min_mw, units.max_mw), self.setpoint_mw)
         return np.where(self.on & ~units.stiff, output_mw, 0.0)
 
-    def damped_load_mw(self, deviation_hz: Floats) -> Floats:
-        return self.load_mw * (1 + self.grid.frequency.load_damping_per_hz * deviation_hz)
+    def net_load_mva(self, deviation_hz: Floats) -> Complexes:
+        damped_mw = self.load_mw * (1 + self.grid.frequency.load_damping_per_hz * deviation_hz)
+        return np.asarray(damped_mw + 1j * self.load_mvar - self.injection_mva)
 
     def holds_voltage(self) -> Bools:
         return np.asarray((self.running > 0) & ~self.at_min & ~self.at_max)
@@ -196,8 +203,9 @@ class _Batch:
         limit_mvar = np.where(self.at_max, self.max_mvar, np.where(self.at_min, self.min_mvar, 0.0))
         return Variants(
             branch_on=self.branch_on,
+            ends=self.ends,
             energised=self.energised,
-            load_mva=self.damped_load_mw(self.deviation_hz) + 1j * self.load_mvar,
+            load_mva=self.net_load_mva(self.deviation_hz),
             generation_mva=self.by_bus(self.unit_mw(self.deviation_hz)) + 1j * limit_mvar,
             setpoint_vm_pu=self.setpoint_vm_pu,
             holds_voltage=holds,
@@ -238,17 +246,17 @@ class _Batch:
             self.deviation_hz,
             self.now.branch_mva,
             self.now.branch_mw,
-            np.where(self.on & units.stiff, stiff_mw[:, units.bus], unit_mw),
+            np.where(self.on & units.stiff, self.at_units(stiff_mw), unit_mw),
             self.unit_mvar(self.now.generation_mva.imag),
         )
         return Flows._make([solved, self.island, *(np.where(solved[:, None], field, 0.0) for field in results)])
 
     def unit_mvar(self, bus_mvar: Floats) -> Floats:
         """The units of a bus share its reactive power by their room in that direction."""
-        bus, idle_mvar = self.grid.generators.bus, np.clip(0.0, self.unit_min_mvar, self.unit_max_mvar)
-        extra_mvar = (bus_mvar - self.by_bus(idle_mvar))[:, bus]
+        idle_mvar = np.clip(0.0, self.unit_min_mvar, self.unit_max_mvar)
+        extra_mvar = self.at_units(bus_mvar - self.by_bus(idle_mvar))
         room_mvar = abs(np.where(extra_mvar > 0, self.unit_max_mvar, self.unit_min_mvar) - idle_mvar)
-        all_room_mvar = self.by_bus(room_mvar)[:, bus]
+        all_room_mvar = self.at_units(self.by_bus(room_mvar))
         mvar = idle_mvar + extra_mvar * room_mvar / np.where(all_room_mvar > 0, all_room_mvar, 1.0)
         return np.where(self.on, mvar.clip(self.unit_min_mvar, self.unit_max_mvar), 0.0)
 

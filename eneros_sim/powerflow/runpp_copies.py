@@ -19,6 +19,7 @@ class Variants(NamedTuple):
     """Plain power flows of one grid, by [variant, bus] unless noted."""
 
     branch_on: Bools  # [variant, branch]
+    ends: Ints  # [variant, branch, end]: the buses
     energised: Bools
     load_mva: Complexes
     generation_mva: Complexes  # the reactive part counts only where the voltage is not held
@@ -104,6 +105,8 @@ class Copies:
             changes: dict[str, Any] = {}
             if name in self._branches:
                 changes = {"in_service": variants.branch_on[:, self._branches[name]].ravel()}
+                ends = variants.ends[:, self._branches[name]] + self._buses * np.arange(count)[:, None, None]
+                changes |= dict(zip(BRANCH_ENDS[name], ends.reshape(-1, 2).T, strict=True))
             elif name == "load":
                 load_mva = (variants.load_mva - variants.generation_mva * ~variants.holds_voltage).ravel()
                 changes = {"p_mw": load_mva.real, "q_mvar": load_mva.imag}
@@ -135,7 +138,9 @@ class Copies:
                 side = bus_column.removesuffix("_bus")
                 mva = column(table, f"p_{side}_mw") + 1j * column(table, f"q_{side}_mvar")
                 end_mva[:, branches, end] = mva.reshape(count, -1)
-        branch_mva = self._rated.compared_mva(abs(end_mva), abs(voltage)[:, self._rated.ends])
+        branch_mva = self._rated.compared_mva(
+            abs(end_mva), abs(voltage)[np.arange(count)[:, None, None], variants.ends]
+        )
         return Solutions(np.ones(count, bool), voltage, generation, branch_mva, end_mva[..., 0].real)
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, S
 from eneros_sim.tagged import of_its_kind, register_kind
 
 MOST_ACTIONS = 1000
+_ELEMENT_FIELDS = ("generator", "switch", "load", "device", "plant", "storage", "element")
 ACTION_KINDS: dict[str, type["Action"]] = {}
 
 
@@ -26,8 +27,8 @@ AnyAction = Annotated[SerializeAsAny[Action], BeforeValidator(of_its_kind("actio
 
 
 def element_of(action: object) -> str | None:
-    """The unit, switch, load or device that an action names."""
-    names = (getattr(action, field, None) for field in ("generator", "switch", "load", "device"))
+    """The element that an action names."""
+    names = (getattr(action, field, None) for field in _ELEMENT_FIELDS)
     return next((name for name in names if isinstance(name, str)), None)
 
 
@@ -61,6 +62,31 @@ class LoadShed(Action):
     type: Literal["LoadShed"] = "LoadShed"
     load: str
     p_mw: float
+
+
+class Curtail(Action):
+    """Hold a wind or solar plant to at most `max_mw`; its capacity releases it."""
+
+    type: Literal["Curtail"] = "Curtail"
+    plant: str
+    max_mw: float
+
+
+class StorageSetpoint(Action):
+    """Set a storage unit's power; positive discharges."""
+
+    type: Literal["StorageSetpoint"] = "StorageSetpoint"
+    storage: str
+    p_mw: float
+
+
+class SetBusbar(Action):
+    """Connect a branch's end, a unit, a load, a plant or a storage unit to busbar 1 or 2 of a substation."""
+
+    type: Literal["SetBusbar"] = "SetBusbar"
+    element: str
+    substation: str
+    busbar: int = Field(ge=-1000, le=1000)
 
 
 class UnitCommit(Action):

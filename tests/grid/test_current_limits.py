@@ -14,7 +14,7 @@ from eneros_sim.grid.operating_data import to_toml
 from eneros_sim.grid.overlay import operating_data_of
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engines import make_engine
-from eneros_sim.powerflow.export import to_pandapower
+from eneros_sim.powerflow.export import solved_network
 from tests.powerflow.seeded_states import base_cases
 
 CABLE = "NA2XS2Y 1x185 RM/25 12/20 kV"
@@ -128,7 +128,7 @@ def test_an_exported_state_has_our_loadings_in_runpp_after_a_tap_has_moved(stati
     state.tap_ratio[4] = 1.025
     cases = cases_of(grid, [state], PRESENT_ONLY)
     flows = make_engine(grid).solve(cases)
-    net = solved(to_pandapower(grid, cases, flows))
+    net = solved(solved_network(grid, cases, flows))
     assert loadings(net) == pytest.approx(100 * flows.branch_mva[0, 0] / grid.branches.nameplate_mva, abs=1e-4)
     assert net.line.max_i_ka.tolist() == pytest.approx(station.line.max_i_ka.tolist())
     assert net.line.max_loading_percent.tolist() == pytest.approx([70] * 4)

@@ -23,7 +23,7 @@ MESHED = ["ieee14", "ieee30", "ieee118"]
 
 
 def test_the_shipped_grids_are_listed_and_read_once():
-    assert shipped_grids() == ["ieee14", "ieee30", "ieee33", "ieee118"]
+    assert shipped_grids() == ["ieee14", "ieee30", "ieee33", "ieee118", "ieee14-flex"]
     assert load_grid("ieee14") is load_grid("ieee14")
 
 

@@ -4,11 +4,10 @@ import numpy as np
 import pandapower as pp
 import pytest
 
+from eneros_sim.analysis.export import to_pandapower
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screener, losses_mw
 from eneros_sim.core.cases import cases_of
 from eneros_sim.physics.state import State
-from eneros_sim.powerflow.export import to_pandapower
-from eneros_sim.scenario.model import Start
 from tests.powerflow.seeded_states import disagreements
 
 
@@ -21,8 +20,7 @@ def with_settings(grid, taps, shunt_mvar):
 
 
 def exported(screener, state):
-    cases = cases_of(screener.grid, [state], PRESENT_ONLY)
-    return to_pandapower(screener.grid, cases, screener.engine.solve(cases))
+    return to_pandapower(screener.screen(state))
 
 
 def solved_pu(net):
@@ -59,14 +57,12 @@ def test_a_batch_of_states_with_other_settings_gives_each_its_own_flows(screener
     assert len({state.digest() for state in states}) == 3
 
 
-def test_the_engines_agree_on_every_outage_with_taps_shunts_and_injections(screener):
+def test_the_engines_agree_on_every_outage_with_taps_and_shunts(screener):
     grid, rng = screener.grid, np.random.default_rng(0)
     states = [
         with_settings(grid, {"T4-9": rng.integers(-6, 7), "T5-6": rng.integers(-6, 7)}, rng.uniform(0, 30))
         for _ in range(3)
     ]
-    for state in states:
-        state.injection_mw = rng.uniform(-5, 8, len(grid.buses))
     cases = cases_of(grid, states, screener.outages)
     assert disagreements(screener.engine.solve(cases), Screener(grid, "pandapower").engine.solve(cases)) == []
     present, net = screener.screen(states[0]), exported(screener, states[0])
@@ -74,11 +70,9 @@ def test_the_engines_agree_on_every_outage_with_taps_shunts_and_injections(scree
     assert losses_mw(grid, present) == pytest.approx(net.res_line.pl_mw.sum() + net.res_trafo.pl_mw.sum(), abs=1e-4)
 
 
-def test_a_load_follows_its_terminal_and_a_moved_branch_is_refused(screener):
-    grid, state = screener.grid, State.initial(screener.grid)
-    state.feed_bus[grid.feeds.index["D12@B12"]] = grid.buses.index["B6"]
-    tied = Start(closed={"D12@B12": False, "D12@B6": True}).state(grid)
-    assert screener.screen(state).vm_pu == pytest.approx(screener.screen(tied).vm_pu)
-    state.to_bus[0] = 5
-    with pytest.raises(ValueError, match="only at the bus that the grid gives it"):
+@pytest.mark.parametrize("bus", [5, -1, 99])
+def test_a_terminal_outside_its_substation_is_refused(screener, bus):
+    state = State.initial(screener.grid)
+    state.to_bus[0] = bus
+    with pytest.raises(ValueError, match="outside its own substation"):
         screener.screen(state)

@@ -4,13 +4,13 @@ import pytest
 
 from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.powerflow.engines import make_engine
-from eneros_sim.powerflow.export import to_pandapower
+from eneros_sim.powerflow.export import solved_network
 from tests.powerflow.seeded_states import base_cases, seeded_cases, seeded_grid
 
 
 def assert_runpp_finds_the_same(grid, cases):
     flows = make_engine(grid).solve(cases)
-    net = to_pandapower(grid, cases, flows)
+    net = solved_network(grid, cases, flows)
     pp.runpp(net, numba=False)
     voltage_pu = net.res_bus.vm_pu * np.exp(1j * np.radians(net.res_bus.va_degree))
     assert np.nan_to_num(voltage_pu) == pytest.approx(flows.voltage_pu[0, 0], abs=1e-6)
@@ -42,4 +42,4 @@ def test_a_state_without_a_solution_is_refused():
     grid = load_grid("ieee14")
     cases = base_cases(grid, load_mw=10 * base_cases(grid).load_mw[0])
     with pytest.raises(ValueError, match="no power-flow solution"):
-        to_pandapower(grid, cases, make_engine(grid).solve(cases))
+        solved_network(grid, cases, make_engine(grid).solve(cases))

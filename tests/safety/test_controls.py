@@ -2,12 +2,10 @@ import numpy as np
 import pandapower as pp
 import pytest
 
-from eneros_sim.analysis.screen import PRESENT_ONLY
-from eneros_sim.core.cases import cases_of
+from eneros_sim.analysis.export import to_pandapower
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
-from eneros_sim.powerflow.export import to_pandapower
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.safety.controls import added_controls
 from eneros_sim.scenario.events import GenOutage, LoadChange
@@ -141,8 +139,7 @@ def test_reserve_is_what_a_unit_can_ramp_in_ten_minutes(two_units):
 
 def test_losses_are_pandapowers(screener):
     episode = episode_of(screener, (LoadChange(delta_mw=20),), soft={"losses": {"price": 1}})
-    cases = cases_of(screener.grid, [episode.now.state], PRESENT_ONLY)
-    net = to_pandapower(screener.grid, cases, screener.engine.solve(cases))
+    net = to_pandapower(episode.now)
     pp.runpp(net, numba=False, lightsim2grid=False)
     assert episode.step([]).cost_terms["losses"] == pytest.approx(net.res_line.pl_mw.sum(), abs=1e-4)
 

@@ -18,6 +18,7 @@ from eneros_sim.grid.notes import listed
 from eneros_sim.grid.topology import components
 
 _UNLIMITED = 1e6  # for "no limit", pandapower writes 1e9
+_DYNAMICS = ("inertia_mws", "governor_lag_s", "turbine_lead_s", "turbine_lag_s")  # only operating data give these
 
 
 def convert(source: Any, name: str, *, classic: bool) -> Grid:
@@ -126,6 +127,7 @@ def _generators(net: Any) -> Generators:
         cost_per_mwh=_limit(units, "cost_per_mwh"),
         stiff=np.array(units.slack, dtype=bool),
         closed=np.array(units.in_service, dtype=bool),
+        **{name: np.full(len(units), np.nan) for name in _DYNAMICS},
     )
 
 

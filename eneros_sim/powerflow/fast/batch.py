@@ -88,15 +88,15 @@ class Batch(NamedTuple):
     start: Ints  # [lane]: its row in the starting voltages
 
 
-def _needs_double_steps(plan: SolverPlan) -> bool:
+def needs_double_steps(plan: SolverPlan) -> bool:
     sizes = np.abs(plan.branches["susceptance"])
     return len(sizes) > 0 and bool(sizes.max() > _WIDEST_SINGLE_RANGE * np.median(sizes))
 
 
-def make_batch(plan: SolverPlan) -> Batch:
+def make_batch(plan: SolverPlan, double_steps: bool) -> Batch:
     def of_step(fields: np.dtype[np.void], rows: int) -> RecordArray:
         widened = np.dtype([(name, kind.replace("f4", "f8"), *shape) for name, kind, *shape in fields.descr])
-        return aligned_table(widened if _needs_double_steps(plan) else fields, rows)
+        return aligned_table(widened if double_steps else fields, rows)
 
     buses = len(plan.buses)
     return Batch(
@@ -108,7 +108,7 @@ def make_batch(plan: SolverPlan) -> Batch:
         couplings=aligned_table(_VALUE, len(plan.branches)),
         blocks=of_step(_BLOCK, buses + 2 * len(plan.links)),
         shared=aligned_table(_VALUE, buses),
-        staged=aligned_table(_VALUE, 2 * max(buses, len(plan.branches), len(plan.units))),
+        staged=aligned_table(_VALUE, 2 * max(plan.buses_in_grid, len(plan.branches), len(plan.units))),
         status=aligned_table(_STATUS, 1),
         case=np.zeros(LANES, np.int64),
         state=np.zeros(LANES, np.int64),

@@ -16,7 +16,7 @@ _OFF_SETPOINT_PU = 1e-6
 
 
 class Inputs(NamedTuple):
-    """`Cases`, with the fields of its start and its adjustments spelt out. Those have no rows where it has none."""
+    """`Cases`, with the fields of its optional groups spelt out. Those have no rows where it has none."""
 
     branch_on: Bools
     generator_on: Bools
@@ -31,6 +31,10 @@ class Inputs(NamedTuple):
     tap_ratio: Floats
     shunt_mvar: Floats
     injection_mw: Floats
+    injection_mvar: Floats
+    from_bus: Ints
+    to_bus: Ints
+    unit_bus: Ints
 
 
 @kernel
@@ -48,13 +52,18 @@ def load_network(plan: SolverPlan, batch: Batch, cases: Inputs, island: Ints) ->
         bus.injection_p = data.injection.real
         if len(cases.tap_ratio):
             bus.b += gather(cases.shunt_mvar, batch.state, data.source) * per_mva
+        if len(cases.injection_mw):
             bus.injection_p += gather(cases.injection_mw, batch.state, data.source) * per_mva
+            bus.load_q -= gather(cases.injection_mvar, batch.state, data.source) * per_mva
     for index in range(len(plan.branches)):
         data = plan.branches[index]
-        on = gather(cases.branch_on, batch.state, index) & ~(outage == index)
+        on = gather(cases.branch_on, batch.state, data.source) & ~(outage == data.source)
+        if len(cases.from_bus):
+            on &= gather(cases.from_bus, batch.state, data.source) == plan.buses[data.from_bus].source
+            on &= gather(cases.to_bus, batch.state, data.source) == plan.buses[data.to_bus].source
         coupling = where(on, 1.0, 0.0)
         if len(cases.tap_ratio):
-            coupling /= gather(cases.tap_ratio, batch.state, index)
+            coupling /= gather(cases.tap_ratio, batch.state, data.source)
         row(batch.couplings, index).value = coupling
         start, end = row(batch.buses, data.from_bus), row(batch.buses, data.to_bus)
         start.g += coupling * coupling * data.y_ff.real
@@ -74,12 +83,14 @@ def load_stations(plan: SolverPlan, batch: Batch, cases: Inputs) -> None:
     for index in range(len(plan.units)):
         data = plan.units[index]
         station, node = row(batch.stations, data.bus), row(batch.nodes, data.bus)
-        on = gather(cases.generator_on, batch.state, index) & ~(outage == len(plan.branches) + index)
+        on = gather(cases.generator_on, batch.state, data.source) & ~(outage == cases.branch_on.shape[1] + data.source)
+        if len(cases.unit_bus):
+            on &= gather(cases.unit_bus, batch.state, data.source) == plan.buses[data.bus].source
         on &= node.island >= 0.0
         row(batch.units, index).on = on
         station.running += on
         station.stiff += on & data.stiff
-        station.setpoint_vm += where(on, gather(cases.setpoint_vm_pu, batch.state, index), 0.0)
+        station.setpoint_vm += where(on, gather(cases.setpoint_vm_pu, batch.state, data.source), 0.0)
         station.min_q += where(on, data.min_q, 0.0)
         station.max_q += where(on, data.max_q, 0.0)
         station.idle_q += where(on, min(max(0.0, data.min_q), data.max_q), 0.0)
@@ -104,7 +115,7 @@ def load_governors(plan: SolverPlan, batch: Batch, cases: Inputs) -> None:
     for index in range(len(plan.units)):
         data, unit = plan.units[index], row(batch.units, index)
         governs = unit.on & row(batch.nodes, data.bus).droops
-        setpoint = gather(cases.setpoint_mw, batch.state, index) * (1.0 / plan.base_mva)
+        setpoint = gather(cases.setpoint_mw, batch.state, data.source) * (1.0 / plan.base_mva)
         unit.setpoint_p = where(unit.on & (not data.stiff), setpoint, 0.0)
         unit.min_p = where(governs, data.min_p, unit.setpoint_p)
         unit.max_p = where(governs, data.max_p, unit.setpoint_p)
@@ -113,7 +124,10 @@ def load_governors(plan: SolverPlan, batch: Batch, cases: Inputs) -> None:
 
 @kernel
 def start_from(plan: SolverPlan, batch: Batch, cases: Inputs) -> Lanes:
-    """Start from a nearby solution, or each outage from its own. Returns the lanes that energise a bus dead in it."""
+    """Start from a nearby solution, or each outage from its own. Returns the lanes that energise a bus dead in it.
+
+    A busbar that was dead starts from the other one of its substation.
+    """
     uncovered, start_pu, status = flag(False), cases.start_pu, batch.status[0]
     for lane in range(LANES):
         state = batch.state[lane]
@@ -124,6 +138,13 @@ def start_from(plan: SolverPlan, batch: Batch, cases: Inputs) -> Lanes:
     for index in range(len(plan.buses)):
         bus, column = row(batch.buses, index), 2 * plan.buses[index].source
         re, im = row(batch.staged, column).value, row(batch.staged, column + 1).value
+        if plan.buses[index].has_other_busbar:
+            other = 2 * plan.buses[index].other_busbar
+            dead = (re == 0.0) & (im == 0.0)
+            re, im = (
+                where(dead, row(batch.staged, other).value, re),
+                where(dead, row(batch.staged, other + 1).value, im),
+            )
         energised = row(batch.nodes, index).island >= 0.0
         bus.re, bus.im = where(energised, re, 0.0), where(energised, im, 0.0)
         uncovered |= energised & (re == 0.0) & (im == 0.0)

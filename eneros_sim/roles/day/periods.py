@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eneros_sim.analysis.findings import case_findings, n1_findings
-from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, losses_mw
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, injected_mw, losses_mw
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import SECURE_POINTS
@@ -59,7 +59,7 @@ class Periods:
     def _net_losses_mw(self, screen: Screen) -> float:
         """What the units must give besides the load: the losses, less the injections that nobody dispatches."""
         grid = self.screener.grid
-        fixed_mw = float(grid.buses.fixed_injection_mva.real[screen.live].sum())
+        fixed_mw = injected_mw(grid, screen)
         return losses_mw(grid, screen) - fixed_mw if screen.solved else 0.0
 
 

@@ -93,7 +93,7 @@ class Market:
         return shift_factors(self.grid, np.array(self.closed))
 
     def _bus_load_mw(self, day: MarketDay) -> Floats:
-        return np.outer(day.load_mw, self.load_shares) - self.grid.buses.fixed_injection_mva.real
+        return np.outer(day.load_mw, self.load_shares) - self.grid.base_injection_mva.real
 
     def _rival_blocks(self, day: MarketDay) -> tuple[Ints, Floats, Floats]:
         units = self.grid.generators
