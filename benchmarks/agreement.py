@@ -18,12 +18,11 @@ from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.core.clock import follow_load
 from eneros_sim.grid.model import Grid
-from eneros_sim.observation.violations import toggles
 from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import DEAD
 from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint
-from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
+from eneros_sim.safety.devices import actions_of, reachable_mw, settable_vm_pu
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.safety.review import Review
 
@@ -84,7 +83,7 @@ def random_plan(grid: Grid, state: State, rng: np.random.Generator) -> list[Acti
     chosen = [kinds[at] for at in sorted(rng.permutation(len(kinds))[: rng.integers(1, 3)])]
     plan = [kind[at] for kind in chosen for at in rng.permutation(len(kind))[: rng.integers(1, 3)]]
     if (moves := switching_moves(grid, state)) and rng.random() < 0.2:
-        return [*toggles(grid, moves[rng.integers(len(moves))]), *plan[:1]]
+        return [*actions_of(grid, moves[rng.integers(len(moves))]), *plan[:1]]
     return plan
 
 

@@ -10,13 +10,12 @@ from itertools import permutations
 
 import numpy as np
 
-from eneros_sim.analysis.moves import switching_moves
+from eneros_sim.analysis.moves import opening, switching_moves
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
-from eneros_sim.observation.violations import toggles
 from eneros_sim.runs.new_suite import Recipe, drawn_suite
 from eneros_sim.safety.actions import GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint, element_of
-from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
+from eneros_sim.safety.devices import actions_of, reachable_mw, settable_vm_pu
 
 SECURE, NO_WORSE = "ends secure", "is a redispatch that spends no credit"
 SHARED = "moves every unit one way, and the part helps frequency"
@@ -41,9 +40,9 @@ def parts(episode, after):
 
     if SwitchToggle in episode.role.actions:
         for switch in np.flatnonzero(state.closed[: grid.generator_switches.stop]):
-            yield "opening", toggles(grid, ((switch, False),))
+            yield "opening", actions_of(grid, opening([switch]))
         for move in switching_moves(grid, state):
-            yield "transfer or closing", toggles(grid, move)
+            yield "transfer or closing", actions_of(grid, move)
     for unit in running:
         for by_pu in (-0.1, -0.03, -0.01, 0.01, 0.1):
             vm_pu = np.clip(state.setpoint_vm_pu[unit] + by_pu, low_pu[unit], high_pu[unit])

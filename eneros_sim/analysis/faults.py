@@ -8,10 +8,11 @@ from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
 
 
-def switches_at(grid: Grid, buses: Bools) -> Bools:
-    """The switches that connect something to any of these buses."""
-    branches = buses[grid.branches.from_bus] | buses[grid.branches.to_bus]
-    return np.concatenate([branches, buses[grid.generators.bus], buses[grid.feeds.bus]])
+def switches_at(grid: Grid, buses: Bools, state: State | None = None) -> Bools:
+    """The switches that connect something to any of these buses, in a state or else with no substation split."""
+    touching, branches = buses[state.terminal_bus if state else grid.terminal_bus], len(grid.branches)
+    touching[branches : 2 * branches] |= touching[:branches]
+    return touching[branches : branches + len(grid.switches)]
 
 
 def fault_zone(grid: Grid, state: State) -> Bools:
@@ -23,7 +24,7 @@ def fault_zone(grid: Grid, state: State) -> Bools:
 
 def switches_on_faults(grid: Grid, state: State) -> Bools:
     """The switches that must be open for every fault to be isolated."""
-    touching = switches_at(grid, state.faulted_bus)
+    touching = switches_at(grid, state.faulted_bus, state)
     touching[grid.branch_switches] |= state.faulted_branch
     return touching
 

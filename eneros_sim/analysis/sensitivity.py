@@ -16,26 +16,35 @@ _STEP_PU = 1e-3
 _MOST_READINGS_IN_A_BATCH = 4_000_000
 
 
+Quantity = Literal["setpoint_mw", "setpoint_vm_pu", "shed_mw", "cap_mw", "storage_mw"]
+
+
 class Lever(NamedTuple):
     """One entry of one of a state's arrays."""
 
-    quantity: Literal["setpoint_mw", "setpoint_vm_pu", "shed_mw"]
+    quantity: Quantity
     element: int
 
     def of(self, state: State) -> float:
-        return float(getattr(state, self.quantity)[self.element])
+        """A cap above what the weather allows does nothing, so a plant's lever stands at its output."""
+        return float(getattr(state, "plant_mw" if self.quantity == "cap_mw" else self.quantity)[self.element])
 
 
 def levers(screener: Screener, screen: Screen) -> list[Lever]:
-    """The set-points of the units that are running, and the shedding of the loads that are fed."""
+    """The set-points of running units, the shedding of loads that are fed, and live plants and storage."""
     grid, state, live = screener.grid, screen.state, screen.live
-    running = state.unit_closed & live[grid.generators.bus]
-    fed = grid.feeds.load[state.feed_closed & live[grid.feeds.bus]]
+    running = state.unit_closed & live[state.unit_bus]
+    fed = grid.feeds.load[state.feed_closed & live[state.feed_bus]]
     movable = running & ~grid.generators.stiff & (grid.generators.max_mw > grid.generators.min_mw)
     return [
         *(Lever("setpoint_mw", unit) for unit in np.flatnonzero(movable).tolist()),
         *(Lever("setpoint_vm_pu", unit) for unit in np.flatnonzero(running).tolist()),
         *(Lever("shed_mw", load) for load in fed.tolist() if state.demand_mw[load] > 0),
+        *(
+            Lever("cap_mw", plant)
+            for plant in np.flatnonzero(live[state.plant_bus] & (state.available_mw > 0)).tolist()
+        ),
+        *(Lever("storage_mw", storage) for storage in np.flatnonzero(live[state.storage_bus]).tolist()),
     ]
 
 
@@ -79,7 +88,7 @@ def screened_sensitivities(
 def _nudged(state: State, of: list[Lever], nudges: Floats) -> list[State]:
     states = [state.copy() for _ in of]
     for lever, nudge, each in zip(of, nudges, states, strict=True):
-        getattr(each, lever.quantity)[lever.element] += nudge
+        getattr(each, lever.quantity)[lever.element] = lever.of(state) + nudge
     return states
 
 
@@ -88,8 +97,14 @@ def _nudge(screener: Screener, state: State, lever: Lever, step_mw: float | None
     units, at = screener.grid.generators, lever.element
     if lever.quantity == "setpoint_vm_pu":
         return _STEP_PU
-    middle = state.demand_mw[at] / 2 if lever.quantity == "shed_mw" else (units.min_mw[at] + units.max_mw[at]) / 2
-    return (step_mw or _STEP_LOAD_UNITS * screener.unit_mw) * (1 if lever.of(state) <= middle else -1)
+    step_mw = step_mw or _STEP_LOAD_UNITS * screener.unit_mw
+    if lever.quantity == "cap_mw":  # past what is available, a step would count for too little
+        step_mw, middle = min(step_mw, state.available_mw[at] / 2), state.available_mw[at] / 2
+    elif lever.quantity == "setpoint_mw":
+        middle = (units.min_mw[at] + units.max_mw[at]) / 2
+    else:
+        middle = state.demand_mw[at] / 2 if lever.quantity == "shed_mw" else 0.0
+    return float(step_mw if lever.of(state) <= middle else -step_mw)
 
 
 def shortfalls_mw(screener: Screener, screen: Screen) -> dict[int, float]:
@@ -97,9 +112,9 @@ def shortfalls_mw(screener: Screener, screen: Screen) -> dict[int, float]:
     grid, state, flows = screener.grid, screen.state, screen.flows()
     units, fed = grid.generators, state.feed_closed
     governed_mw = (flows.generator_mw - state.setpoint_mw) * (state.unit_closed & ~units.stiff)
-    served_at_mw = np.bincount(grid.feeds.bus[fed], screen.served_mw[grid.feeds.load[fed]], len(grid.buses))
+    served_at_mw = np.bincount(state.feed_bus[fed], screen.served_mw[grid.feeds.load[fed]], len(grid.buses))
     damped_mw = -served_at_mw * grid.frequency.load_damping_per_hz * flows.deviation_hz
     return {
-        first: float(governed_mw[flows.island[units.bus] == first].sum() + damped_mw[flows.island == first].sum())
+        first: float(governed_mw[flows.island[state.unit_bus] == first].sum() + damped_mw[flows.island == first].sum())
         for first in np.unique(flows.island[screen.live]).tolist()
     }

@@ -1,4 +1,4 @@
-"""What five minutes do to a state: trip timers run, load follows its profile, and scheduled generation follows load."""
+"""What five minutes do to a state: timers run, storage fills or empties, and load and generation follow a profile."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from eneros_sim.arrays import Floats
 from eneros_sim.compiled import cached, entry_point, kernel
 from eneros_sim.core.points import Points
 from eneros_sim.core.protection import is_overloaded
+from eneros_sim.core.storage import run_storage
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.records import Record, Records, field
 from eneros_sim.physics.state import State, States, set_demand
@@ -64,6 +65,9 @@ def advance(network: Network, clocks: Records[Clock], states: States, screens: R
         for branch in range(len(state.overloaded_steps)):
             runs = is_overloaded(network, screens[env], branch)
             state.overloaded_steps[branch] = state.overloaded_steps[branch] + 1 if runs else 0
+        for at in range(len(state.cooldown_steps)):
+            state.cooldown_steps[at] -= state.cooldown_steps[at] > 0
+        run_storage(network, state, screens[env])
         if clock.step < shares.shape[1]:
             follow_load(
                 network, state, _scale_loads(network, state, shares[env, clock.step - 1], shares[env, clock.step])

@@ -6,15 +6,23 @@ import numpy as np
 
 from eneros_sim.arrays import Floats, Ints
 from eneros_sim.compiled import cached, entry_point, kernel, portable
-from eneros_sim.core.interlocks import FREE, interlock
+from eneros_sim.core.interlocks import FREE, JOINS_UNITS, busbar_interlock, interlock, is_on_load
+from eneros_sim.core.storage import sustainable_mw
 from eneros_sim.physics.network import Network
-from eneros_sim.physics.state import State, States, open_switch
+from eneros_sim.physics.state import State, States, open_switch, second_busbar
 
-SET_OUTPUT, SET_VOLTAGE, SHED, OPEN, CLOSE = range(5)
+SET_OUTPUT, SET_VOLTAGE, SHED, CURTAIL, SET_STORAGE, OPEN, CLOSE, SET_BUSBAR = range(8)
 DONE, NOT_CONNECTED, IS_INFEED, LOCKED_OUT, OUT_OF_RANGE, PAST_RAMP = range(6)
 
 # Far below any meter's resolution; it keeps a value that was printed and read back from missing its bound.
 ROUNDING = 1e-6
+COOLDOWN_STEPS = 3  # a substation that is rearranged on load can be so again this many steps later
+
+
+class Command(NamedTuple):
+    operation: int
+    element: int  # by its position in the grid's table; for SET_BUSBAR a terminal
+    value: float = 0.0
 
 
 class Commands(NamedTuple):
@@ -22,7 +30,7 @@ class Commands(NamedTuple):
 
     length: Ints  # [environment]
     operation: Ints
-    element: Ints  # a unit, a load or a switch, by its position in the grid's table
+    element: Ints
     value: Floats
 
     @classmethod
@@ -50,6 +58,10 @@ def reach(network: Network, now: State, operation: int, element: int) -> tuple[f
         return network.min_vm_pu[element], network.max_vm_pu[element]
     if operation == SHED:
         return 0.0, max(now.demand_mw[element], 0.0)
+    if operation == CURTAIL:
+        return 0.0, network.plant_max_mw[element]
+    if operation == SET_STORAGE:
+        return sustainable_mw(network, now, element)
     min_mw, max_mw, ramp_mw = network.min_mw[element], network.max_mw[element], network.ramp_mw[element]
     from_mw = now.setpoint_mw[element] if now.unit_closed[element] else min_mw
     return max(min_mw, from_mw - ramp_mw), min(max_mw, from_mw + ramp_mw)
@@ -71,6 +83,12 @@ def _close(network: Network, now: State, state: State, switch: int) -> None:
         state.setpoint_mw[unit] = reach(network, now, int(SET_OUTPUT), unit)[0]
 
 
+@kernel
+def _busbar(network: Network, state: State, terminal: int, number: float) -> int:
+    first = network.normal_bus[terminal]
+    return int(first if number == 1 else second_busbar(network, state, first))
+
+
 @entry_point
 def apply_command(network: Network, now: State, state: State, operation: int, element: int, value: float) -> int:
     """Change `state`, which began as a copy of `now`. Returns DONE, or why the device cannot do it."""
@@ -82,7 +100,12 @@ def apply_command(network: Network, now: State, state: State, operation: int, el
             return LOCKED_OUT
         _close(network, now, state, element)
         return DONE
-    if operation != SHED and not state.unit_closed[element]:
+    if operation == SET_BUSBAR:
+        if is_on_load(state, element):
+            state.cooldown_steps[_busbar(network, state, element, 2.0) - len(state.faulted_bus)] = COOLDOWN_STEPS
+        state.terminal_bus[element] = _busbar(network, state, element, value)
+        return DONE
+    if operation <= SET_VOLTAGE and not state.unit_closed[element]:
         return NOT_CONNECTED
     if operation == SET_OUTPUT and network.stiff[element]:
         return IS_INFEED
@@ -90,31 +113,39 @@ def apply_command(network: Network, now: State, state: State, operation: int, el
     if not is_within(value, low, high):
         could_in_time = operation == SET_OUTPUT and network.min_mw[element] <= value <= network.max_mw[element]
         return PAST_RAMP if could_in_time else OUT_OF_RANGE
-    values = (
-        state.shed_mw if operation == SHED else state.setpoint_mw if operation == SET_OUTPUT else state.setpoint_vm_pu
-    )
-    values[element] = min(max(value, low), high)
+    values = state.setpoint_mw, state.setpoint_vm_pu, state.shed_mw, state.cap_mw, state.storage_mw
+    values[operation][element] = min(max(value, low), high)
     return DONE
 
 
 @cached()
-def apply_commands(network: Network, now: States, states: States, commands: Any, operations: Ints) -> None:
-    """Carry out each plan, and count its switching operations.
+def apply_commands(network: Network, now: States, states: States, commands: Any, operations: Ints, parts: Ints) -> None:
+    """Carry out each plan, and count its switching operations and its parts. A substation's rearrangement is one part.
 
     A plan is set aside, with -1 operations and nothing to solve, where a device or an interlock has a say. So is one
     that sheds among other commands, since that may have stages.
     """
     counts, kinds, elements, values = commands
     for env in range(len(now)):
-        state, operations[env] = states[env], 0
+        state, operations[env], parts[env], substation = states[env], 0, counts[env], -1
         for at in range(counts[env]):
-            kind, element = kinds[env, at], elements[env, at]
-            if kind >= OPEN and state.closed[element] == (kind == CLOSE):
+            kind, element, code = kinds[env, at], elements[env, at], FREE
+            goes_on = kind == SET_BUSBAR and network.normal_bus[element] == substation
+            if kind == SET_BUSBAR:
+                if state.terminal_bus[element] == _busbar(network, state, element, values[env, at]):
+                    continue
+                code, substation = busbar_interlock(network, now[env], state, element)[0], network.normal_bus[element]
+                coupled = (
+                    goes_on and state.cooldown_steps[_busbar(network, state, element, 2.0) - len(state.faulted_bus)]
+                )
+                code = FREE if code == JOINS_UNITS and coupled else code
+            elif kind >= OPEN and state.closed[element] == (kind == CLOSE):
                 continue
+            else:
+                code, substation = interlock(network, state, element)[0] if kind == CLOSE else FREE, -1
             operations[env] += kind >= OPEN
-            irregular = (kind == SHED and counts[env] > 1) or (
-                kind == CLOSE and interlock(network, state, element)[0] != FREE
-            )
+            parts[env] -= goes_on
+            irregular = code != FREE or (kind == SHED and counts[env] > 1)
             if irregular or apply_command(network, now[env], state, kind, element, values[env, at]) != DONE:
                 operations[env] = -1
                 for byte in range(len(state.flow_inputs)):

@@ -1,16 +1,16 @@
-"""What a switch must not be closed onto. The gateway, the action mask and the search for moves all ask here."""
+"""What must not be closed, or moved to another busbar. The gateway, the mask and the search for moves all ask here."""
 
 import numpy as np
 
 from eneros_sim.arrays import Bools, Ints
 from eneros_sim.compiled import cached, entry_point, kernel
 from eneros_sim.physics.network import Network
-from eneros_sim.physics.state import NOT_STUCK, State
+from eneros_sim.physics.state import NOT_STUCK, State, second_busbar
 from eneros_sim.powerflow.engine import NO_OUTAGE
 from eneros_sim.powerflow.islands import connect
 
 # The last is no objection yet: it takes a power flow to say whether the two islands are in step.
-FREE, ONTO_OWN_FAULT, ONTO_FAULTED_BUS, PARALLEL_FEEDS, LOOP, JOINS_UNITS = range(6)
+FREE, ONTO_OWN_FAULT, ONTO_FAULTED_BUS, PARALLEL_FEEDS, LOOP, COOLING_DOWN, JOINS_UNITS = range(7)
 NOWHERE = -1
 
 
@@ -74,6 +74,16 @@ def _has_unit(state: State, part: Ints, bus: int) -> bool:
     return found
 
 
+@kernel
+def has_twin(state: State, branch: int, first: int, second: int) -> bool:
+    """Whether another branch conducts between these buses, the lower first. Parallel circuits are no loop."""
+    found = False
+    for other in range(len(state.branch_closed)):
+        conducts = state.branch_closed[other] and not state.faulted_branch[other]
+        found |= conducts and other != branch and ends(state, other) == (first, second)
+    return found
+
+
 @cached()
 def interlock(network: Network, state: State, switch: int) -> tuple[int, int, bool]:
     """The first interlock against closing an open switch, the bus or feed to blame, and whether it joins units."""
@@ -89,11 +99,48 @@ def interlock(network: Network, state: State, switch: int) -> tuple[int, int, bo
         code = ONTO_FAULTED_BUS
     elif other != NOWHERE:
         code = PARALLEL_FEEDS
-    elif is_branch and network.radial and part[first] == part[second]:
+    elif is_branch and network.radial and part[first] == part[second] and not has_twin(state, switch, first, second):
         code = LOOP
     else:
         code = JOINS_UNITS if joins_units else FREE
     return code, other if code == PARALLEL_FEEDS else bus, joins_units
+
+
+@kernel
+def is_on_load(state: State, terminal: int) -> bool:
+    """Plants and storage have no switch here: their own protection takes them off a faulted busbar."""
+    branches = len(state.branch_closed)
+    switch = terminal if terminal < branches else terminal - branches
+    return bool(
+        state.closed[switch] if switch < len(state.closed) else not state.faulted_bus[state.terminal_bus[terminal]]
+    )
+
+
+@cached()
+def busbar_interlock(network: Network, now: State, state: State, terminal: int) -> tuple[int, bool]:
+    """The first interlock against moving a terminal to its other busbar, and whether it moves on load.
+
+    A move on load needs the bus coupler closed, which joins the two busbars for a moment.
+    """
+    branches, first = len(state.branch_closed), network.normal_bus[terminal]
+    second, zone = second_busbar(network, state, first), np.empty(len(state.faulted_bus), np.bool_)
+    target = first + second - state.terminal_bus[terminal]
+    mark_fault_zone(state, zone)
+    if not is_on_load(state, terminal):
+        has_switch = terminal < branches + len(state.closed)
+        return ONTO_FAULTED_BUS if zone[target] and not has_switch else FREE, False
+    if zone[first] or zone[second]:
+        return ONTO_FAULTED_BUS, True
+    if now.cooldown_steps[second - len(zone)]:
+        return COOLING_DOWN, True
+    if network.radial and terminal < 2 * branches:
+        branch = terminal % branches
+        part, far = connected_parts(state, branch), state.terminal_bus[(terminal + branches) % (2 * branches)]
+        if part[far] == part[target] and not has_twin(state, branch, min(far, target), max(far, target)):
+            return LOOP, True
+    part = connected_parts(state, int(NO_OUTAGE))
+    joins_units = part[first] != part[second] and _has_unit(state, part, first) and _has_unit(state, part, second)
+    return JOINS_UNITS if joins_units else FREE, True
 
 
 @entry_point

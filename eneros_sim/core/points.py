@@ -91,6 +91,8 @@ def _points_past(network: Network, limits: int, island: Ints, readings: Floats, 
         if island[bus] == DEAD:
             vm_out[bus] = hz_out[bus] = 0.0
         total += vm_out[bus] + (hz_out[bus] if island[bus] == bus else 0.0)
+    for at, first in enumerate(network.first_busbar):  # a substation's voltage counts once, at its worse busbar
+        total -= min(vm_out[first], vm_out[len(island) - len(network.first_busbar) + at]) if total < np.inf else 0.0
     return total
 
 

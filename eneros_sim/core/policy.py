@@ -7,7 +7,7 @@ import numpy as np
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.compiled import cached, entry_point, kernel
 from eneros_sim.core.commands import CLOSE, OPEN, SET_OUTPUT, append
-from eneros_sim.core.interlocks import connected_parts, touches_fault
+from eneros_sim.core.interlocks import connected_parts, ends, has_twin, touches_fault
 from eneros_sim.core.points import Points
 from eneros_sim.core.protection import is_overloaded
 from eneros_sim.physics.network import Network
@@ -119,4 +119,7 @@ def write_masks(network: Network, states: Any, screens: Any, exchanges: Ints, ou
         if network.radial:
             part = connected_parts(state, int(NO_OUTAGE))
             for branch in range(len(state.branch_closed)):
-                allowed[branch] &= state.closed[branch] or part[state.from_bus[branch]] != part[state.to_bus[branch]]
+                first, second = ends(state, branch)
+                allowed[branch] &= (
+                    state.closed[branch] or part[first] != part[second] or has_twin(state, branch, first, second)
+                )

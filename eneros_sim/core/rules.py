@@ -108,35 +108,40 @@ def _set_allowances(old: State, before: Points, after: Points, out: Judgement) -
 
 
 @kernel
-def _earlier_points(network: Network, before: Points, after: Points, reading: int) -> float:
-    """How far a reading was already past the same side of its emergency limits."""
+def _earlier_points(network: Network, before: Points, earlier: int, after: Points, reading: int) -> float:
+    """How far an earlier reading was already past the side of the emergency limits that this one is past."""
     high = network.emergency_high[reading]
-    same_side = (before.readings[reading] > high) == (after.readings[reading] > high)
-    return before.emergency_points[reading] if same_side else 0.0
+    same_side = (before.readings[earlier] > high) == (after.readings[reading] > high)
+    return before.emergency_points[earlier] if same_side else 0.0
 
 
 @kernel
-def _allowed_emergency_points(network: Network, before: Points, after: Points, reading: int) -> float:
-    """An island's frequency stands at its first bus, and is held to the best of the islands that it is made from."""
-    first_hz = len(after.readings) - len(after.island)
-    if reading < first_hz:
-        return _earlier_points(network, before, after, reading)
-    if after.island[reading - first_hz] != reading - first_hz:
+def _allowed_emergency_points(
+    network: Network, old: State, new: State, before: Points, after: Points, reading: int
+) -> float:
+    """A busbar's voltage, or an island's frequency, is held to the best that any of its terminals had before."""
+    if reading < len(after.branch_mva):
+        return _earlier_points(network, before, reading, after, reading)
+    is_frequency, bus = divmod(reading - len(after.branch_mva), len(after.island))
+    if is_frequency and after.island[bus] != bus:  # it stands at the island's first bus
         return np.inf
     least = np.inf
-    for bus in range(len(after.island)):
-        if after.island[bus] == reading - first_hz and before.island[bus] >= 0:
-            least = min(least, _earlier_points(network, before, after, first_hz + bus))
+    for terminal in range(len(new.terminal_bus)):
+        now_at, was_at = new.terminal_bus[terminal], old.terminal_bus[terminal]
+        if (after.island[now_at] if is_frequency else now_at) == bus and before.island[was_at] >= 0:
+            least = min(least, _earlier_points(network, before, reading - bus + was_at, after, reading))
     return least if least < np.inf else 0.0
 
 
 @kernel
-def _find_deeper_emergencies(network: Network, before: Points, after: Points, out: Judgement) -> None:
+def _find_deeper_emergencies(
+    network: Network, old: State, new: State, before: Points, after: Points, out: Judgement
+) -> None:
     out.emergency_reading = out.tripping_reading = NO_READING
     most_rise = most_tripping_rise = 0.0
     for reading in range(len(after.readings)):
         if after.emergency_points[reading] > 0:
-            allowed_points = _allowed_emergency_points(network, before, after, reading)
+            allowed_points = _allowed_emergency_points(network, old, new, before, after, reading)
             rise = round(after.emergency_points[reading], POINT_DECIMALS) - round(allowed_points, POINT_DECIMALS)
             if rise > most_rise:
                 out.emergency_reading, most_rise = reading, rise
@@ -178,6 +183,10 @@ def _find_room_for_riders(old: State, new: State, before: Points, after: Points,
     only_sheds = rebalances = only_rebalances(old, new)
     for unit in range(len(old.setpoint_mw)):
         only_sheds &= old.setpoint_mw[unit] == new.setpoint_mw[unit]
+    for plant in range(len(old.cap_mw)):
+        only_sheds &= old.cap_mw[plant] == new.cap_mw[plant]
+    for storage in range(len(old.storage_mw)):
+        only_sheds &= old.storage_mw[storage] == new.storage_mw[storage]
     out.only_sheds_can_ride = is_secure(after) or (rebalances and out.spends_no_credit)
     out.may_have_rider = not out.only_sheds_can_ride or (out.shed_points > 0 and not only_sheds)
 
@@ -207,7 +216,7 @@ def judge(
         out = judgements[env]
         _weigh_load(network, old, new, before, after, out)
         _set_allowances(old, before, after, out)
-        _find_deeper_emergencies(network, before, after, out)
+        _find_deeper_emergencies(network, old, new, before, after, out)
         out.broken_bits = _broken_bits(before, after, out)
         _find_room_for_riders(old, new, before, after, out)
         if books:
@@ -217,7 +226,7 @@ def judge(
 @entry_point
 def sort_out(
     judgements: Records[Judgement],
-    lengths: Ints,
+    parts: Ints,
     operations: Ints,
     monitoring: bool,
     projecting: bool,
@@ -233,7 +242,7 @@ def sort_out(
     for env in range(len(judgements)):
         approved[env] = judgements[env].broken_bits == 0
         applied[env] = approved[env] or monitoring
-        has_parts = lengths[env] > 1 and (operations[env] > 0 or (approved[env] and judgements[env].may_have_rider))
+        has_parts = parts[env] > 1 and (operations[env] > 0 or (approved[env] and judgements[env].may_have_rider))
         if operations[env] < 0 or (applied[env] and has_parts) or (projecting and not approved[env]):
             undecided[count], applied[env] = env, False
             count += 1

@@ -47,7 +47,7 @@ class SwitchingControls:
 
     def __init__(self, grid: Grid) -> None:
         switches = grid.switches.names
-        moves = [[switch for switch, _ in move] for move in switching_moves(grid, State.initial(grid))]
+        moves = [[command.element for command in move] for move in switching_moves(grid, State.initial(grid))]
         pairs = [move for move in moves if len(move) == 2 and move[1] < len(grid.branches)]
         self.names = ("hold", *switches, *(f"{switches[tie]} for {switches[branch]}" for branch, tie in pairs))
         self._network, self._exchanges = network_of(grid), np.array(pairs, np.int64).reshape(-1, 2)

@@ -12,6 +12,7 @@ from eneros_sim.arrays import Floats
 from eneros_sim.episode.episodes import Episodes, Occurrence
 from eneros_sim.episode.role import Role, role_named
 from eneros_sim.physics.state import State
+from eneros_sim.safety.devices import usable_on
 from eneros_sim.safety.gateway import Gateway, Mode
 from eneros_sim.safety.review import Plan, Review
 from eneros_sim.scenario.events import Event
@@ -66,7 +67,7 @@ class Episode:
     def __init__(self, screener: Screener, scenario: Scenario, mode: Mode = "enforce") -> None:
         self.screener, self.soft, self.steps, self._role_name = screener, scenario.soft, scenario.steps, scenario.role
         added = scenario.controls.actions if scenario.controls else ()
-        self.gateway = Gateway(screener, (*self.role.actions, *added), mode)
+        self.gateway = Gateway(screener, (*usable_on(screener.grid, self.role.actions), *added), mode)
         self.step_index, self.done = 0, False
         self.happened: tuple[Event, ...] = ()
         self.cost_terms: Counter[str] = Counter()

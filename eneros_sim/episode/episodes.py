@@ -11,7 +11,7 @@ from eneros_sim.analysis.screen import Screens
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.core.clock import Clock, advance, find_ends
 from eneros_sim.core.commands import Commands
-from eneros_sim.core.costs import ACTION_TERMS, RUNNING_TERMS, count_costs
+from eneros_sim.core.costs import TERMS, count_costs, terms_of
 from eneros_sim.physics.records import Records
 from eneros_sim.physics.state import State, States
 from eneros_sim.safety.gateway import Gateway
@@ -19,7 +19,6 @@ from eneros_sim.safety.review import BatchReview
 from eneros_sim.scenario.events import Event
 from eneros_sim.scenario.model import Timeline
 
-_TERMS = RUNNING_TERMS + ACTION_TERMS
 _NO_SHARES = np.empty((0, 0, 0))
 
 
@@ -147,9 +146,9 @@ class Episodes:
         return reviews.after.replaced(unsafe, settled)
 
     def _costs(self, old: States, planned: States, operations: Ints, after: Screens) -> dict[str, Floats]:
-        costs = np.empty((len(_TERMS), len(old)))
+        costs = np.empty((len(TERMS), len(old)))
         count_costs(self.screener.network, old, planned, operations, after, costs)
-        terms = dict(zip(_TERMS, costs, strict=True))
+        terms = {term: costs[row] for term, row in terms_of(old.sizes).items()}
         for env, soft in self._soft.items():
             for term, cost in soft.costs(self.screener.grid, after[env], int(operations[env])).items():
                 terms.setdefault(term, np.zeros(len(old)))[env] = cost

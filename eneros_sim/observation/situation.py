@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue, PrivateAttr
 from eneros_sim.analysis.finding import Finding
 from eneros_sim.observation.prompt import render_prompt
 from eneros_sim.replies.parser import parse_reply
-from eneros_sim.safety.actions import Action, Decision, SwitchToggle
+from eneros_sim.safety.actions import Action, AnyAction, Decision
 from eneros_sim.safety.verdict import Verdict
 
 Actions = Sequence[Action | dict[str, Any]] | Decision
@@ -89,7 +89,7 @@ class FaultView(_View):
 
 
 class SwitchingOption(_View):
-    actions: list[SwitchToggle]
+    actions: list[AnyAction]
     value: float  # of the violation, afterwards
     severity_points: float  # of the whole grid, afterwards
 

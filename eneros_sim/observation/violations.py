@@ -9,7 +9,7 @@ from eneros_sim.analysis.sensitivity import Lever, levers, sensitivities
 from eneros_sim.arrays import Floats
 from eneros_sim.grid.model import Grid
 from eneros_sim.observation.situation import SwitchingOption, Violation
-from eneros_sim.safety.actions import SwitchToggle
+from eneros_sim.safety.devices import actions_of
 
 _MOST_EXPLAINED = 8
 _MOST_EACH_WAY = 4
@@ -17,10 +17,6 @@ _MOST_LOADS = 2
 _MOST_OPTIONS = 3
 _NEGLIGIBLE_SHARE = 0.02
 _LEAST_RELIEF_POINTS = 0.02
-
-
-def toggles(grid: Grid, move: Move) -> list[SwitchToggle]:
-    return [SwitchToggle(switch=grid.switches.names[switch], closed=closed) for switch, closed in move]
 
 
 def violations(screener: Screener, screen: Screen, *, with_switching: bool) -> list[Violation]:
@@ -49,7 +45,7 @@ def violations(screener: Screener, screen: Screen, *, with_switching: bool) -> l
 def _with_setpoints_at_outputs(screener: Screener, screen: Screen) -> Screen:
     """The same flows with no governor pushed past its limit, so that every unit answers to its set-point."""
     state, flows, grid = screen.state.copy(), screen.flows(), screener.grid
-    governed = state.unit_closed & screen.live[grid.generators.bus] & ~grid.generators.stiff
+    governed = state.unit_closed & screen.live[state.unit_bus] & ~grid.generators.stiff
     state.setpoint_mw[governed] = flows.generator_mw[governed]
     steady = screener.screen(state, near=screen, outages=PRESENT_ONLY)
     return steady if steady.solved else screen
@@ -97,7 +93,7 @@ def _options_for(
         new_value = shown_value(grid, after, reading)
         if new_value is not None and (new_value - value) * relief > _NEGLIGIBLE_SHARE * abs(value) / 100:
             options.append(
-                SwitchingOption(actions=toggles(grid, move), value=new_value, severity_points=after.severity_points)
+                SwitchingOption(actions=actions_of(grid, move), value=new_value, severity_points=after.severity_points)
             )
         if len(options) == _MOST_OPTIONS:
             break

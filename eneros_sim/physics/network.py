@@ -43,6 +43,7 @@ class Network(Record):
     emergency_band_hz: float = field(float)
     load_damping_per_hz: float = field(float)
     unit_mw: float = field(float)
+    redispatch_unit_mw: float = field(float)
     point_mw: float = field(float)  # the load that counts as one point
     radial: bool = field(bool)
 
@@ -69,4 +70,5 @@ def network_of(grid: Grid) -> Network:
     network.nominal_hz, network.emergency_band_hz = grid.frequency.nominal_hz, grid.frequency.emergency_band_hz
     network.load_damping_per_hz = grid.frequency.load_damping_per_hz
     network.unit_mw, network.point_mw = unit_mw(grid), POINT_LOAD_UNITS * unit_mw(grid)
+    network.redispatch_unit_mw = unit_mw(grid)
     return network

@@ -38,7 +38,7 @@ def find_islands(grid: Grid, branch_on: Bools) -> Ints:
         raise ValueError(f"{grid.name} has {len(grid.branches)} branches, but branch_on has shape {branch_on.shape}")
     lowest = np.empty(len(grid.buses), np.int64)
     connect(grid.branches.from_bus, grid.branches.to_bus, branch_on, NO_OUTAGE, lowest)
-    return lowest
+    return lowest[grid.substation]
 
 
 def energised_islands(wiring: Wiring, cases: Cases) -> Ints:

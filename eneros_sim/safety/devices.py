@@ -4,15 +4,15 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import singledispatch
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from eneros_sim.analysis.screen import Screen, Screener
-from eneros_sim.analysis.sensitivity import Lever
+from eneros_sim.analysis.sensitivity import Lever, Quantity
 from eneros_sim.arrays import Floats
 from eneros_sim.core import commands
-from eneros_sim.core.commands import Commands
+from eneros_sim.core.commands import Command, Commands
 from eneros_sim.errors import unknown
 from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.network import network_of
@@ -20,17 +20,40 @@ from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import (
     ACTION_KINDS,
     Action,
+    Curtail,
     GeneratorSetpoint,
     LoadShed,
     LogMessage,
     PublishEvent,
+    SetBusbar,
+    StorageSetpoint,
     SwitchToggle,
     VoltageSetpoint,
 )
 from eneros_sim.safety.interlocks import closing_objection, joins_units
 from eneros_sim.safety.verdict import Objection, Refused
 
-_OPERATIONS = {"setpoint_mw": commands.SET_OUTPUT, "setpoint_vm_pu": commands.SET_VOLTAGE, "shed_mw": commands.SHED}
+
+class _Setting(NamedTuple):
+    """An action that sets one number: its command, the grid's table, its own two fields, and the unit."""
+
+    action: type[Action]
+    operation: int
+    table: str
+    element: str
+    value: str
+    unit: str = "MW"
+
+
+_SETTINGS: dict[Quantity, _Setting] = {
+    "setpoint_mw": _Setting(GeneratorSetpoint, commands.SET_OUTPUT, "generators", "generator", "p_mw"),
+    "setpoint_vm_pu": _Setting(VoltageSetpoint, commands.SET_VOLTAGE, "generators", "generator", "vm_pu", "pu"),
+    "shed_mw": _Setting(LoadShed, commands.SHED, "loads", "load", "p_mw"),
+    "cap_mw": _Setting(Curtail, commands.CURTAIL, "plants", "plant", "max_mw"),
+    "storage_mw": _Setting(StorageSetpoint, commands.SET_STORAGE, "storage", "storage", "p_mw"),
+}
+_QUANTITIES = {key: quantity for quantity, each in _SETTINGS.items() for key in (each.action, each.operation)}
+Setting = GeneratorSetpoint | VoltageSetpoint | LoadShed | Curtail | StorageSetpoint
 _PROBLEMS = {
     commands.NOT_CONNECTED: "is not connected, so it takes no set-point.",
     commands.IS_INFEED: "is an infeed: it takes the balance and has no set-point.",
@@ -51,6 +74,7 @@ class Draft:
     out_of_step: list[int] = field(default_factory=list)
     given: set[tuple[str, str]] = field(default_factory=set)  # (element, unit) of each value that the plan has set
     held: set[tuple[str, str]] = field(default_factory=set)  # those on which it has since joined two islands
+    coupled: str | None = None  # the substation that the last actions have rearranged on load, with its coupler closed
 
 
 def reachable_mw(grid: Grid, state: State) -> tuple[Floats, Floats]:
@@ -64,31 +88,60 @@ def settable_vm_pu(grid: Grid) -> tuple[Floats, Floats]:
     return network_of(grid).min_vm_pu, network_of(grid).max_vm_pu
 
 
+def usable_on(grid: Grid, kinds: Iterable[type]) -> list[type]:
+    """Without the actions for equipment that the grid does not have."""
+    counts: dict[type, int] = {
+        Curtail: len(grid.plants),
+        StorageSetpoint: len(grid.storage),
+        SetBusbar: len(grid.double_busbars),
+    }
+    return [kind for kind in kinds if counts.get(kind, 1)]
+
+
+def settable(grid: Grid, state: State, lever: Lever) -> tuple[float, float]:
+    """The values that the device check takes in this step."""
+    return commands.reach(network_of(grid), state, _SETTINGS[lever.quantity].operation, lever.element)
+
+
 def lever_range(grid: Grid, state: State, lever: Lever) -> tuple[float, float]:
     """Where a lever can go in this step."""
-    return commands.reach(network_of(grid), state, _OPERATIONS[lever.quantity], lever.element)
+    low, high = settable(grid, state, lever)
+    return low, min(high, state.available_mw.item(lever.element)) if lever.quantity == "cap_mw" else high
+
+
+def action_kind(lever: Lever) -> type[Action]:
+    return _SETTINGS[lever.quantity].action
 
 
 def lever_action(grid: Grid, lever: Lever, value: float) -> Action:
-    if lever.quantity == "shed_mw":
-        return LoadShed(load=grid.loads.names[lever.element], p_mw=value)
-    name = grid.generators.names[lever.element]
-    if lever.quantity == "setpoint_mw":
-        return GeneratorSetpoint(generator=name, p_mw=value)
-    return VoltageSetpoint(generator=name, vm_pu=value)
+    setting = _SETTINGS[lever.quantity]
+    return setting.action(**{setting.element: getattr(grid, setting.table).names[lever.element], setting.value: value})
+
+
+def lever_of(grid: Grid, action: Setting) -> tuple[Lever, float]:
+    """The reverse of `lever_action`. Raises `Refused`."""
+    quantity = next(_QUANTITIES[kind] for kind in type(action).__mro__ if kind in _QUANTITIES)
+    _, _, table, element, value, _ = _SETTINGS[quantity]
+    return Lever(quantity, position(getattr(grid, table), element, getattr(action, element))), getattr(action, value)
+
+
+def action_of(grid: Grid, command: Command) -> Action:
+    operation, element, value = command
+    if operation in _QUANTITIES:
+        return lever_action(grid, Lever(_QUANTITIES[operation], element), value)
+    if operation != commands.SET_BUSBAR:
+        return SwitchToggle(switch=grid.switches.names[element], closed=operation == commands.CLOSE)
+    name, substation = grid.terminal_names[element].partition("@")[0], grid.buses.names[grid.terminal_bus[element]]
+    return SetBusbar(element=name, substation=substation, busbar=int(value))
+
+
+def actions_of(grid: Grid, plan: Iterable[Command]) -> list[Action]:
+    return [action_of(grid, command) for command in plan]
 
 
 def plan_of(grid: Grid, batch: Commands, env: int) -> list[Action]:
     """One environment's commands as actions."""
-    quantities = {operation: quantity for quantity, operation in _OPERATIONS.items()}
-    return [
-        lever_action(grid, Lever(quantities[operation], element), value)  # type: ignore[arg-type]
-        if operation in quantities
-        else SwitchToggle(switch=grid.switches.names[element], closed=operation == commands.CLOSE)
-        for operation, element, value in zip(
-            *(each[env, : batch.length[env]].tolist() for each in batch[1:]), strict=True
-        )
-    ]
+    return actions_of(grid, map(Command, *(each[env, : batch.length[env]].tolist() for each in batch[1:])))
 
 
 @singledispatch
@@ -97,11 +150,17 @@ def carry_out(action: object, draft: Draft) -> None:
     raise Refused(Objection("authority", "authority", f"{type(action).__name__} is not an action."))
 
 
+def carry_out_next(action: Action, draft: Draft) -> None:
+    if draft.coupled and getattr(action, "substation", None) != draft.coupled:
+        draft.coupled = None
+    carry_out(action, draft)
+
+
 def drafted(screener: Screener, now: Screen, plan: Iterable[Action]) -> Draft:
     """Devices and interlocks, action by action. Raises `Refused`."""
     draft = Draft(screener, now, now.state.copy())
     for action in plan:
-        carry_out(action, draft)
+        carry_out_next(action, draft)
     return draft
 
 
@@ -125,21 +184,20 @@ def _(action: OwnAction, draft: Draft) -> None:
 
 
 @carry_out.register
-def _(action: GeneratorSetpoint, draft: Draft) -> None:
-    unit = position(draft.screener.grid.generators, "generator", action.generator)
-    _set(draft, Lever("setpoint_mw", unit), action.generator, action.p_mw, "MW")
-
-
-@carry_out.register
-def _(action: VoltageSetpoint, draft: Draft) -> None:
-    unit = position(draft.screener.grid.generators, "generator", action.generator)
-    _set(draft, Lever("setpoint_vm_pu", unit), action.generator, action.vm_pu, "pu")
-
-
-@carry_out.register
-def _(action: LoadShed, draft: Draft) -> None:
-    load = position(draft.screener.grid.loads, "load", action.load)
-    _set(draft, Lever("shed_mw", load), action.load, action.p_mw, "MW")
+def _(action: Setting, draft: Draft) -> None:
+    network, now, (lever, value) = draft.screener.network, draft.now.state, lever_of(draft.screener.grid, action)
+    _, operation, _, element, _, unit = _SETTINGS[lever.quantity]
+    name, code = (
+        getattr(action, element),
+        commands.apply_command(network, now, draft.state, operation, lever.element, float(value)),
+    )
+    if code in _PROBLEMS:
+        raise refused("available", name, _PROBLEMS[code])
+    if code != commands.DONE:
+        low, high = settable(draft.screener.grid, draft.state if operation == commands.SHED else now, lever)
+        rule = "ramp" if code == commands.PAST_RAMP else "range"
+        raise _out_of_reach(rule, name, value, low, high, unit, lever.of(now))
+    note_value(draft, name, unit)
 
 
 @carry_out.register
@@ -164,19 +222,6 @@ def _(action: SwitchToggle, draft: Draft) -> None:
 @carry_out.register
 def _(action: LogMessage | PublishEvent, draft: Draft) -> None:
     """Words and numbers leave the grid as it is."""
-
-
-def _set(draft: Draft, lever: Lever, name: str, value: float, unit: str) -> None:
-    now, operation = draft.now.state, _OPERATIONS[lever.quantity]
-    code = commands.apply_command(draft.screener.network, now, draft.state, operation, lever.element, float(value))
-    if code in _PROBLEMS:
-        raise refused("available", name, _PROBLEMS[code])
-    if code != commands.DONE:
-        low, high = lever_range(draft.screener.grid, draft.state if operation == commands.SHED else now, lever)
-        raise _out_of_reach(
-            "ramp" if code == commands.PAST_RAMP else "range", name, value, low, high, unit, lever.of(now)
-        )
-    note_value(draft, name, unit)
 
 
 def note_value(draft: Draft, element: str, unit: str) -> None:

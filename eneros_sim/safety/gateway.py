@@ -52,13 +52,13 @@ class Gateway:
     def review_batch(self, now: Screens, commands: Commands) -> BatchReview:
         """The same for one plan in each environment. Those that the kernels cannot decide alone go to `review`."""
         network, count, planned = self.screener.network, len(now), now.states.copy()
-        operations, undecided = np.empty(count, np.int64), np.empty(count, np.int64)
-        apply_commands(network, now.states, planned, tuple(commands), operations)
+        operations, parts, undecided = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
+        apply_commands(network, now.states, planned, tuple(commands), operations, parts)
         after, judgements = self.screener.screen_batch(planned, near=now), Records(Judgement, planned.sizes, count)
         judge(network, now.states, planned, now, after, judgements, True)
         approved, applied = np.empty(count, np.bool_), np.empty(count, np.bool_)
         modes = self.monitoring, self.mode == "project"
-        found = sort_out(judgements, commands.length, operations, *modes, approved, applied, undecided)
+        found = sort_out(judgements, parts, operations, *modes, approved, applied, undecided)
         if len(held := (~applied).nonzero()[0]):
             after = after.replaced(held, now.take(held))
         reviews = BatchReview(approved, applied, judgements.column("broken_bits"), operations, after.states, after, {})

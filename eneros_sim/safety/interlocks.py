@@ -24,7 +24,9 @@ def closing_objection(screener: Screener, state: State, switch: int) -> Objectio
         case interlocks.LOOP, _, _:
             rule = "loop"
             problem = "makes a loop in a grid that must stay radial: first open another branch of that loop."
-        case interlocks.JOINS_UNITS, _, _ if slip := _out_of_step(screener, state, switch):
+        case interlocks.JOINS_UNITS, _, _ if slip := out_of_step(
+            screener, state, state.from_bus[switch], state.to_bus[switch]
+        ):
             rule = "out_of_step"
             problem = f"{slip}: balance both first, or close branches before the units behind them."
         case _:
@@ -44,8 +46,9 @@ def _onto_faulted_bus(grid: Grid, state: State, bus: int) -> str:
     return f"closes onto the fault on {line}, which is still connected to {grid.buses.names[bus]}: open {line} first."
 
 
-def _out_of_step(screener: Screener, state: State, branch: int) -> str | None:
-    ends, present = [state.from_bus[branch], state.to_bus[branch]], screener.screen(state, outages=PRESENT_ONLY)
+def out_of_step(screener: Screener, state: State, first_bus: int, second_bus: int) -> str | None:
+    """Why these buses must not be joined, if they must not."""
+    ends, present = [first_bus, second_bus], screener.screen(state, outages=PRESENT_ONLY)
     if not present.live[ends].all():
         return None
     if not present.solved:

@@ -1,6 +1,7 @@
 """`project` mode: the nearest set-points that the gateway approves, in place of those that it rejects."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TypeGuard
 
 import numpy as np
@@ -12,9 +13,10 @@ from eneros_sim.analysis.soft_limits import drift_rows, limit_rows
 from eneros_sim.arrays import Floats
 from eneros_sim.core.costs import PER_MOVED_MW, PER_MOVED_PU
 from eneros_sim.core.rules import N1_POINTS_PER_GAIN
-from eneros_sim.safety.actions import Action, GeneratorSetpoint, VoltageSetpoint
-from eneros_sim.safety.devices import lever_action, lever_range
+from eneros_sim.safety.actions import Action, Curtail, LoadShed
+from eneros_sim.safety.devices import Setting, lever_action, lever_of, lever_range, settable
 from eneros_sim.safety.review import Plan, Projection, Review
+from eneros_sim.safety.verdict import Refused
 
 _MW_PER_PU = PER_MOVED_PU / PER_MOVED_MW
 _RISK_PRICES = (0.5, 2.0, 10.0, 100.0)  # MW of distance worth one point of risk
@@ -36,11 +38,13 @@ def projected(rejected: Review, judge: Callable[[Plan], Review]) -> Projection |
         lever
         for lever in levers(screener, after)
         if lever.quantity == "setpoint_mw"
-        or (lever.quantity == "setpoint_vm_pu" and lever.of(after.state) != lever.of(now.state))
+        or (lever.quantity != "shed_mw" and lever.of(after.state) != lever.of(now.state))
     ]
     wanted, held = (np.array([lever.of(state) for lever in controls]) for state in (after.state, now.state))
     weights = np.array([_weight(screener, lever) for lever in controls])
-    rest = [action for action in plan if not _is_setpoint(action)]
+    # A cap that holds nothing back yet is no control, and stays as it was asked for.
+    idle = [each for each in plan if isinstance(each, Curtail) and lever_of(screener.grid, each)[0] not in controls]
+    rest = [action for action in plan if not _is_setpoint(action) or action in idle]
 
     def attempt(values: Floats) -> Projection:
         setpoints = [
@@ -93,21 +97,19 @@ def _within_reach(screener: Screener, now: Screen, plan: Plan) -> tuple[Plan, fl
     """The plan with each set-point cut back to its range and ramp, and by how much."""
     reachable, distance = [], 0.0
     for action in plan:
-        if _is_setpoint(action) and (unit := screener.grid.generators.index.get(action.generator)) is not None:
-            if isinstance(action, GeneratorSetpoint):
-                lever, asked = Lever("setpoint_mw", unit), action.p_mw
-            else:
-                lever, asked = Lever("setpoint_vm_pu", unit), action.vm_pu
-            value = float(np.clip(asked, *lever_range(screener.grid, now.state, lever)))
-            distance += _weight(screener, lever) * abs(value - asked)
-            action = lever_action(screener.grid, lever, value)
+        with suppress(Refused):  # the gateway names an unknown element
+            if _is_setpoint(action):
+                lever, asked = lever_of(screener.grid, action)
+                value = float(np.clip(asked, *settable(screener.grid, now.state, lever)))
+                distance += _weight(screener, lever) * abs(value - asked)
+                action = lever_action(screener.grid, lever, value)
         reachable.append(action)
     return reachable, distance
 
 
-def _is_setpoint(action: Action) -> TypeGuard[GeneratorSetpoint | VoltageSetpoint]:
-    return isinstance(action, GeneratorSetpoint | VoltageSetpoint)
+def _is_setpoint(action: Action) -> TypeGuard[Setting]:
+    return isinstance(action, Setting) and not isinstance(action, LoadShed)
 
 
 def _weight(screener: Screener, lever: Lever) -> float:
-    return 1.0 if lever.quantity == "setpoint_mw" else _MW_PER_PU * screener.unit_mw
+    return _MW_PER_PU * screener.unit_mw if lever.quantity == "setpoint_vm_pu" else 1.0

@@ -23,16 +23,20 @@ from eneros_sim.core.rules import (
 from eneros_sim.safety import explain
 from eneros_sim.safety.actions import (
     Action,
+    Curtail,
     GeneratorSetpoint,
     LoadShed,
     LogMessage,
     PublishEvent,
+    SetBusbar,
+    StorageSetpoint,
     SwitchToggle,
     VoltageSetpoint,
     element_of,
 )
+from eneros_sim.safety.busbars import operations_of
 from eneros_sim.safety.change import Change
-from eneros_sim.safety.devices import Draft, drafted
+from eneros_sim.safety.devices import Draft, drafted, lever_of, lever_range
 from eneros_sim.safety.verdict import Objection, Refused
 
 MOST_PAIRS = 16  # of branches, and as many of set-points, so that the work grows with the plan and not with its square
@@ -40,6 +44,7 @@ _READINGS_IN_A_BATCH = 2_000_000
 
 Positions = frozenset[int]  # positions in the plan
 Approved = Callable[[Sequence[Action]], Screen | None]  # what a plan leads to, if that state passes the rules
+_OTHER_POWERS = ("shed_mw", "cap_mw", "storage_mw")
 _WORDS = (LogMessage, PublishEvent)
 
 
@@ -50,7 +55,7 @@ class Rider(NamedTuple):
 
 def find_rider(change: Change, plan: Sequence[Action], approved: Approved) -> Rider | None:
     """The first part found without which the plan would end within the rules too, and be clearly better."""
-    if not change.may_have_rider:
+    if not change.may_have_rider or len(operations_of(plan)) < 2:
         return None
     actions = [action for action in plan if not isinstance(action, _WORDS)]
     sheds = {at for at, action in enumerate(actions) if isinstance(action, LoadShed)}
@@ -73,7 +78,8 @@ def _is_a_share_of_frequency_control(change: Change, without: Screen) -> bool:
     all_up = (idle | (moved_mw > 0) | (new.setpoint_mw >= units.max_mw)).all()
     all_down = (idle | (moved_mw < 0) | (new.setpoint_mw <= units.min_mw)).all()
     helps = abs(without.deviation_hz).max() > abs(change.after.deviation_hz).max()
-    only_output = only_rebalances(without.state, new) and np.array_equal(without.state.shed_mw, new.shed_mw)
+    others_stay = (np.array_equal(getattr(without.state, name), getattr(new, name)) for name in _OTHER_POWERS)
+    only_output = only_rebalances(without.state, new) and all(others_stay)
     return bool((all_up or all_down) and helps and only_output)
 
 
@@ -139,9 +145,13 @@ def _parts(change: Change, actions: Sequence[Action]) -> list[Positions]:
             labels = [own, element, "switching", action.closed]
             if is_branch:
                 branches[own] = None
-        elif isinstance(action, GeneratorSetpoint):
+        elif isinstance(action, SetBusbar):  # a substation's arrangement is one choice, as a switch's position is
+            own = action.type, str(grid.substation[grid.bus_nodes[action.substation]])
+            labels, branches[own] = [own, action.type, "switching"], None
+        elif isinstance(action, GeneratorSetpoint | Curtail | StorageSetpoint):
             labels += ["set-points", "balance"]
-            change_mw[own] = action.p_mw - state.setpoint_mw[grid.generators.index[element]]
+            lever, value = lever_of(grid, action)
+            change_mw[own] = min(value, lever_range(grid, state, lever)[1]) - lever.of(state)
         elif isinstance(action, LoadShed):
             more_mw = action.p_mw - state.shed_mw[grid.loads.index[element]]
             if more_mw > 0:

@@ -38,7 +38,7 @@ class Reserve(Preference):
 
     def excess(self, grid: Grid, screen: Screen, operations: int) -> float:
         units = grid.generators
-        running = screen.state.unit_closed & screen.live[units.bus] & ~units.stiff
+        running = screen.state.unit_closed & screen.live[screen.state.unit_bus] & ~units.stiff
         room_mw = np.minimum(units.max_mw - screen.generator_mw, _RESERVE_STEPS * units.ramp_mw)
         return self.least_mw - float(room_mw[running].sum())
 

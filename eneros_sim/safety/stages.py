@@ -1,7 +1,8 @@
 """The states that a plan passes through on its way, and how each is judged.
 
 Set-points that stand together in a plan move together. A stage ends before and after each action that moves a switch,
-before a load's shedding is set for a second time, and with the plan.
+before and after each rearrangement of a substation, before a load's shedding is set for a second time, and
+with the plan.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -15,9 +16,10 @@ from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, Screens
 from eneros_sim.arrays import Ints
 from eneros_sim.core.points import NO_READING
 from eneros_sim.physics.state import State
-from eneros_sim.safety.actions import Action, LoadShed, element_of
+from eneros_sim.safety.actions import Action, LoadShed, SetBusbar, element_of
+from eneros_sim.safety.busbars import operations_of
 from eneros_sim.safety.change import Change
-from eneros_sim.safety.devices import Draft, carry_out
+from eneros_sim.safety.devices import Draft, carry_out_next
 from eneros_sim.safety.rules import BRIEF_EMERGENCY, SOLVES, broken_rules
 from eneros_sim.safety.verdict import Objection
 
@@ -44,14 +46,18 @@ Judge = Callable[[Screen, Screen], list[Objection]]  # of one stage, given the s
 def stages_of(screener: Screener, now: Screen, plan: Iterable[Action]) -> list[Stage]:
     """One for each state that differs from the last, and one for the end."""
     draft, stages = Draft(screener, now, now.state.copy()), [Stage("", Draft(screener, now, now.state))]
-    for action in plan:
-        before, name, last = _frozen(draft), element_of(action) or "a switch", stages[-1].draft.state
-        carry_out(action, draft)
+    for actions in operations_of(plan):
+        before, name, last = _frozen(draft), element_of(actions[0]) or "a switch", stages[-1].draft.state
+        for action in actions:
+            carry_out_next(action, draft)
         old, new = before.state, draft.state
-        switched = new.closed.tobytes() != old.closed.tobytes() or draft.interlocks != before.interlocks
+        switched = draft.coupled and isinstance(action, SetBusbar)
+        switched = switched or new.closed.tobytes() != old.closed.tobytes() or draft.interlocks != before.interlocks
         if not switched and not ((new.shed_mw != old.shed_mw) & (old.shed_mw != last.shed_mw)).any():
             continue
         verb = "is set again" if not switched else "opens" if (old.closed & ~new.closed).any() else "closes"
+        if isinstance(action, SetBusbar):
+            name, verb = action.substation, "is rearranged"
         if not old.same_grid_as(last):
             stages.append(Stage(f"Before {name} {verb}", before))
         elif verb == "closes":
@@ -91,7 +97,7 @@ def walk_to(end: Draft, plan: Sequence[Action], *, monitoring: bool) -> Walk | N
     of its own.
     """
     screener, now = end.screener, end.now
-    if len(plan) < 2 or not (end.operations or sum(isinstance(action, LoadShed) for action in plan) > 1):
+    if not (end.operations or sum(isinstance(action, LoadShed) for action in plan) > 1) or len(operations_of(plan)) < 2:
         return None
     stages = stages_of(screener, now, plan)
     while stages and stages[-1].draft.state.same_grid_as(end.state):
@@ -102,7 +108,10 @@ def walk_to(end: Draft, plan: Sequence[Action], *, monitoring: bool) -> Walk | N
     stages = [
         stage
         for last, stage in zip(states, stages, strict=False)
-        if stage.draft.state in detours or not stage.before_closing or (last.closed & ~stage.draft.state.closed).any()
+        if stage.draft.state in detours
+        or not stage.before_closing
+        or stage.draft.coupled
+        or (last.closed & ~stage.draft.state.closed).any()
     ]
     breaks = {stage.draft.state for stage in stages if stage.before_closing} - detours
 
@@ -121,7 +130,9 @@ def walk_to(end: Draft, plan: Sequence[Action], *, monitoring: bool) -> Walk | N
 
 
 def _is_detour(start: State, stage: State, end: State) -> bool:
-    first, here, last = (np.concatenate([state.closed * 1.0, state.shed_mw]) for state in (start, stage, end))
+    first, here, last = (
+        np.concatenate([state.closed, state.terminal_bus, state.shed_mw], dtype=float) for state in (start, stage, end)
+    )
     return bool(((here - first) * (here - last) > 0).any())
 
 

@@ -16,7 +16,7 @@ from eneros_sim.scoring.keywords import matched_keywords
 from eneros_sim.scoring.response import Response
 
 DIMENSIONS = ("keyword", "action_type", "direction", "numeric", "topology")
-_ELEMENT = re.compile(r"(?<![\w@#])(?:[LT]\d+-\d+|[BGD]\d+)(?:#\d+)?(?:@B\d+)?(?![\w#@]|-\d)")
+_ELEMENT = re.compile(r"(?<![\w@#])(?:[LT]\d+-\d+|(?:[BGDWE]|PV)\d+)(?:#\d+)?(?:@B\d+)?(?![\w#@]|-\d)")
 _NOTHING_MW = 1e-6
 
 
@@ -143,7 +143,7 @@ def _topology(response: Response, prose: str, last: Step, reference: Outcome) ->
 
 
 def _exists(grid: Grid, name: str) -> bool:
-    return name in grid.switches.index or name in grid.bus_nodes or name in grid.loads.index
+    return name in grid.terminal_names or name in grid.bus_nodes or name in grid.loads.index
 
 
 def _as_the_grid_spells_it(grid: Grid, name: str) -> str:

@@ -50,7 +50,14 @@ class Response:
 
     @property
     def net_setpoint_mw(self) -> float:
-        return float(sum((after.setpoint_mw - before.setpoint_mw).sum() for before, after in self.changes))
+        """Of units, plants and storage together."""
+        return float(
+            sum(
+                (getattr(new, name) - getattr(old, name)).sum()
+                for old, new in self.changes
+                for name in ("setpoint_mw", "plant_mw", "storage_mw")
+            )
+        )
 
     @property
     def forecast_mw(self) -> tuple[float, ...] | None:

@@ -1,7 +1,15 @@
 """The cost of one step of real-time control, by term, and the state in which an episode should end."""
 
 from eneros_sim.analysis.screen import Screen, Screener
-from eneros_sim.core.costs import ACTION_TERMS, RUNNING_TERMS, action_costs, running_costs
+from eneros_sim.core.costs import (
+    ACTION_TERMS,
+    ENERGY_TERMS,
+    RUNNING_TERMS,
+    action_costs,
+    energy_costs,
+    running_costs,
+    terms_of,
+)
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.safety.review import Review
@@ -15,7 +23,12 @@ def ends_sound(outcome: Outcome, reference: Outcome) -> bool:
 
 def running_cost(screener: Screener, screen: Screen) -> dict[str, float]:
     """What a state costs in every step for which it lasts."""
-    return dict(zip(RUNNING_TERMS, running_costs(screener.network, screen), strict=True))
+    network, known = screener.network, terms_of(screen.state.sizes)
+    terms = dict(zip(RUNNING_TERMS, running_costs(network, screen), strict=True))
+    if screen.sizes.plant or screen.sizes.storage:
+        energy = zip(ENERGY_TERMS, energy_costs(network, screen.state, screen), strict=True)
+        terms |= {term: cost for term, cost in energy if term in known}
+    return terms
 
 
 def soft_cost(episode: Episode, screen: Screen, operations: int = 0) -> float:

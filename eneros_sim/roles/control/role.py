@@ -19,7 +19,17 @@ from eneros_sim.roles.control.families import calm, commitment, hard, standard
 from eneros_sim.roles.control.oracle.rollouts import Oracle
 from eneros_sim.roles.control.task import ControlsView, controls_view
 from eneros_sim.roles.prompt_readers import read_controls, read_grid
-from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, LogMessage, SwitchToggle, VoltageSetpoint
+from eneros_sim.safety.actions import (
+    Action,
+    Curtail,
+    GeneratorSetpoint,
+    LoadShed,
+    LogMessage,
+    SetBusbar,
+    StorageSetpoint,
+    SwitchToggle,
+    VoltageSetpoint,
+)
 from eneros_sim.safety.review import Plan, Review
 from eneros_sim.scenario.model import Grade, Scenario
 
@@ -72,8 +82,10 @@ class ControlRole(Role):
         return read_grid(self.name, prompt, read_controls(prompt)) if self.wrote(prompt) else None
 
 
-_SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, LogMessage)
+_SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, Curtail, StorageSetpoint, LogMessage)
 DISPATCH = ControlRole("dispatch", _SETPOINTS, standard.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH)
 SELF_HEALING = ControlRole(
-    "self_healing", (SwitchToggle, *_SETPOINTS), standard.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING
+    "self_healing",
+    (SwitchToggle, SetBusbar, *_SETPOINTS),
+    standard.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING,
 )

@@ -3,15 +3,24 @@
 import numpy as np
 
 from eneros_sim.analysis.faults import switches_on_faults
-from eneros_sim.analysis.moves import Move, moved, switching_moves
+from eneros_sim.analysis.moves import (
+    Move,
+    busbar_moves,
+    evacuation,
+    moved,
+    opening,
+    switching_moves,
+    troubled_substations,
+)
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
+from eneros_sim.core.commands import CLOSE, Command
 from eneros_sim.episode.episode import Episode
-from eneros_sim.observation.violations import toggles
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control.cost import running_cost, soft_cost
 from eneros_sim.roles.control.task import unit_views
-from eneros_sim.safety.actions import Action, StepPosition, SwitchToggle, UnitCommit
+from eneros_sim.safety.actions import Action, SetBusbar, StepPosition, SwitchToggle, UnitCommit
 from eneros_sim.safety.controls import added_controls
+from eneros_sim.safety.devices import actions_of
 from eneros_sim.safety.interlocks import closing_objection
 from eneros_sim.safety.review import Plan
 
@@ -25,25 +34,24 @@ _LEAST_GAIN = 0.2
 _MOST_DEVICES = 3
 
 
-def switching_sequences(episode: Episode) -> list[list[SwitchToggle]]:
-    """Isolation alone; with all healthy equipment reclosed; and then with the best few transfers and ties."""
+def switching_sequences(episode: Episode) -> list[list[Action]]:
+    """Isolation alone; with all healthy equipment reclosed; and then with the best few transfers, ties and splits."""
     if SwitchToggle not in episode.role.actions:
         return [[]]
     screener, grid, state = episode.screener, episode.screener.grid, episode.now.state
-    isolate: Move = tuple(
-        (switch, False) for switch in np.flatnonzero(switches_on_faults(grid, state) & state.closed).tolist()
-    )
-    sequence = isolate + _reclosing(screener, moved(grid, state, isolate))
-    sequences = [isolate, sequence]
-    for depth in range(_MOST_MOVES):
-        better = _better_moves(screener, screener.screen(moved(grid, state, sequence), near=episode.now))
-        if not better:
-            break
-        sequences += [sequence + move for move in better[: 1 if depth else _ALTERNATIVES]]
-        sequence += better[0]
-    if len(grid.buses) > _MOST_BUSES_FOR_ALTERNATIVES:
-        sequences = [*sequences[:3], sequence]
-    return [toggles(grid, each) for each in dict.fromkeys(sequences)]
+    isolate = opening(np.flatnonzero(switches_on_faults(grid, state) & state.closed).tolist())
+    with_busbars, sequences = SetBusbar in episode.gateway.allowed, [isolate]
+    for start in dict.fromkeys([isolate, isolate + evacuation(grid, state) * with_busbars]):
+        sequence = start + _reclosing(screener, moved(grid, state, start))
+        found = [sequence]
+        for depth in range(_MOST_MOVES):
+            screen = screener.screen(moved(grid, state, sequence), near=episode.now)
+            if not (better := _better_moves(screener, screen, with_busbars)):
+                break
+            found += [sequence + move for move in better[: 1 if depth else _ALTERNATIVES]]
+            sequence += better[0]
+        sequences += [*found[:2], sequence] if len(grid.buses) > _MOST_BUSES_FOR_ALTERNATIVES else found
+    return [actions_of(grid, each) for each in dict.fromkeys(sequences)]
 
 
 def _reclosing(screener: Screener, state: State) -> Move:
@@ -53,14 +61,16 @@ def _reclosing(screener: Screener, state: State) -> Move:
     sequence: Move = ()
     for switch in np.flatnonzero(tripped).tolist():
         if closing_objection(screener, state, switch) is None:
-            sequence += ((switch, True),)
+            sequence += (Command(CLOSE, switch),)
             state = moved(grid, state, sequence[-1:])
     return sequence
 
 
-def _better_moves(screener: Screener, screen: Screen) -> list[Move]:
+def _better_moves(screener: Screener, screen: Screen, with_busbars: bool) -> list[Move]:
     """Best first: a shortlist by the present state, then ranked with N-1."""
     moves = switching_moves(screener.grid, screen.state)
+    if with_busbars:
+        moves += busbar_moves(screener.grid, screen.state, troubled_substations(screener.grid, screen))
     if not moves or not screen.solved:
         return []
     states = [moved(screener.grid, screen.state, move) for move in moves]

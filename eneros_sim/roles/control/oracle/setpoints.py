@@ -13,10 +13,12 @@ from eneros_sim.analysis.soft_limits import limit_rows
 from eneros_sim.arrays import Floats
 from eneros_sim.core import costs
 from eneros_sim.episode.episode import Episode
+from eneros_sim.grid.model import STEP_HOURS
 from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.state import State
 from eneros_sim.roles.control import cost
 from eneros_sim.safety.actions import Action, LoadShed, SwitchToggle, element_of
-from eneros_sim.safety.devices import lever_action, lever_range
+from eneros_sim.safety.devices import action_kind, lever_action, lever_range
 from eneros_sim.safety.review import Plan, Review
 
 _MOST_ROUNDS = 5
@@ -49,10 +51,10 @@ def best_setpoints(episode: Episode, switching: Plan, aim: Aim) -> Candidate | N
         if (
             screen is None
             or not screen.solved
-            or not (screen.severity_points or screen.n1_points or screen.state.shed_mw.any() or episode.soft)
+            or not (screen.severity_points or screen.n1_points or _is_held_back(screen.state) or episode.soft)
         ):
             break
-        controls = [lever for lever in levers(episode.screener, screen) if _usable(lever, screen, aim)]
+        controls = [lever for lever in levers(episode.screener, screen) if _usable(episode, lever, screen, aim)]
         if not controls:
             break
         values = np.array([lever.of(screen.state) for lever in controls])
@@ -70,7 +72,13 @@ def best_setpoints(episode: Episode, switching: Plan, aim: Aim) -> Candidate | N
     return best
 
 
-def _usable(lever: Lever, screen: Screen, aim: Aim) -> bool:
+def _is_held_back(state: State) -> bool:
+    return bool(state.shed_mw.any() or (state.cap_mw < state.available_mw).any() or (state.storage_mw > 0).any())
+
+
+def _usable(episode: Episode, lever: Lever, screen: Screen, aim: Aim) -> bool:
+    if action_kind(lever) not in episode.gateway.allowed:
+        return False
     return lever.quantity != "shed_mw" or aim.may_shed or screen.state.shed_mw[lever.element] > 0
 
 
@@ -92,6 +100,7 @@ def _tried(episode: Episode, switching: Plan, settings: Plan, aim: Aim) -> Candi
 
 def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], values: Floats, aim: Aim) -> Floats:
     screener, unit_mw = episode.screener, episode.screener.unit_mw
+    moved_unit_mw = screener.network.redispatch_unit_mw
     low, high = (
         np.transpose([lever_range(episode.screener.grid, episode.now.state, lever) for lever in controls]) - values
     )
@@ -100,15 +109,32 @@ def _linear_moves(episode: Episode, screen: Screen, controls: list[Lever], value
     low[is_voltage], high[is_voltage] = low[is_voltage].clip(-_TRUSTED_PU), high[is_voltage].clip(None, _TRUSTED_PU)
     if not aim.may_shed:
         high[is_shed] = 0.0
-    price_up = np.where(is_voltage, costs.PER_MOVED_PU, costs.PER_MOVED_MW / unit_mw)
+    price_up = np.where(is_voltage, costs.PER_MOVED_PU, costs.PER_MOVED_MW / moved_unit_mw)
     price_up[is_shed] = aim.lasts_steps * costs.PER_UNSERVED_MW / unit_mw
     price_down = np.where(is_shed, -price_up, price_up)
+    is_cap, is_storage = quantity == "cap_mw", quantity == "storage_mw"
+    curtailed, drawn = aim.lasts_steps * np.array([costs.PER_CURTAILED_MW, costs.PER_MISSING_MWH * STEP_HOURS])
+    price_up += (drawn * (is_storage & (values >= 0)) - curtailed * is_cap) / moved_unit_mw
+    price_down += (curtailed * is_cap - drawn * (is_storage & (values > 0))) / moved_unit_mw
+    for at in np.flatnonzero(is_storage):
+        low[at], high[at] = (
+            _lasting_mw(episode, controls[at].element, aim).clip(low[at] + values[at], high[at] + values[at])
+            - values[at]
+        )
 
     must_stay_secure = episode.now.n1_points <= SECURE_POINTS
     n1_price = _PRICE_PER_POINT_OVER_THE_GATE if must_stay_secure else costs.PER_N1_POINT
     prices = aim.lasts_steps * (costs.PER_SEVERITY_POINT + aim.urgency), aim.lasts_steps * n1_price
     rows = limit_rows(screener, screen, controls, *prices) + _soft_rows(episode, screen, controls, aim)
     return least_cost_moves(low, high, price_up, price_down, rows)
+
+
+def _lasting_mw(episode: Episode, at: int, aim: Aim) -> Floats:
+    """The most that a storage unit can take in and give out for as long as the result is to last."""
+    storage, stored_mwh = episode.screener.grid.storage, episode.now.state.stored_mwh[at]
+    room_mwh, left_mwh = storage.max_mwh[at] - stored_mwh, stored_mwh - storage.min_mwh[at]
+    efficiency, hours = storage.efficiency[at], aim.lasts_steps * STEP_HOURS
+    return np.array([-room_mwh / efficiency / hours, left_mwh * efficiency / hours])
 
 
 def _soft_rows(episode: Episode, screen: Screen, controls: list[Lever], aim: Aim) -> list[Row]:
@@ -161,7 +187,7 @@ def _picked_up_last(episode: Episode, after: Screen) -> tuple[Plan, Plan]:
 
 def _other_orders(switching: Plan, settings: Plan, pick_up: tuple[Plan, Plan]) -> Iterator[list[Action]]:
     """Every opening before the closings; and the set-points after both, before both, or in between."""
-    last_words = {element_of(action): action for action in switching}.values()
+    last_words = {(element_of(each), getattr(each, "substation", None)): each for each in switching}.values()
     openings = [action for action in last_words if isinstance(action, SwitchToggle) and not action.closed]
     closings = [action for action in last_words if action not in openings]
     joining = {element_of(action) for action in closings}  # a unit takes no set-point until it is connected
