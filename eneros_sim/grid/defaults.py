@@ -6,7 +6,7 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.errors import InputError
-from eneros_sim.grid.model import Branches, Buses, Generators, Grid
+from eneros_sim.grid.model import STEP_HOURS, Branches, Buses, Grid, Table
 from eneros_sim.grid.notes import note_on
 from eneros_sim.grid.operating_data import OperatingData, is_stated
 from eneros_sim.grid.topology import base_islands
@@ -18,6 +18,10 @@ RAMP_SHARE = 0.25
 CAPACITY_TO_OUTPUT = 1.5
 INFEED_TO_LOAD = 2.0
 COST_PER_MWH = 40.0
+STORAGE_HOURS = 2.0
+EFFICIENCY = 0.92
+# A reheat steam turbine, whose high-pressure stage gives 30 % of its power at once.
+GOVERNOR_LAG_S, TURBINE_LAG_S, LEAD_SHARE = 0.5, 10.0, 0.3
 
 
 def filled(values: Floats, default: Floats | float) -> Floats:
@@ -84,6 +88,81 @@ def with_unit_defaults(grid: Grid, data: OperatingData) -> Grid:
     return replace(grid, generators=complete, cost_curves=(), notes=grid.notes + notes)
 
 
+def with_dynamics_defaults(grid: Grid) -> Grid:
+    """Once any unit has inertia, every governor gets lags, since one without them would act at once."""
+    units = grid.generators
+    no_inertia = np.isnan(units.inertia_mws)
+    missing = np.isnan([units.governor_lag_s, units.turbine_lead_s, units.turbine_lag_s]).sum(axis=0)
+    if no_inertia.all():
+        unused = note_on(units, missing < 3, "No unit has inertia_mws, so these lags are not used")
+        return replace(grid, notes=grid.notes + unused)
+    lag_s = filled(units.turbine_lag_s, np.fmax(TURBINE_LAG_S, units.turbine_lead_s))
+    complete = replace(
+        units,
+        governor_lag_s=filled(units.governor_lag_s, GOVERNOR_LAG_S),
+        turbine_lead_s=filled(units.turbine_lead_s, LEAD_SHARE * lag_s),
+        turbine_lag_s=lag_s,
+    )
+    usual = f"governor_lag_s {GOVERNOR_LAG_S:g}, turbine_lag_s {TURBINE_LAG_S:g} and {LEAD_SHARE:g} of it as the lead"
+    notes = (
+        *note_on(units, (missing > 0) & (units.droop_mw_per_hz > 0), f"Derived missing lags, {usual}"),
+        *note_on(units, no_inertia & ~units.stiff, "Other units have inertia_mws, and these count as having none"),
+    )
+    return replace(grid, generators=complete, notes=grid.notes + notes)
+
+
+def with_plant_defaults(grid: Grid) -> Grid:
+    plants = grid.plants
+    available_mw = filled(plants.available_mw, 0.0)
+    complete = replace(
+        plants,
+        max_mw=filled(plants.max_mw, available_mw),
+        available_mw=available_mw,
+        mvar_per_mw=filled(plants.mvar_per_mw, 0.0),
+    )
+    notes = (
+        *note_on(plants, np.isnan(plants.max_mw), "Derived max_mw, equal to the output"),
+        *note_on(plants, np.isnan(plants.available_mw), "Derived available_mw, 0"),
+    )
+    return replace(grid, plants=complete, notes=grid.notes + notes)
+
+
+def with_storage_defaults(grid: Grid, data: OperatingData) -> Grid:
+    """A grid file's set-point is cut back to what the energy allows for one step. One in `data` is refused instead."""
+    given = grid.storage
+    wanted_mw, min_mwh = filled(given.setpoint_mw, 0.0), filled(given.min_mwh, 0.0)
+    either_mw = filled(np.fmax(given.max_charge_mw, given.max_discharge_mw), given.max_mwh / STORAGE_HOURS)
+    power_mw = np.fmax(either_mw, np.abs(wanted_mw))
+    max_mwh = filled(given.max_mwh, np.fmax(min_mwh + STORAGE_HOURS * power_mw, given.energy_mwh))
+    storage = replace(
+        given,
+        max_charge_mw=filled(given.max_charge_mw, power_mw),
+        max_discharge_mw=filled(given.max_discharge_mw, power_mw),
+        energy_mwh=filled(given.energy_mwh, (min_mwh + max_mwh) / 2),
+        min_mwh=min_mwh,
+        max_mwh=max_mwh,
+        efficiency=filled(given.efficiency, EFFICIENCY),
+    )
+    for pair in (("min_mwh", "max_mwh"), ("min_mwh", "energy_mwh"), ("energy_mwh", "max_mwh")):
+        _check_pair(storage, *pair)
+    low_mw = 0 - np.minimum(storage.max_charge_mw, (max_mwh - storage.energy_mwh) / storage.efficiency / STEP_HOURS)
+    high_mw = np.minimum(storage.max_discharge_mw, (storage.energy_mwh - min_mwh) * storage.efficiency / STEP_HOURS)
+    setpoint_mw = wanted_mw.clip(low_mw, high_mw)
+    cut = ~np.isclose(setpoint_mw, wanted_mw)
+    for at in np.flatnonzero(cut & is_stated(data.storage, given.names, "setpoint_mw"))[:1]:
+        limits = f"{low_mw[at]:g}..{high_mw[at]:g}, which its power and its energy allow for one step"
+        raise InputError(f"{given.names[at]}: setpoint_mw {wanted_mw[at]:g} is outside {limits}")
+    no_power = np.isnan(given.max_charge_mw + given.max_discharge_mw)
+    notes = (
+        *note_on(given, no_power, "Derived a power limit, from the other one, the set-point or the energy"),
+        *note_on(given, np.isnan(given.max_mwh), f"Derived max_mwh, {STORAGE_HOURS:g} hours at full power"),
+        *note_on(given, np.isnan(given.energy_mwh), "Derived energy_mwh, half full"),
+        *note_on(given, np.isnan(given.efficiency), f"Derived efficiency, {EFFICIENCY:g} each way"),
+        *note_on(given, cut, "Storage set-points are cut back to what their power and energy allow for one step"),
+    )
+    return replace(grid, storage=replace(storage, setpoint_mw=setpoint_mw), notes=grid.notes + notes)
+
+
 def _is_infeed(grid: Grid) -> Bools:
     """A slack stays stiff if it has no stated capacity or feeds its island alone. Any other is a power station."""
     units = grid.generators
@@ -94,20 +173,24 @@ def _is_infeed(grid: Grid) -> Bools:
 
 def check_order(grid: Grid) -> None:
     """Refuses limits that contradict each other."""
-    pairs: list[tuple[Buses | Branches | Generators, str, str]] = [
+    pairs: list[tuple[Table, str, str]] = [
         (grid.buses, "min_vm_pu", "max_vm_pu"),
         (grid.buses, "emergency_min_vm_pu", "min_vm_pu"),
         (grid.buses, "max_vm_pu", "emergency_max_vm_pu"),
         (grid.branches, "rating_mva", "emergency_rating_mva"),
         (grid.generators, "min_mw", "max_mw"),
         (grid.generators, "min_mvar", "max_mvar"),
+        (grid.generators, "turbine_lead_s", "turbine_lag_s"),
+        (grid.plants, "available_mw", "max_mw"),
     ]
-    for table, lower, upper in pairs:
-        low, high = getattr(table, lower), getattr(table, upper)
-        for at in np.flatnonzero(low > high)[:1]:
-            raise InputError(
-                f"{table.names[at]}: {lower} {low[at]:g} is above {upper} {high[at]:g}; correct one of them"
-            )
+    for pair in pairs:
+        _check_pair(*pair)
+
+
+def _check_pair(table: Table, lower: str, upper: str) -> None:
+    low, high = getattr(table, lower), getattr(table, upper)
+    for at in np.flatnonzero(low > high)[:1]:
+        raise InputError(f"{table.names[at]}: {lower} {low[at]:g} is above {upper} {high[at]:g}; correct one of them")
 
 
 def check_stated_setpoints(grid: Grid, data: OperatingData) -> None:

@@ -68,22 +68,22 @@ class GeneratorData(Section):
 
 
 class PlantData(Section):
-    bus: str
-    kind: PlantKind = "other"
-    max_mw: Positive
-    available_mw: NotNegative = 0.0
-    mvar_per_mw: Number = 0.0
+    bus: str | None = None
+    kind: PlantKind | None = None
+    max_mw: Positive | None = None
+    available_mw: NotNegative | None = None
+    mvar_per_mw: Annotated[float, Field(ge=-1, le=1)] | None = None
 
 
 class StorageData(Section):
-    bus: str
-    setpoint_mw: Number = 0.0
-    max_charge_mw: NotNegative
-    max_discharge_mw: NotNegative
-    energy_mwh: NotNegative
-    min_mwh: NotNegative = 0.0
-    max_mwh: Positive
-    efficiency: Annotated[float, Field(gt=0, le=1)] = 0.92
+    bus: str | None = None
+    setpoint_mw: Number | None = None
+    max_charge_mw: NotNegative | None = None
+    max_discharge_mw: NotNegative | None = None
+    energy_mwh: NotNegative | None = None
+    min_mwh: NotNegative | None = None
+    max_mwh: Positive | None = None
+    efficiency: Annotated[float, Field(ge=0.01, le=1)] | None = None
 
 
 class OperatingData(Section):

@@ -1,18 +1,31 @@
 """Lays operating data over a grid."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, replace
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
 from eneros_sim.arrays import Ints
-from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.model import Branches, Feeds, Frequency, Grid, Plants, Storage, Table
+from eneros_sim.errors import InputError, errors_of, shown, unknown
+from eneros_sim.grid.model import Branches, Feeds, Frequency, Grid, Table
 from eneros_sim.grid.notes import note_on
-from eneros_sim.grid.operating_data import BranchData, BusData, GeneratorData, OperatingData, Section, is_stated
+from eneros_sim.grid.operating_data import (
+    BranchData,
+    BusData,
+    GeneratorData,
+    OperatingData,
+    PlantData,
+    Section,
+    StorageData,
+    is_stated,
+)
 
 AnyTable = TypeVar("AnyTable", bound=Table)
+_NAME = re.compile(r"[A-Za-z][\w-]{0,23}(#\d{1,5})?", re.ASCII)
+_SHUNT_NAME = re.compile(r"C\d+(#\d+)?", re.IGNORECASE)
 
 
 def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
@@ -28,8 +41,6 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
         branches=branches,
         generators=_overlaid(grid.generators, data.generators, grid.generators.index, "generator"),
         feeds=with_ties(grid, data.ties or []),
-        plants=Plants(**_columns(grid, Plants, data.plants)),
-        storage=Storage(**_columns(grid, Storage, data.storage)),
         frequency=Frequency(
             nominal_hz,
             data.frequency.band_hz,
@@ -42,21 +53,60 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
         radial=bool(data.radial),
         notes=grid.notes + notes,
     )
-    return overlaid if grid.classic else with_second_busbars(overlaid, data.double_busbars or [])
+    if grid.classic:
+        return overlaid
+    overlaid = with_second_busbars(overlaid, data.double_busbars or [])
+    overlaid = replace(overlaid, plants=_extended(overlaid, grid.plants, data.plants, "plants", "max_mw"))
+    return replace(overlaid, storage=_extended(overlaid, grid.storage, data.storage, "storage", "max_mwh"))
 
 
-def _columns(grid: Grid, kind: type[Table], rows: Mapping[str, Any]) -> dict[str, Any]:
-    columns: dict[str, Any] = {
-        each.name: [getattr(row, each.name) for row in rows.values()] for each in fields(kind)[1:]
+def _extended(grid: Grid, table: AnyTable, rows: Mapping[str, Section], section: str, size: str) -> AnyTable:
+    """A row changes the plant or storage of that name, or else adds one, which needs a bus and a size."""
+    columns = {each.name: list(getattr(table, each.name)) for each in fields(table)}
+    tables = grid.buses, grid.switches, grid.loads, grid.plants, grid.storage
+    taken = {name.casefold(): name for name in chain(grid.bus_nodes, *(each.names for each in tables))}
+    for name, row in rows.items():
+        stated = row.model_dump(exclude_none=True)
+        with errors_of(section):
+            if name not in table.index:
+                if not {"bus", size} <= stated.keys():
+                    raise InputError(f"{unknown('name', name, table.names)}; a new one needs bus and {size}")
+                _check_name(name, taken)
+                taken[name.casefold()] = name
+                for field, column in columns.items():
+                    column.append({"names": name, "kind": "other"}.get(field, np.nan))
+            if "bus" in stated:
+                stated["bus"] = _first_busbar(grid, stated["bus"], f"{name}: ")
+        for field, value in stated.items():
+            columns[field][table.index.get(name, -1)] = value
+    arrays: dict[str, Any] = {
+        field: tuple(column) if field in ("names", "kind") else np.array(column, getattr(table, field).dtype)
+        for field, column in columns.items()
     }
-    buses = np.array([_position(grid.bus_nodes, name, "bus") for name in columns["bus"]], np.int64)
-    arrays = {name: tuple(values) if name == "kind" else np.array(values) for name, values in columns.items()}
-    return arrays | {"names": tuple(rows), "bus": buses}
+    return replace(table, **arrays)
+
+
+def _check_name(name: str, taken: Mapping[str, str]) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{shown(name)} is no name for an action: use a letter, then up to 23 letters, digits, _ or -")
+    if name.casefold() in taken or _SHUNT_NAME.fullmatch(name):
+        other = taken.get(name.casefold(), "a shunt")
+        raise InputError(f"{name}: the name clashes with that of {other}; choose another")
+
+
+def _first_busbar(grid: Grid, name: str, where: str) -> int:
+    first, _, number = name.partition("#")
+    if number == "2" and first in grid.bus_nodes:
+        raise InputError(f"{where}{name} is a second busbar, which begins with nothing connected; write {first}")
+    return _position(grid.bus_nodes, name, "bus", where)
 
 
 def with_second_busbars(grid: Grid, substations: Iterable[str]) -> Grid:
     """`B4#2` is the second busbar of B4. It has the same voltage limits, and begins with nothing connected."""
-    firsts = np.unique([_position(grid.bus_nodes, name, "bus", "double_busbars: ") for name in substations])
+    listed = [_first_busbar(grid, name, "double_busbars: ") for name in substations]
+    firsts, counts = np.unique(listed, return_counts=True)
+    for twice in firsts[counts > 1][:1]:
+        raise InputError(f"double_busbars: {grid.buses.names[twice]} is listed twice, or beside a bus fused to it")
     if not len(firsts):
         return grid
     buses, rows = grid.buses, np.concatenate([np.arange(len(grid.buses)), firsts])
@@ -110,25 +160,31 @@ def operating_data_of(grid: Grid) -> OperatingData:
         {
             "radial": grid.radial,
             "ties": list(grid.feeds.names[len(grid.loads) :]),
+            "double_busbars": [grid.buses.names[bus] for bus in grid.double_busbars] or None,
             "contingencies": [outages[at] for at in grid.contingencies] if lists_its_own else None,
             "unsecurable": [outages[at] for at in grid.unsecurable],
             "frequency": bands,
-            "buses": _rows(grid.buses, BusData),
-            "branches": _rows(grid.branches, BranchData),
-            "generators": _rows(units, GeneratorData),
+            "buses": _rows(grid, grid.buses, BusData),
+            "branches": _rows(grid, grid.branches, BranchData),
+            "generators": _rows(grid, units, GeneratorData),
+            "plants": _rows(grid, grid.plants, PlantData),
+            "storage": _rows(grid, grid.storage, StorageData),
         }
     )
 
 
-def _rows(table: Table, kind: type[Section]) -> dict[str, dict[str, float | bool]]:
-    columns = {field: getattr(table, field).tolist() for field in kind.model_fields}
+def _rows(grid: Grid, table: Table, kind: type[Section]) -> dict[str, dict[str, Any]]:
+    columns = {field: np.asarray(getattr(table, field)).tolist() for field in kind.model_fields}
+    if "bus" in columns:
+        columns["bus"] = [grid.buses.names[bus] for bus in columns["bus"]]
     return {
         name: {
-            field: values[at] if isinstance(values[at], bool) else float(f"{values[at]:.10g}")
-            for field, values in columns.items()
-            if np.isfinite(values[at]) and (values[at] or field != "by_current")
+            field: float(f"{value:.10g}") if isinstance(value, float) else value
+            for field, value in zip(columns, values, strict=True)
+            if (isinstance(value, str) or np.isfinite(value)) and (value or field != "by_current")
         }
-        for at, name in enumerate(table.names)
+        for name, *values in zip(table.names, *columns.values(), strict=True)
+        if table is not grid.buses or "#" not in name  # a second busbar has the limits of its first
     }
 
 
@@ -146,7 +202,7 @@ def as_classic(grid: Grid, filed: Grid) -> Grid:
         cost_per_mwh=np.nan_to_num(grid.generators.cost_per_mwh),
     )
     frequency = replace(grid.frequency, load_damping_per_hz=0.0)
-    return replace(grid, generators=generators, frequency=frequency, plants=filed.plants, storage=filed.storage)
+    return replace(grid, generators=generators, frequency=frequency)
 
 
 def with_ties(grid: Grid, ties: Iterable[str]) -> Feeds:

@@ -23,7 +23,7 @@ _DYNAMICS = ("inertia_mws", "governor_lag_s", "turbine_lead_s", "turbine_lag_s")
 
 def convert(source: Any, name: str, *, classic: bool) -> Grid:
     with pandapower_errors("the net"):
-        net, bus_nodes, stubs, unmodelled, notes = normalise(source, classic=classic)
+        net, plants, storage, bus_nodes, stubs, unmodelled, notes = normalise(source, classic=classic)
         model = admittances(net)
         buses, branches, generators = _buses(net, model), _branches(net, model), _generators(net)
     _check_finite(branches, sum(model[:4]), "has no finite admittance; check its impedance and ratio")
@@ -46,6 +46,8 @@ def convert(source: Any, name: str, *, classic: bool) -> Grid:
         bus_nodes=bus_nodes,
         bus_xy=_coordinates(net),
         unsecurable=np.zeros(0, np.int64),
+        plants=plants,
+        storage=storage,
         unmodelled=unmodelled,
         notes=notes,
         classic=classic,

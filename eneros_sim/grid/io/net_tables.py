@@ -63,7 +63,7 @@ _FINITE = {
 _OPTIONAL_NUMBERS = (
     *("min_vm_pu", "max_vm_pu", "min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar"),
     *("rating_mva", "emergency_rating_mva", "ramp_mw", "cost_per_mwh", "cp1_eur_per_mw", "cp2_eur_per_mw2"),
-    *("max_loading_percent", "max_loading_percent_nminus1"),
+    *("max_loading_percent", "max_loading_percent_nminus1", "efficiency_percent"),
 )
 
 
@@ -113,7 +113,7 @@ def vetted(source: Any) -> Any:
     return net
 
 
-def _refuse(table: str, column: Any, bad: Any, cause: str) -> None:
+def refuse(table: str, column: Any, bad: Any, cause: str) -> None:
     if np.any(bad):
         row = int(np.argmax(bad))
         found = shown(column.iloc[row : row + 1].tolist()[0])
@@ -143,12 +143,12 @@ def _typed(table: str, rows: Any, template: Any) -> Any:
             values = rows[column].astype(object)
             valid = values.map(lambda value: isinstance(value, Real | np.bool_) and value in (0, 1))
             may_be_blank = column not in ("in_service", "closed")
-            _refuse(table, values, ~(valid | (values.isna() & may_be_blank)), "must be true or false")
+            refuse(table, values, ~(valid | (values.isna() & may_be_blank)), "must be true or false")
             rows[column] = values.where(valid, False).astype(bool)
         elif kind in "fiu" and rows[column].dtype.kind not in ("f" if kind == "f" else "iu"):
             values = rows[column].astype(object)
             valid = values.map(_is_number)
-            _refuse(table, values, ~(valid | values.isna()), "must be a number")
+            refuse(table, values, ~(valid | values.isna()), "must be a number")
             rows[column] = values.where(valid, np.nan).astype(float)
     return rows
 
@@ -159,7 +159,7 @@ def _check_values(net: Any, table: str) -> None:
     idle = ~rows.in_service.to_numpy() if table not in ("bus", "switch") else np.zeros(len(rows), bool)
     faulty = np.zeros(len(rows), bool)
     for column, bad, cause in _faults(net, table):
-        _refuse(table, column, bad & ~idle, cause)
+        refuse(table, column, bad & ~idle, cause)
         faulty |= bad.to_numpy(bool)
     buses = [column for column in BUS_COLUMNS if column in _template()[table]]
     net[table] = rows[~faulty].astype(dict.fromkeys(buses, np.int64))
@@ -201,12 +201,12 @@ def _faults(net: Any, table: str) -> Iterator[tuple[Any, Any, str]]:
 
 def _check_switches(net: Any) -> None:
     switches = net.switch
-    _refuse("switch", switches.et, ~switches.et.astype(str).isin(SWITCHED), f"must be one of {', '.join(SWITCHED)}")
+    refuse("switch", switches.et, ~switches.et.astype(str).isin(SWITCHED), f"must be one of {', '.join(SWITCHED)}")
     for kind, table in SWITCHED.items():
         own = switches[switches.et == kind]
-        _refuse("switch", own.element, ~own.element.isin(net[table].index), f"there is no such {table}")
+        refuse("switch", own.element, ~own.element.isin(net[table].index), f"there is no such {table}")
         if kind != "b":
             ends = net[table].loc[own.element, [column for column in BUS_COLUMNS if column in _template()[table]]]
             at_an_end = (ends.to_numpy() == own.bus.to_numpy()[:, None]).any(axis=1)
-            _refuse("switch", own.bus, ~at_an_end, f"is not an end of its {table}")
+            refuse("switch", own.bus, ~at_an_end, f"is not an end of its {table}")
     switches["element"] = switches.element.astype(np.int64)

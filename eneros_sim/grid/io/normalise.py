@@ -20,7 +20,9 @@ from eneros_sim.grid.io.net_tables import (
     numbers,
     vetted,
 )
+from eneros_sim.grid.io.plants import LETTERS, mark_plants, take_plants, take_storage
 from eneros_sim.grid.io.unused import unused_notes
+from eneros_sim.grid.model import Plants, Storage
 from eneros_sim.grid.notes import note
 from eneros_sim.grid.topology import components
 
@@ -32,6 +34,8 @@ _STAR_BAND_PU = (0.8, 1.2)  # a star point is no real bus, and has no band of it
 
 class Normalised(NamedTuple):
     net: Any
+    plants: Plants
+    storage: Storage
     bus_nodes: dict[str, int]
     stubs: tuple[tuple[int, int], ...]
     unmodelled: tuple[str, ...]
@@ -42,6 +46,7 @@ def normalise(source: Any, *, classic: bool) -> Normalised:
     net = vetted(source)
     net.bus = net.bus.sort_index()
     own_buses = net.bus.index
+    mark_plants(net, classic=classic)
     notes = unused_notes(source, net, classic=classic)
     notes += _fold_loads(net, classic)
     gather_generators(net, classic=classic)
@@ -58,7 +63,8 @@ def normalise(source: Any, *, classic: bool) -> Normalised:
     _renumber(net, node)
     notes += share_voltage_setpoints(net)
     stubs, opened = _open_stubs(net, classic)
-    return Normalised(net, bus_nodes, stubs, _unmodelled(net), notes + opened)
+    (plants, on_plants), (storage, on_storage) = take_plants(net), take_storage(net)
+    return Normalised(net, plants, storage, bus_nodes, stubs, _unmodelled(net), notes + opened + on_plants + on_storage)
 
 
 def _append(net: Any, table: str, rows: Any) -> None:
@@ -193,6 +199,9 @@ def _name_elements(net: Any) -> None:
     net.gen["name"] = _numbered(f"G{bus}" for bus in net.gen.bus)
     net.load["name"] = _numbered(f"D{bus}" for bus in net.load.bus)
     net.shunt["name"] = _numbered(f"C{bus}" for bus in net.shunt.bus)
+    plants, storage = net.sgen[net.sgen.is_plant], net.storage[net.storage.is_storage]
+    net.sgen["name"] = pd.Series(_numbered(map("{}{}".format, plants.kind.map(LETTERS), plants.bus)), plants.index)
+    net.storage["name"] = pd.Series(_numbered(f"E{bus}" for bus in storage.bus), storage.index)
     names = iter(_numbered(name for table in BRANCH_ENDS for name in _branch_names(net, table)))
     for table in BRANCH_ENDS:
         net[table]["name"] = [next(names) for _ in net[table].index]

@@ -10,7 +10,15 @@ from pydantic import ValidationError
 
 from eneros_sim import shipped
 from eneros_sim.errors import InputError, errors_of, first_problem, shown, unknown
-from eneros_sim.grid.defaults import check_order, check_stated_setpoints, with_open_limits, with_unit_defaults
+from eneros_sim.grid.defaults import (
+    check_order,
+    check_stated_setpoints,
+    with_dynamics_defaults,
+    with_open_limits,
+    with_plant_defaults,
+    with_storage_defaults,
+    with_unit_defaults,
+)
 from eneros_sim.grid.io.files import parse_nested, read_text
 from eneros_sim.grid.io.stored_tables import read_converted
 from eneros_sim.grid.model import Grid
@@ -80,6 +88,11 @@ def import_grid(source: GridSource, *, classic: bool = False) -> ImportedGrid:
         data = _read_operating_data(beside) if beside.is_file() else OperatingData()
     with errors_of(path):
         filed = read_file(path, classic=classic)
+        named = {*data.generators, *(data.contingencies or ()), *(data.unsecurable or ())}
+        if filed.plants.names and named - set(filed.switches.names):
+            # Operating data that name a MATPOWER case's wind or solar unit as a generator keep them all generators.
+            unfuelled = read_file(path, classic=classic, fuels=False)
+            filed = unfuelled if named <= set(unfuelled.switches.names) else filed
     with errors_of(beside if beside.is_file() else path):
         return _completed(replace(filed, source=path.resolve()), data)
 
@@ -96,7 +109,7 @@ def _from_net(net: Any, classic: bool) -> ImportedGrid:
         return _completed(replace(convert(net, name, classic=classic), source=copy.deepcopy(net)), OperatingData())
 
 
-def read_file(path: Path, *, classic: bool) -> Grid:
+def read_file(path: Path, *, classic: bool, fuels: bool = True) -> Grid:
     """The grid file alone, with NaN for the operating data that it lacks."""
     from eneros_sim.grid.io.convert import convert
     from eneros_sim.grid.io.m_file import read_m
@@ -106,7 +119,10 @@ def read_file(path: Path, *, classic: bool) -> Grid:
 
     if path.suffix.lower() == ".json":
         return convert(read_pandapower(path), path.stem, classic=classic)
-    net, notes = matpower_net((read_m if path.suffix.lower() == ".m" else read_mat)(path), classic=classic)
+    case = (read_m if path.suffix.lower() == ".m" else read_mat)(path)
+    if not fuels:
+        case.pop("genfuel", None)
+    net, notes = matpower_net(case, classic=classic)
     grid = convert(net, path.stem, classic=classic)
     return replace(grid, notes=(*notes, *grid.notes))
 
@@ -122,9 +138,9 @@ def _read_operating_data(path: Path) -> OperatingData:
 
 
 def _completed(filed: Grid, data: OperatingData) -> ImportedGrid:
-    given = with_operating_data(filed, data)
+    given = with_storage_defaults(with_plant_defaults(with_operating_data(filed, data)), data)
     limited = with_open_limits(given)
-    grid = as_classic(limited, filed) if filed.classic else with_unit_defaults(limited, data)
+    grid = as_classic(limited, filed) if filed.classic else with_dynamics_defaults(with_unit_defaults(limited, data))
     check_order(grid)
     check_stated_setpoints(grid, data)
     return ImportedGrid(grid, given, data)

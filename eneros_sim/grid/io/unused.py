@@ -55,19 +55,25 @@ def _in_power_flow(net: Any) -> dict[str, dict[str, Any]]:
 
 
 def _in_dispatch(source: Any, net: Any) -> dict[str, dict[str, Any]]:
-    fixed = {"load": True, "storage": True, "dcline": True, "sgen": ~is_further_unit(net)}
+    is_plant = net.sgen.is_plant & ~is_further_unit(net)
+    fixed = {"load": True, "dcline": True, "sgen": ~is_further_unit(net) & ~is_plant}
     costs = pd.concat([net[table][["et", "element"]] for table in ("poly_cost", "pwl_cost")])
+    has_cost = {table: net[table].index.isin(costs.element[costs.et == table]) for table in (*fixed, "storage")}
     unread = net.pwl_cost.loc[[cost_segments(points) is None for points in net.pwl_cost.points]]
     return {
         "A pwl_cost is not used, since its points are not rows of [from MW, to MW, price]": {
             table: net[table].index.isin(unread.element[unread.et == table]) for table in ("ext_grid", "gen", "sgen")
         },
         "Not dispatched, so controllable, their ranges and their costs are not used": {
-            table: stays
-            & ((_numbers(net[table], "controllable") == 1) | net[table].index.isin(costs.element[costs.et == table]))
+            table: stays & ((_numbers(net[table], "controllable") == 1) | has_cost[table])
             for table, stays in fixed.items()
         },
-        "Storage holds its p_mw, whatever its state of charge": {"storage": True},
+        "The costs of plants and storage are not used": {
+            "sgen": is_plant & has_cost["sgen"],
+            "storage": has_cost["storage"],
+        },
+        "A plant can be curtailed below its min_p_mw": {"sgen": is_plant & (_numbers(net.sgen, "min_p_mw") > 0)},
+        "Self-discharge is not modelled": {"storage": _numbers(net.storage, "self-discharge_percent_per_day") > 0},
         "Dispatchable here, although controllable is false": {
             "gen": (_numbers(source["gen"], "controllable") == 0).reindex(net.gen.index)
         },
