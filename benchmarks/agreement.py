@@ -1,9 +1,10 @@
 """Hold the fast engine against pandapower's on seeded states and plans: voltages, islands and the gateway's verdicts.
 
-    python benchmarks/agreement.py [--states 2000] [--seed 0]
+    python benchmarks/agreement.py [--states 2000] [--seed 0] [--grid ieee14-flex]
 
 Each state is disturbed, settled by protection, and given one plan. Both engines screen it against every outage, without
-and with the plan. Exits 1 on any disagreement.
+and with the plan. Where the grid has them, states and plans split substations, run storage and curtail.
+Exits 1 on any disagreement.
 """
 
 import argparse
@@ -13,21 +14,31 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from eneros_sim.analysis.cascade import settle
-from eneros_sim.analysis.moves import switching_moves
+from eneros_sim.analysis.moves import busbar_moves, switching_moves
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen
 from eneros_sim.analysis.screeners import screener_for
+from eneros_sim.analysis.sensitivity import Lever
 from eneros_sim.core.clock import follow_load
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import DEAD
-from eneros_sim.safety.actions import Action, GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint
-from eneros_sim.safety.devices import actions_of, reachable_mw, settable_vm_pu
+from eneros_sim.safety.actions import (
+    Action,
+    Curtail,
+    GeneratorSetpoint,
+    LoadShed,
+    SetBusbar,
+    StorageSetpoint,
+    SwitchToggle,
+    VoltageSetpoint,
+)
+from eneros_sim.safety.devices import actions_of, reachable_mw, settable, settable_vm_pu
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.safety.review import Review
 
 MOST_DIFFERENCE_PU = 1e-6
-ACTIONS = (GeneratorSetpoint, VoltageSetpoint, SwitchToggle, LoadShed)
+ACTIONS = (GeneratorSetpoint, VoltageSetpoint, SwitchToggle, LoadShed, Curtail, StorageSetpoint, SetBusbar)
 
 
 @dataclass
@@ -58,6 +69,19 @@ def disturbed(grid: Grid, rng: np.random.Generator) -> State:
         ends = np.array([grid.branches.from_bus, grid.branches.to_bus])
         inside = np.isin(ends, ends[:, (ends == rng.choice(grid.generators.bus)).any(axis=0)])
         state.branch_closed &= inside[0] == inside[1]
+    return with_flexibility(grid, state, stress, rng)
+
+
+def with_flexibility(grid: Grid, state: State, stress: float, rng: np.random.Generator) -> State:
+    """Any terminal may be on either busbar, so some splits leave a unit or a load alone, or a line open at one end."""
+    plants, storage, before_mw = grid.plants, grid.storage, state.plant_mw.sum() + state.storage_mw.sum()
+    state.available_mw += stress * (rng.uniform(0, plants.max_mw) - state.available_mw)
+    state.cap_mw = np.minimum(state.available_mw * rng.uniform(0.3, 1.5, len(plants)), plants.max_mw)
+    state.storage_mw = rng.uniform(-storage.max_charge_mw, storage.max_discharge_mw)
+    follow_load(network_of(grid), state, before_mw - state.plant_mw.sum() - state.storage_mw.sum())
+    for first in rng.choice(grid.double_busbars, rng.integers(1, 3)) if len(grid.double_busbars) else ():
+        moves = (grid.terminal_bus == first) & (rng.random(len(grid.terminal_bus)) < 0.4)
+        state.terminal_bus[moves] = grid.other_busbar[first]
     return state
 
 
@@ -74,6 +98,16 @@ def random_plan(grid: Grid, state: State, rng: np.random.Generator) -> list[Acti
         [GeneratorSetpoint(generator=units.names[at], p_mw=p_mw[at]) for at in running if not units.stiff[at]],
         [VoltageSetpoint(generator=units.names[at], vm_pu=vm_pu[at]) for at in running],
         [LoadShed(load=name, p_mw=mw) for name, mw in zip(grid.loads.names, shed_mw, strict=True)],
+        [
+            Curtail(plant=name, max_mw=mw * rng.uniform(1 - size, 1))
+            for name, mw in zip(grid.plants.names, state.plant_mw, strict=True)
+        ],
+        [
+            StorageSetpoint(
+                storage=name, p_mw=mw + size * (rng.uniform(*settable(grid, state, Lever("storage_mw", at))) - mw)
+            )
+            for at, (name, mw) in enumerate(zip(grid.storage.names, state.storage_mw, strict=True))
+        ],
         *(
             [SwitchToggle(switch=grid.switches.names[at], closed=not state.closed[at]) for at in np.flatnonzero(which)]
             for which in (may_close, closed)
@@ -84,6 +118,8 @@ def random_plan(grid: Grid, state: State, rng: np.random.Generator) -> list[Acti
     plan = [kind[at] for kind in chosen for at in rng.permutation(len(kind))[: rng.integers(1, 3)]]
     if (moves := switching_moves(grid, state)) and rng.random() < 0.2:
         return [*actions_of(grid, moves[rng.integers(len(moves))]), *plan[:1]]
+    if (moves := busbar_moves(grid, state, grid.double_busbars)) and rng.random() < 0.4:
+        return [*actions_of(grid, moves[rng.integers(len(moves))]), *plan[: rng.integers(2)]]
     return plan
 
 
@@ -107,7 +143,10 @@ def compare_screens(grid: Grid, fast: Screen, referee: Screen, where: str, tally
     hard = {
         "a unit at a reactive limit": at_limit.any(axis=-1),
         "several live islands": first_buses.sum(axis=-1) > 1,
-        "dead buses": (theirs.island == DEAD).any(axis=-1),
+        "dead buses": (theirs.island[:, fast.state.terminal_bus] == DEAD).any(axis=-1),
+        "both busbars of a substation live": ((theirs.island != DEAD) & (theirs.island[:, grid.other_busbar] != DEAD))[
+            :, grid.double_busbars
+        ].any(axis=-1),
         "collapse": ~theirs.solved,
     }
     tally.counts["power flows"] += theirs.solved.size
@@ -115,8 +154,8 @@ def compare_screens(grid: Grid, fast: Screen, referee: Screen, where: str, tally
     return {name for name, cases in hard.items() if cases[0]}
 
 
-def compare_state(seed: int, tally: Tally) -> None:
-    rng, name = np.random.default_rng(seed), grid_for(seed)
+def compare_state(seed: int, tally: Tally, name: str | None = None) -> None:
+    rng, name = np.random.default_rng(seed), name or grid_for(seed)
     screeners = fast, referee = screener_for(name, "fast"), screener_for(name, "pandapower")
     grid, where = fast.grid, f"{name}, seed {seed}"
     state = disturbed(grid, rng)
@@ -142,10 +181,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--states", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0, help="of the first state")
+    parser.add_argument("--grid", help="default: a mix of the four IEEE grids")
     options, tally = parser.parse_args(), Tally()
     for done, seed in enumerate(range(options.seed, options.seed + options.states), 1):
         known = len(tally.disagreements)
-        compare_state(seed, tally)
+        compare_state(seed, tally, options.grid)
         for line in tally.disagreements[known:]:
             print(line, flush=True)
         if done % 50 == 0:

@@ -10,6 +10,7 @@ from .replies.parser import ReplyError, parse_reply
 from .runs.runner import evaluate
 from .runs.storage.dataframe import load_results
 from .safety.actions import (
+    Curtail,
     Decision,
     EmergencyOverride,
     GeneratorSetpoint,
@@ -18,7 +19,9 @@ from .safety.actions import (
     Operate,
     PublishEvent,
     SendCrew,
+    SetBusbar,
     StepPosition,
+    StorageSetpoint,
     SwitchToggle,
     UnitCommit,
     VoltageSetpoint,
@@ -32,6 +35,7 @@ VECTOR_ENVIRONMENTS: dict[str, str]
 
 __all__ = [
     "BudgetSpent",
+    "Curtail",
     "Decision",
     "EmergencyOverride",
     "GeneratorSetpoint",
@@ -47,8 +51,10 @@ __all__ = [
     "ReplyError",
     "SendCrew",
     "ServiceOrder",
+    "SetBusbar",
     "Situation",
     "StepPosition",
+    "StorageSetpoint",
     "SwitchToggle",
     "UnitBlock",
     "UnitCommit",

@@ -14,6 +14,14 @@ def test_the_engines_agree_on_voltages_and_verdicts():
     assert 0 < tally.counts["verdicts approved"] < tally.counts["states"]
 
 
+def test_the_engines_agree_with_splits_storage_and_curtailment():
+    tally = Tally()
+    for seed in range(5):
+        compare_state(seed, tally, "ieee14-flex")
+    assert tally.disagreements == []
+    assert tally.counts["states with both busbars of a substation live"] >= 3
+
+
 def test_a_small_difference_is_a_disagreement(screener):
     tally, moved = Tally(), settled(screener, setpoints_vm_pu={"G1": 1.045002})
     compare_screens(screener.grid, settled(screener), moved, "here", tally)

@@ -9,12 +9,20 @@ from eneros_sim.analysis.cascade import settle
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.episode import Episode
 from eneros_sim.grid.model import Frequency
-from eneros_sim.safety.actions import GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint
+from eneros_sim.safety.actions import (
+    Curtail,
+    GeneratorSetpoint,
+    LoadShed,
+    SetBusbar,
+    StorageSetpoint,
+    SwitchToggle,
+    VoltageSetpoint,
+)
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.scenario.model import Scenario, Start
 from tests.powerflow.seeded_states import with_units
 
-CONTROLS = (SwitchToggle, GeneratorSetpoint, VoltageSetpoint, LoadShed)
+CONTROLS = (SwitchToggle, GeneratorSetpoint, VoltageSetpoint, LoadShed, Curtail, StorageSetpoint, SetBusbar)
 
 
 def mw(**units):
@@ -35,6 +43,18 @@ def opened(*names):
 
 def closed(*names):
     return [SwitchToggle(switch=name, closed=True) for name in names]
+
+
+def capped(**plants):
+    return [Curtail(plant=name, max_mw=value) for name, value in plants.items()]
+
+
+def storing(**units):
+    return [StorageSetpoint(storage=name, p_mw=value) for name, value in units.items()]
+
+
+def to_busbar(busbar, substation, *elements):
+    return [SetBusbar(element=name, substation=substation, busbar=busbar) for name in elements]
 
 
 def lossless(lines, loads_mw, units_mw, outages=(), x_ohm=0.01):
