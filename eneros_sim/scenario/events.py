@@ -7,10 +7,13 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from eneros_sim.core.clock import follow_load
+from eneros_sim.core.commands import is_within
+from eneros_sim.core.interlocks import connected_parts
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
+from eneros_sim.powerflow.engine import NO_OUTAGE
 from eneros_sim.scenario.outlook import ForecastTask
 from eneros_sim.tagged import register_kind
 
@@ -98,10 +101,12 @@ class LineTrip(Event):
         state.faulted_branch[branch] = True
         if self.failed_breaker_at is None:
             return
-        bus = _bus(grid, self.failed_breaker_at, "failed_breaker_at")
-        if bus not in (grid.branches.from_bus[branch], grid.branches.to_bus[branch]):
+        substation = grid.substation[_bus(grid, self.failed_breaker_at, "failed_breaker_at")]
+        if substation not in grid.branches.ends[branch]:
             raise InputError(f"failed_breaker_at: {shown(self.failed_breaker_at)} is not an end of {self.line}")
-        state.stuck_bus[branch] = bus
+        state.stuck_bus[branch] = (state.from_bus if substation == grid.branches.from_bus[branch] else state.to_bus)[
+            branch
+        ]
 
     def notice(self) -> str:
         if self.failed_breaker_at is None:
@@ -148,6 +153,11 @@ class GenOutage(Event):
         return float(before.setpoint_mw[unit] * before.unit_closed[unit])
 
 
+def _step_notice(subject: str, delta_mw: float, scheduled: bool) -> str:
+    change = f"{subject} {'rose' if delta_mw > 0 else 'fell'} by {abs(delta_mw):.4g} MW"
+    return change + (", with generation scheduled to match." if scheduled else ".")
+
+
 class LoadChange(Event):
     """A lasting step in one load, or in all of them in proportion. If it was `scheduled`, generation moves with it."""
 
@@ -178,12 +188,51 @@ class LoadChange(Event):
             follow_load(network_of(grid), state, self.delta_mw)
 
     def notice(self) -> str:
-        subject = f"Load {self.load}" if self.load else "Total load"
-        change = f"{subject} {'rose' if self.delta_mw > 0 else 'fell'} by {abs(self.delta_mw):.4g} MW"
-        return change + (", with generation scheduled to match." if self.scheduled else ".")
+        return _step_notice(f"Load {self.load}" if self.load else "Total load", self.delta_mw, self.scheduled)
 
     def shortfall_mw(self, grid: Grid, before: State) -> float:
         return 0.0 if self.scheduled else self.delta_mw
+
+
+class PlantChange(Event):
+    """A lasting step in the power that one plant has available. If it was `scheduled`, generation moves against it."""
+
+    type: Literal["PlantChange"] = "PlantChange"
+    plant: str
+    delta_mw: ChangeMw
+    scheduled: bool = False
+
+    @property
+    def element(self) -> str:
+        return self.plant
+
+    @property
+    def trend(self) -> Trend:
+        return "up" if self.delta_mw > 0 else "down"
+
+    def apply(self, grid: Grid, state: State) -> None:
+        plant = lookup(grid.plants, "plant", self.plant, "plant")
+        present_mw, max_mw = state.available_mw[plant], grid.plants.max_mw[plant]
+        if not is_within(present_mw + self.delta_mw, 0, max_mw):
+            raise InputError(
+                f"delta_mw: {self.delta_mw:g} MW takes {self.plant} from {present_mw:.4g} MW to outside 0 to {max_mw:g}"
+            )
+        if self.scheduled:
+            follow_load(network_of(grid), state, self._lost_mw(grid, state))
+        state.available_mw[plant] = np.clip(present_mw + self.delta_mw, 0, max_mw)
+
+    def notice(self) -> str:
+        return _step_notice(f"The available power of {self.plant}", self.delta_mw, self.scheduled)
+
+    def shortfall_mw(self, grid: Grid, before: State) -> float:
+        return 0.0 if self.scheduled else self._lost_mw(grid, before)
+
+    def _lost_mw(self, grid: Grid, before: State) -> float:
+        """A plant feeds in no more than its cap, and nothing on a dead bus."""
+        plant, part = grid.plants.index[self.plant], connected_parts(before, NO_OUTAGE)
+        if part[before.plant_bus[plant]] not in part[before.unit_bus[before.unit_closed]]:
+            return 0.0
+        return float(before.plant_mw[plant] - min(before.available_mw[plant] + self.delta_mw, before.cap_mw[plant]))
 
 
 class FreqDeviation(Event):

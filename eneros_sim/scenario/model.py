@@ -8,13 +8,17 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, model_validator
 
 from eneros_sim.arrays import Floats
+from eneros_sim.core.commands import SET_STORAGE, is_within, reach
 from eneros_sim.errors import InputError
 from eneros_sim.grid.model import Grid, Table
+from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
-from eneros_sim.safety.actions import AnyAction
+from eneros_sim.safety.actions import AnyAction, SetBusbar
+from eneros_sim.safety.busbars import terminal_of
 from eneros_sim.safety.controls import Controls
 from eneros_sim.safety.devices import settable_vm_pu
 from eneros_sim.safety.soft import SoftConstraints
+from eneros_sim.safety.verdict import Refused
 from eneros_sim.scenario.events import EVENT_KINDS, Event, lookup
 from eneros_sim.scenario.expectation import Expectation, shipped_expectations
 from eneros_sim.tagged import of_its_kind
@@ -28,6 +32,10 @@ Grade = Literal["easy", "medium", "hard"]
 AnyEvent = Annotated[SerializeAsAny[Event], BeforeValidator(of_its_kind("event", EVENT_KINDS))]
 
 
+def _changed(table: Table, values: Floats, own: Floats) -> dict[str, float]:
+    return {table.names[at]: values[at] for at in np.flatnonzero(values != own)}
+
+
 class Start(BaseModel):
     """How the starting point differs from the grid's own."""
 
@@ -39,6 +47,32 @@ class Start(BaseModel):
     setpoints_vm_pu: dict[str, float] = {}
     closed: dict[str, bool] = {}
     out_of_service: tuple[str, ...] = ()  # open for planned work, and not to be closed
+    available_mw: dict[str, float] = Field(default={}, exclude_if=not_)  # by plant
+    caps_mw: dict[str, float] = Field(default={}, exclude_if=not_)
+    storage_mw: dict[str, float] = Field(default={}, exclude_if=not_)  # positive discharges
+    stored_mwh: dict[str, float] = Field(default={}, exclude_if=not_)
+    on_second_busbar: dict[str, tuple[str, ...]] = Field(default={}, exclude_if=not_)  # elements, by substation
+
+    @classmethod
+    def of(cls, grid: Grid, state: State) -> Self:
+        """The file's form of a drawn state. Every load is written, and of the rest what differs from the grid's own."""
+        units, plants, storage = grid.generators, grid.plants, grid.storage
+        standby = np.flatnonzero(units.closed & ~state.unit_closed & ~state.unit_locked_out)
+        moved: dict[str, tuple[str, ...]] = {}
+        for terminal in np.flatnonzero(state.terminal_bus != grid.terminal_bus):
+            substation = grid.buses.names[grid.terminal_bus[terminal]]
+            moved[substation] = (*moved.get(substation, ()), grid.terminal_names[terminal])
+        return cls(
+            loads_mw=dict(zip(grid.loads.names, state.demand_mw.tolist(), strict=True)),
+            setpoints_mw=_changed(units, state.setpoint_mw, units.setpoint_mw),
+            closed={units.names[at]: False for at in standby},
+            out_of_service=tuple(grid.switches.names[at] for at in np.flatnonzero(state.locked_out)),
+            available_mw=_changed(plants, state.available_mw, plants.available_mw),
+            caps_mw=_changed(plants, state.cap_mw, plants.max_mw),
+            storage_mw=_changed(storage, state.storage_mw, storage.setpoint_mw),
+            stored_mwh=_changed(storage, state.stored_mwh, storage.energy_mwh),
+            on_second_busbar=moved,
+        )
 
     def state(self, grid: Grid) -> State:
         """Raises `InputError`, led by the field, for a name or value that does not fit the grid."""
@@ -57,7 +91,34 @@ class Start(BaseModel):
                 state.open(grid, switch)
         for name in self.out_of_service:
             state.lock_out(grid, lookup(grid.switches, "switch", name, "start.out_of_service"))
+        for field, values in (("available_mw", state.available_mw), ("caps_mw", state.cap_mw)):
+            self._fill(field, values, grid.plants, "plant", np.zeros(len(values)), grid.plants.max_mw)
+        self._fill_storage(grid, state)
+        self._split(grid, state)
         return state
+
+    def _fill_storage(self, grid: Grid, state: State) -> None:
+        storage = grid.storage
+        self._fill("stored_mwh", state.stored_mwh, storage, "storage", storage.min_mwh, storage.max_mwh)
+        self._fill("storage_mw", state.storage_mw, storage, "storage", -storage.max_charge_mw, storage.max_discharge_mw)
+        state.first_stored_mwh = state.stored_mwh
+        for name in self.stored_mwh | self.storage_mw:
+            at = storage.index[name]
+            low_mw, high_mw = reach(network_of(grid), state, SET_STORAGE, at)
+            if not is_within(state.storage_mw[at], low_mw, high_mw):
+                raise InputError(
+                    f"start.storage_mw.{name}: {state.storage_mw[at]:g} cannot be held for a step with "
+                    f"{state.stored_mwh[at]:g} MWh stored; give {low_mw:.4g} to {high_mw:.4g}"
+                )
+
+    def _split(self, grid: Grid, state: State) -> None:
+        for substation, elements in self.on_second_busbar.items():
+            for element in elements:
+                try:
+                    terminal = terminal_of(grid, SetBusbar(element=element, substation=substation, busbar=2))
+                except Refused as refusal:
+                    raise InputError(f"start.on_second_busbar: {str(refusal).removesuffix('.')}") from None
+                state.terminal_bus[terminal] = grid.other_busbar[grid.terminal_bus[terminal]]
 
     def _fill(self, field: str, values: Floats, table: Table, kind: str, low: Floats, high: Floats) -> None:
         for name, value in getattr(self, field).items():
