@@ -44,11 +44,11 @@ def shift_factors(grid: Grid, closed: Bools) -> Floats:
     branches = grid.branches
     # -1 / y_ft is the series impedance times the tap ratio.
     susceptance = closed / (-1 / branches.y_ft_pu).imag
-    each_bus = np.eye(len(grid.buses))
+    each_bus = np.eye(len(grid.buses) - len(grid.double_busbars))
     incidence = (each_bus[branches.from_bus] - each_bus[branches.to_bus])[:, 1:]
     flow_per_angle = susceptance[:, None] * incidence
     factors = np.linalg.solve(incidence.T @ flow_per_angle, flow_per_angle.T).T
-    return np.pad(factors, ((0, 0), (1, 0)))
+    return np.pad(factors, ((0, 0), (1, 0)))[:, grid.substation]
 
 
 def clear(shift_factors: Floats, limit_mw: Floats, offers: Offers, load_mw: Floats) -> Cleared:
