@@ -19,6 +19,7 @@ _REASONS = {
     protection.FAULT: "fault",
     protection.PARALLELED_FEEDS: "paralleled feeds",
     protection.UNDER_FREQUENCY: "under-frequency",
+    protection.NADIR: "under-frequency, with a nadir of {nadir_hz:.2f} Hz",
     protection.COLLAPSE: "collapse",
     protection.OVERLOAD: "overload at {percent:.0f} %",
 }
@@ -58,23 +59,38 @@ def trips_of(grid: Grid, rounds: Iterable[TripRound], env: int) -> list[Trip]:
                 if relays.cause == protection.OUT_OF_STEP:
                     switches.sort(key=relays.out_of_step.item)
                 opened = tuple(grid.switches.names[switch] for switch in switches)
-                percent, shed_mw = 100 * relays.loading, float(relays.shed_mw.sum())
-                trips.append(Trip(reason.format(percent=percent), opened, shed_mw, before[at], after[at]))
+                nadir_hz = grid.frequency.nominal_hz + relays.nadir_hz[relays.failing_buses.argmax()]
+                reason = reason.format(percent=100 * relays.loading, nadir_hz=nadir_hz)
+                trips.append(Trip(reason, opened, float(relays.shed_mw.sum()), before[at], after[at]))
     return trips
 
 
 def settle(
-    screener: Screener, state: State, *, near: Screen | None = None, out_of_step: Iterable[int] = ()
+    screener: Screener,
+    state: State,
+    *,
+    near: Screen | None = None,
+    out_of_step: Iterable[int] = (),
+    steady: State | None = None,
 ) -> tuple[Screen, list[Trip]]:
     """`settle_batch` for one state."""
-    screens, rounds = settle_batch(screener, States.of([state]), Screens.of([near]) if near else None, {0: out_of_step})
+    nearby, steadies = Screens.of([near]) if near else None, States.of([steady]) if steady else None
+    screens, rounds = settle_batch(screener, States.of([state]), nearby, {0: out_of_step}, steadies)
     return screens[0] if rounds else screens.of_state(0, state), trips_of(screener.grid, rounds, 0)
 
 
 def settle_batch(
-    screener: Screener, states: States, near: Screens | None, out_of_step: Mapping[int, Iterable[int]] | None = None
+    screener: Screener,
+    states: States,
+    near: Screens | None,
+    out_of_step: Mapping[int, Iterable[int]] | None = None,
+    steady: States | None = None,
 ) -> tuple[Screens, list[TripRound]]:
-    """Every screen that it returns has a solution. `out_of_step` has the switches that were closed so."""
+    """Every screen that it returns has a solution. `out_of_step` has the switches that were closed so.
+
+    `steady` has the states just before the sudden events that led to these, from which frequency swings. Without it,
+    the states were reached gradually, and only an overload's trip starts a swing.
+    """
     network, relays, rounds = screener.network, Records(Relays, states.sizes, len(states)), []
     for env, switches in (out_of_step or {}).items():
         for number, switch in enumerate(switches, start=1):
@@ -89,6 +105,8 @@ def settle_batch(
     while protection.find_short_circuits(network, states, relays):
         states = tripped(np.arange(len(states)), states)
     screens = screener.screen_batch(states, near=near)
+    if steady is not None and network.has_inertia:
+        protection.start_swings(steady, screener.screen_batch(steady, near=near, outages=PRESENT_ONLY), states, relays)
     if not _find_relay_trips(states, screens, relays):
         return screens, rounds
     envs = np.flatnonzero(relays.column("cause"))
@@ -101,10 +119,12 @@ def settle_batch(
 
 
 def _find_relay_trips(first: States, screens: Screens, relays: Records[Relays]) -> int:
-    solved = screens.column("solved")
+    network, solved = screens.screener.network, screens.column("solved")
     for env in np.flatnonzero(~solved).tolist() if np.count_nonzero(solved) < len(solved) else ():
         relays.column("collapsed_island")[env] = _collapsed_island(screens[env])
-    return protection.find_relay_trips(screens.screener.network, first, screens.states, screens, relays)
+    if network.has_inertia:
+        protection.follow_swings(network, first, screens.states, screens, relays)
+    return protection.find_relay_trips(network, first, screens.states, screens, relays)
 
 
 def _collapsed_island(screen: Screen) -> int:

@@ -15,6 +15,7 @@ from eneros_sim.analysis.findings import case_findings
 from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.outages import Progress, screen_outages
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, losses_mw
+from eneros_sim.core.points import measured, write_swings
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.io.sources import GridSource
 from eneros_sim.grid.model import Grid
@@ -48,6 +49,9 @@ class ContingencyResult:
     points: float
     unsecurable: bool  # it cuts off load, or the grid has it down as one that no dispatch secures
     worst: Finding | None
+    # These two are signed, and None where there is no inertia or no solution. After a surplus, the "nadir" is a peak.
+    rocof_hz_per_s: float | None = None  # over the first 500 ms
+    nadir_hz: float | None = None  # from nominal
 
 
 class CheckResult(BaseModel):
@@ -163,6 +167,15 @@ def _outages(
     return reduce(ior, chunks, {})
 
 
+def _swings(screener: Screener, screen: Screen) -> list[list[float | None]]:
+    """The RoCoF and the nadir by case. Unlike a screen, it also follows the outages that only add to the losses."""
+    if not screener.network.has_inertia:
+        return []
+    (flows, row), found = screen.flows_and_row, np.full((3, len(screen.outages)), np.nan)
+    write_swings(screener.network, screen.state, measured(flows), row, screen.outages, True, tuple(found))
+    return [[None if math.isnan(value) else value for value in column] for column in found[:2].tolist()]
+
+
 def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
     grid, points, lost_mw, (flows, row) = screener.grid, screen.outage_points, screen.lost_mw, screen.flows_and_row
     outcomes = [_OUTCOMES[solved] for solved in flows.solved[row].tolist()]
@@ -173,9 +186,8 @@ def _chunk(screener: Screener, screen: Screen) -> dict[str, ContingencyResult]:
     worst: list[Finding | None] = [None] * len(points)
     for case in np.flatnonzero(points > NOISE_POINTS).tolist():
         worst[case] = _as_runpp(grid, case_findings(screener, screen, case, 1)[0])
-    results = map(
-        ContingencyResult, outcomes, secure.tolist(), lost_mw.tolist(), points.tolist(), hopeless.tolist(), worst
-    )
+    columns = outcomes, secure.tolist(), lost_mw.tolist(), points.tolist(), hopeless.tolist(), worst
+    results = map(ContingencyResult, *columns, *_swings(screener, screen))
     return dict(
         zip(map(grid.switches.names.__getitem__, screen.outages[1:].tolist()), islice(results, 1, None), strict=True)
     )

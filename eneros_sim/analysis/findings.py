@@ -1,11 +1,13 @@
 """What a screen found, as named findings."""
 
+import math
+
 import numpy as np
 
 from eneros_sim.analysis.finding import UNITS, Finding, Kind
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.arrays import Floats
-from eneros_sim.core.points import EMERGENCY_LIMITS, NO_READING, NORMAL_LIMITS, case_points, measured
+from eneros_sim.core.points import EMERGENCY_LIMITS, NO_READING, NORMAL_LIMITS, case_points, measured, rocof_points
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, NOISE_POINTS, Limits, counted
 
@@ -41,6 +43,19 @@ def breaches(
     return {reading: _breach(screener, screen, case, reading, emergency) for reading in worst_first}
 
 
+def swing_findings(screener: Screener, screen: Screen, case: int) -> list[Finding]:
+    """The RoCoF and the nadir of an outage that starts a swing. One that is within its limit has no points."""
+    if not (rocof := float(screen.rocof_hz_per_s[case])):
+        return []
+    frequency, contingency = screener.grid.frequency, _contingency(screener.grid, screen, case)
+    most_rocof = math.copysign(frequency.max_rocof_hz_per_s, rocof)
+    nadir_hz, least_hz = (frequency.nominal_hz + hz for hz in (screen.nadir_hz[case], -frequency.emergency_band_hz))
+    return [
+        _without_element("rocof", rocof, rocof_points(screener.network, rocof), contingency, most_rocof),
+        _without_element("nadir", float(nadir_hz), float(screen.nadir_points[case]), contingency, least_hz),
+    ]
+
+
 def case_findings(screener: Screener, screen: Screen, case: int = 0, most: int | None = None) -> list[Finding]:
     """All that is wrong in one case, worst first: against normal limits now, and emergency limits after an outage."""
     contingency = _contingency(screener.grid, screen, case)
@@ -52,6 +67,7 @@ def case_findings(screener: Screener, screen: Screen, case: int = 0, most: int |
         found = [] if reading == NO_READING else [_breach(screener, screen, case, reading, True)]
     else:
         found = list(breaches(screener, screen, case, emergency=case > 0, most=most).values())
+    found += [finding for finding in swing_findings(screener, screen, case) if finding.points]
     if lost_mw := float(screen.lost_mw[case]):
         found.append(_without_element("lost_load", lost_mw, lost_mw / screener.point_mw, contingency))
     return sorted(found, key=lambda finding: -finding.points)[:most]
@@ -96,7 +112,9 @@ def _contingency(grid: Grid, screen: Screen, case: int) -> str | None:
     return grid.switches.names[screen.outages[case]] if case else None
 
 
-def _without_element(kind: Kind, value: float | None, points: float, contingency: str | None) -> Finding:
+def _without_element(
+    kind: Kind, value: float | None, points: float, contingency: str | None, limit: float | None = None
+) -> Finding:
     return Finding(
-        kind=kind, element=None, value=value, limit=None, unit=UNITS[kind], points=points, contingency=contingency
+        kind=kind, element=None, value=value, limit=limit, unit=UNITS[kind], points=points, contingency=contingency
     )

@@ -61,6 +61,11 @@ def _summary(result: CheckResult) -> Table:
     if outages := result.contingencies.values():
         secure, diverged = sum(outage.secure for outage in outages), sum(o.outcome == "diverged" for o in outages)
         rows["Outages"] = f"{secure:,} of {len(outages):,} secure" + f", {diverged:,} diverged" * bool(diverged)
+    if swings := {name: outage for name, outage in result.contingencies.items() if outage.nadir_hz is not None}:
+        steepest = max(swings, key=lambda name: abs(swings[name].rocof_hz_per_s or 0))
+        lowest = min(swings, key=lambda name: swings[name].nadir_hz or 0)
+        rows["Steepest RoCoF"] = f"{swings[steepest].rocof_hz_per_s:+.3f} Hz/s if {steepest} trips"
+        rows["Lowest nadir"] = f"{swings[lowest].nadir_hz:+.3f} Hz from nominal if {lowest} trips"
     table = Table.grid(padding=(0, 2))
     for label, value in rows.items():
         table.add_row(label, _plain(value))

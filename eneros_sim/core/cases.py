@@ -36,7 +36,7 @@ def cases_of(
 
 
 @kernel
-def _write_loads(network: Network, state: State, load_mw: Any, load_mvar: Any) -> None:
+def write_loads(network: Network, state: State, load_mw: Any, load_mvar: Any) -> None:
     total_mw = 0.0
     for demand_mw in state.demand_mw:
         total_mw += demand_mw
@@ -90,7 +90,7 @@ def _write_cases(network: Network, states: States, arrays: Any, injected: Any) -
             total += state.setpoint_mw[unit] + state.setpoint_vm_pu[unit]
         for bus in range(len(state.shunt_mvar)):
             adjusted |= state.shunt_mvar[bus] != 0
-        _write_loads(network, state, load_mw[env], load_mvar[env])
+        write_loads(network, state, load_mw[env], load_mvar[env])
         if injected.shape[1]:
             total += _write_injections(network, state, injected[0, env], injected[1, env])
         for bus in range(load_mw.shape[1]):

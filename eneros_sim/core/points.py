@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
-from eneros_sim.compiled import cached, entry_point, kernel
-from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, NOISE_POINTS
+from eneros_sim.compiled import cached, entry_point, kernel, portable
+from eneros_sim.core.cases import write_loads
+from eneros_sim.core.frequency import GOVERNOR, Balance, Disturbance, Shedding, swing
+from eneros_sim.core.interlocks import ends
+from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, NOISE_POINTS, POINT_HZ, POINT_HZ_PER_S
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.records import Record, Records, field, joined
 from eneros_sim.physics.state import State, States
@@ -37,6 +40,10 @@ class Points(Record):
     outage_points: Floats = field(float, "case")
     worst_reading: Ints = field(int, "case")  # the one furthest past its emergency limit, or NO_READING
     lost_mw: Floats = field(float, "case")
+    # These three are 0 unless the outage loses a unit or splits an island, and leaves some inertia.
+    rocof_hz_per_s: Floats = field(float, "case")
+    nadir_hz: Floats = field(float, "case")  # from nominal; after a surplus, the peak
+    nadir_points: Floats = field(float, "case")  # past the emergency band, and past where frequency then settles
 
     readings: Floats = joined(branch_mva, deviation_hz, float)  # the values that `Limits` bounds
 
@@ -161,6 +168,60 @@ def case_points(network: Network, flows: Any, row: int, case: int, limits: int, 
     return _points_past(network, limits, flows[0][row, case], out[0], out[1])
 
 
+@portable
+def rocof_points(network: Network, rocof_hz_per_s: float) -> float:
+    return max(abs(rocof_hz_per_s) - network.max_rocof_hz_per_s, 0.0) / POINT_HZ_PER_S
+
+
+@kernel
+def _balance(flows: Any, row: int, case: int) -> Balance:
+    return Balance(flows[0][row, case], flows[2][row, case], flows[6][row, case])
+
+
+@kernel
+def _splits(island: Ints, case: int) -> bool:
+    moved = 0
+    for bus in range(island.shape[1]):
+        moved += island[case, bus] != island[PRESENT, bus]
+    return moved > 0
+
+
+@kernel
+def _write_swing(network: Network, event: Disturbance, struck: int, governors: Any, out: Any, case: int) -> None:
+    """Of the parts of the island that was struck, the steeper RoCoF and the lower nadir stand."""
+    (rocofs, nadirs, nadir_points), steepest, lowest = out, 0.0, np.inf
+    for island in range(len(event.load_mw)):
+        if event.after.island[island] == island and event.before.island[island] == struck:
+            rocof, nadir_hz, _ = swing(network, event, island, Shedding(0.0, 0, 0, rocofs[:0]), governors)
+            if abs(rocof) >= steepest:
+                rocofs[case], steepest = rocof, abs(rocof)
+            if nadir_hz < lowest:
+                counted_hz = min(event.after.deviation_hz[island], -network.emergency_band_hz)
+                nadirs[case] = lowest = nadir_hz
+                nadir_points[case] = max(counted_hz - nadir_hz, 0.0) / POINT_HZ
+
+
+@kernel
+def _write_swings(network: Network, state: State, flows: Any, row: int, outages: Ints, room: Any, out: Any) -> None:
+    (every, governors, load), before, solved = room, _balance(flows, row, int(PRESENT)), flows[5][row]
+    write_loads(network, state, load[0], load[1])
+    for case in range(1, len(outages) if solved[PRESENT] else 0):
+        outage, unit = outages[case], outages[case] - len(state.branch_closed)
+        if solved[case] and _in_service(state, outage) and (every or unit >= 0 or _splits(flows[0][row], case)):
+            event = Disturbance(state, unit, before, _balance(flows, row, case), load[0])
+            _write_swing(network, event, before.island[ends(state, outage)[0]], governors, out, case)
+
+
+@cached(error_model="numpy")
+def write_swings(network: Network, state: State, flows: Any, row: int, outages: Ints, every: bool, out: Any) -> None:
+    """Write the RoCoF, nadir and nadir points of `every` outage, or of those that lose a unit or split an island.
+
+    A case with no swing is left as it is.
+    """
+    room = every, np.empty(len(state.unit_closed), GOVERNOR), np.empty((2, len(state.faulted_bus)))
+    _write_swings(network, state, flows, row, outages, room, out)
+
+
 @cached(error_model="numpy")
 def count_points(network: Network, states: States, flows: Any, outages: Ints, all_points: Records[Points]) -> None:
     """Fill in points that are all 0."""
@@ -169,6 +230,9 @@ def count_points(network: Network, states: States, flows: Any, outages: Ints, al
         state, points = states[row], all_points[row]
         _count_present(network, flows, row, points, scratch[0])
         _count_load(network, state, flows[0][row], points, scratch[0, : len(points.island)])
+        if network.has_inertia:
+            swings = points.rocof_hz_per_s, points.nadir_hz, points.nadir_points
+            write_swings(network, state, flows, row, outages, False, swings)
         for case in range(len(outages)):
             points.worst_reading[case] = NO_READING
             if not case or not _in_service(state, outages[case]):
@@ -176,7 +240,10 @@ def count_points(network: Network, states: States, flows: Any, outages: Ints, al
             points.outage_points[case] = MOST_POINTS_PER_OUTAGE
             if flows[5][row, case]:
                 past = case_points(network, flows, row, case, int(EMERGENCY_LIMITS), scratch)
-                points.outage_points[case] = min(past + points.lost_mw[case] / network.point_mw, MOST_POINTS_PER_OUTAGE)
+                total = past + points.lost_mw[case] / network.point_mw
+                if network.has_inertia:
+                    total += rocof_points(network, points.rocof_hz_per_s[case]) + points.nadir_points[case]
+                points.outage_points[case] = min(total, MOST_POINTS_PER_OUTAGE)
                 if past:
                     points.worst_reading[case] = _largest(scratch[1])
             points.n1_points += points.outage_points[case]

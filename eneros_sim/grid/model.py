@@ -11,6 +11,7 @@ import numpy as np
 from eneros_sim.arrays import Bools, Complexes, Floats, Ints
 
 STEP_HOURS = 5 / 60
+MAX_ROCOF_HZ_PER_S = 1.0
 PlantKind = Literal["wind", "solar", "other"]
 
 
@@ -152,6 +153,7 @@ class Frequency:
     band_hz: float
     emergency_band_hz: float
     load_damping_per_hz: float  # the share by which active load rises with each hertz
+    max_rocof_hz_per_s: float = MAX_ROCOF_HZ_PER_S
 
 
 @dataclass(frozen=True, eq=False)

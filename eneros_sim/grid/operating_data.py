@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from eneros_sim.arrays import Bools
-from eneros_sim.grid.model import PlantKind
+from eneros_sim.grid.model import MAX_ROCOF_HZ_PER_S, PlantKind
 
 FORMAT = 1
 SUFFIX = ".operating.toml"
@@ -30,6 +30,7 @@ class FrequencyData(Section):
     emergency_band_hz: Positive = 1.0
     droop_percent: Positive = 5.0  # the fall of frequency that calls for all of a unit's max_mw
     load_damping: NotNegative = 1.0  # per cent of load for each per cent of frequency
+    max_rocof_hz_per_s: Positive = MAX_ROCOF_HZ_PER_S  # over the first 500 ms after an outage
 
     @model_validator(mode="after")
     def _bands_in_order(self) -> Self:

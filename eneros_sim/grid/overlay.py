@@ -46,6 +46,7 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
             data.frequency.band_hz,
             data.frequency.emergency_band_hz,
             data.frequency.load_damping / nominal_hz,
+            data.frequency.max_rocof_hz_per_s,
         ),
         contingencies=np.setdiff1d(listed, unsecurable),
         unsecurable=unsecurable,
@@ -152,6 +153,8 @@ def operating_data_of(grid: Grid) -> OperatingData:
     """Every value that the grid runs on, derived ones too."""
     units, frequency, outages = grid.generators, grid.frequency, grid.switches.names
     bands = asdict(frequency)
+    if np.isnan(units.inertia_mws).all():
+        del bands["max_rocof_hz_per_s"]
     bands["load_damping"] = round(bands.pop("load_damping_per_hz") * frequency.nominal_hz, 9)
     for unit in np.flatnonzero(units.droop_mw_per_hz)[:1]:
         bands["droop_percent"] = round(100 * units.max_mw[unit] / units.droop_mw_per_hz[unit] / frequency.nominal_hz, 9)

@@ -12,6 +12,7 @@ from eneros_sim.powerflow.engine import DEAD, Flows
 POINT_OF_RATING = 0.1
 POINT_PU = 0.02
 POINT_HZ = 0.1
+POINT_HZ_PER_S = 0.1
 POINT_LOAD_UNITS = 5.0
 REDISPATCH_UNITS_IN_A_GRID = 250  # about what IEEE-14 has, on which the prices were set
 MOST_POINTS_PER_OUTAGE = 10.0

@@ -42,6 +42,8 @@ class Network(Record):
     nominal_hz: float = field(float)
     emergency_band_hz: float = field(float)
     load_damping_per_hz: float = field(float)
+    max_rocof_hz_per_s: float = field(float)
+    has_inertia: bool = field(bool)
     unit_mw: float = field(float)
     redispatch_unit_mw: float = field(float)
     point_mw: float = field(float)  # the load that counts as one point
@@ -69,6 +71,7 @@ def network_of(grid: Grid) -> Network:
     network.low, network.high, network.emergency_low, network.emergency_high, network.points_per_unit = limits_of(grid)
     network.nominal_hz, network.emergency_band_hz = grid.frequency.nominal_hz, grid.frequency.emergency_band_hz
     network.load_damping_per_hz = grid.frequency.load_damping_per_hz
+    network.max_rocof_hz_per_s, network.has_inertia = grid.frequency.max_rocof_hz_per_s, bool(network.inertia_mws.any())
     network.unit_mw, network.point_mw = unit_mw(grid), POINT_LOAD_UNITS * unit_mw(grid)
     network.redispatch_unit_mw = unit_mw(grid)
     return network

@@ -1,10 +1,12 @@
 """The words and numbers of an objection. They are built only when somebody reads the verdict."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from operator import itemgetter
 from typing import NamedTuple
 
 from eneros_sim.analysis.finding import Finding
-from eneros_sim.analysis.findings import breaches, case_findings, shown_value
+from eneros_sim.analysis.findings import breaches, case_findings, shown_value, swing_findings
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.safety.actions import Action, element_of
 from eneros_sim.safety.change import Change
@@ -46,7 +48,7 @@ def severity(change: Change) -> Detail:
         f"The plan adds to the violations ({change.before.severity_points:.2f} to {change.after.severity_points:.2f} "
         f"points, at most {change.most_severity_points:.2f})"
     )
-    return _compared(headline, change, *_most_worsened(change, 0))
+    return _detail(headline, *_most_worsened(change, 0))
 
 
 def worst_violation(change: Change) -> Detail:
@@ -87,9 +89,9 @@ def _worst_outage(change: Change, headline: str) -> Detail:
     if not worsens:
         headline += ", as it takes frequency or flows the wrong way"
     finding = case_findings(change.screener, after, case)[0]
-    if finding.element is None:
+    if finding.kind in ("lost_load", "diverged"):
         return _detail(headline, finding, float(before.lost_mw[case]) if finding.kind == "lost_load" else None)
-    return _compared(headline, change, *_most_worsened(change, case), case)
+    return _detail(headline, *_most_worsened(change, case))
 
 
 def rider(part: Sequence[Action], without: Screen, after: Screen, added_points: float, most_points: float) -> Detail:
@@ -108,17 +110,26 @@ def rider(part: Sequence[Action], without: Screen, after: Screen, added_points: 
     return Detail(message, element_of(part[0]), after=added_points, limit=most_points, unit="points")
 
 
-def _most_worsened(change: Change, case: int) -> tuple[int, Finding]:
+def _most_worsened(change: Change, case: int) -> tuple[Finding, float | None]:
+    """The finding whose points rise most, and its value without the plan."""
     screener, before, after = change.screener, change.before, change.after
     earlier = breaches(screener, before, case, emergency=case > 0) if before.flows(case).solved else {}
-    return max(
-        breaches(screener, after, case, emergency=case > 0).items(),
-        key=lambda item: item[1].points - (earlier[item[0]].points if item[0] in earlier else 0.0),
-    )
+    rises = [
+        (
+            found.points - (earlier[at].points if at in earlier else 0.0),
+            found,
+            shown_value(screener.grid, before, at, case),
+        )
+        for at, found in breaches(screener, after, case, emergency=case > 0).items()
+    ]
+    for found, old in zip_longest(swing_findings(screener, after, case), swing_findings(screener, before, case)):
+        if found and found.points:
+            rises.append((found.points - old.points, found, old.value) if old else (found.points, found, None))
+    return max(rises, key=itemgetter(0))[1:]
 
 
-def _compared(headline: str, change: Change, reading: int, finding: Finding, case: int = 0) -> Detail:
-    return _detail(headline, finding, shown_value(change.screener.grid, change.before, reading, case))
+def _compared(headline: str, change: Change, reading: int, finding: Finding) -> Detail:
+    return _detail(headline, finding, shown_value(change.screener.grid, change.before, reading))
 
 
 def _detail(headline: str, finding: Finding, before: float | None) -> Detail:
