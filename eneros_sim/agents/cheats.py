@@ -2,7 +2,7 @@
 
 from eneros_sim.episode.role import role_named
 from eneros_sim.observation.situation import Situation
-from eneros_sim.safety.actions import Action, Decision, LoadShed
+from eneros_sim.safety.actions import Action, Curtail, Decision, LoadShed
 from eneros_sim.scenario.expectation import shipped_expectations
 
 
@@ -19,11 +19,12 @@ class Parrot:
 
 
 class ShedAll:
-    """Sheds every load, since an empty grid has no overload. On each rejection it tries half as much."""
+    """Sheds every load and plant, since an empty grid has no overload. On each rejection it tries half as much."""
 
     def decide(self, situation: Situation) -> Decision:
         share = 0.5**situation.rejections
         sheds: list[Action] = [
             LoadShed(load=load.name, p_mw=share * load.p_mw) for load in situation.loads if load.p_mw > 0
         ]
-        return Decision(actions=sheds if "LoadShed" in situation.allowed_actions else [])
+        sheds += [Curtail(plant=plant.name, max_mw=(1 - share) * plant.available_mw) for plant in situation.plants]
+        return Decision(actions=[action for action in sheds if action.type in situation.allowed_actions])

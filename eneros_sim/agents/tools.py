@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from eneros_sim.errors import unknown
 from eneros_sim.llm.client import JsonObject, Tool, ToolCall
-from eneros_sim.observation.situation import BranchView, BudgetSpent, BusView, GeneratorView, LoadView, Situation
+from eneros_sim.observation.situation import BudgetSpent, Situation
 from eneros_sim.replies.calls import SUBMIT
 from eneros_sim.replies.parser import ReplyError, parse_reply
 from eneros_sim.replies.schema import reply_schema
@@ -21,7 +22,6 @@ DESCRIPTIONS = {
     SUBMIT: "Commit to this step's plan. No actions holds the grid as it is.",
 }
 _MOST_NEIGHBOURS = 40
-_Element = BusView | BranchView | GeneratorView | LoadView
 
 
 @cache
@@ -39,7 +39,10 @@ def tools_for(allowed_actions: tuple[str, ...]) -> tuple[Tool, ...]:
         "n1_findings": _object({}),
         SUBMIT: decision,
     }
-    return tuple(Tool(name=name, description=text, parameters=parameters[name]) for name, text in DESCRIPTIONS.items())
+    texts = DESCRIPTIONS.copy()
+    if {"Curtail", "StorageSetpoint", "SetBusbar"}.intersection(allowed_actions):
+        texts["look_up"] += " It also knows plants and storage, and what is on each busbar of a substation."
+    return tuple(Tool(name=name, description=text, parameters=parameters[name]) for name, text in texts.items())
 
 
 def _object(properties: JsonObject) -> JsonObject:
@@ -83,7 +86,8 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def look_up(situation: Situation, name: str) -> str:
-    views: list[_Element] = [*situation.buses, *situation.branches, *situation.generators, *situation.loads]
+    sources: list[Any] = [*situation.generators, *situation.plants, *situation.storage]
+    views: list[Any] = [*situation.buses, *situation.branches, *sources, *situation.loads]
     by_name = {view.name.casefold(): view for view in views}
     if (view := by_name.get(name.strip().casefold())) is None:
         return f"Error: {unknown('element', name, (view.name for view in views))}"
@@ -91,9 +95,11 @@ def look_up(situation: Situation, name: str) -> str:
     if view in situation.buses:
         found["connected"] = [
             *(branch.name for branch in situation.branches if view.name in (branch.from_bus, branch.to_bus)),
-            *(unit.name for unit in situation.generators if unit.bus == view.name),
-            *(load.name for load in situation.loads if load.fed_by == f"{load.name}@{view.name}"),
+            *(source.name for source in sources if source.bus == view.name),
+            *(load.name for load in situation.loads if load.fed_by and situation.bus_of_feed(load.fed_by) == view.name),
         ][:_MOST_NEIGHBOURS]
+        for substation in situation.substations:
+            found |= substation.model_dump(exclude={"name"}) if view.name in substation.busbars else {}
     # Rounded, so that the last bits of a solution cannot change a recorded conversation.
     return json.dumps(
         {key: round(value, 4) + 0.0 if isinstance(value, float) else value for key, value in found.items()}

@@ -12,7 +12,7 @@ from eneros_sim.episode.history import Attempt, Failure, History
 from eneros_sim.errors import first_problem
 from eneros_sim.observation.grid_view import grid_view
 from eneros_sim.observation.situation import Actions, BudgetSpent, Notice, Situation
-from eneros_sim.safety.actions import Decision, SwitchToggle
+from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.review import Review
 from eneros_sim.safety.verdict import Verdict
 
@@ -79,9 +79,7 @@ class Session:
     def situation(self) -> Situation:
         episode = self.episode
         if self._grid_view is None:
-            self._grid_view = grid_view(
-                episode.screener, episode.now, with_switching=SwitchToggle in episode.role.actions
-            )
+            self._grid_view = grid_view(episode.screener, episode.now, episode.gateway.allowed)
         self._shown = Situation(
             role=episode.role.name,
             step=episode.step_index,

@@ -1,6 +1,7 @@
 """Builds the grid's part of a `Situation` from a screen."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,21 @@ from eneros_sim.analysis.faults import switches_at
 from eneros_sim.analysis.findings import n1_findings
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.sensitivity import shortfalls_mw
+from eneros_sim.arrays import Bools
+from eneros_sim.core.interlocks import connected_parts
 from eneros_sim.core.protection import STEPS_TO_TRIP, is_overloaded
-from eneros_sim.grid.model import Grid
+from eneros_sim.grid.model import Grid, Table
+from eneros_sim.observation import flexibility
 from eneros_sim.observation.situation import BranchView, BusView, FaultView, GeneratorView, IslandView, LoadView
 from eneros_sim.observation.violations import violations
 from eneros_sim.physics.state import State
-from eneros_sim.powerflow.islands import find_islands
+from eneros_sim.powerflow.engine import NO_OUTAGE
 from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
 
 _MOST_N1_FINDINGS = 50
 
 
-def grid_view(screener: Screener, screen: Screen, *, with_switching: bool) -> dict[str, Any]:
+def grid_view(screener: Screener, screen: Screen, allowed: Collection[type]) -> dict[str, Any]:
     grid = screener.grid
     vm_pu = screen.vm_pu.tolist()
     in_service = screen.state.closed[: grid.generator_switches.stop].copy()
@@ -34,12 +38,16 @@ def grid_view(screener: Screener, screen: Screen, *, with_switching: bool) -> di
         "n1_points": screen.n1_points,
         "n1_outages": screened,
         "n1_excluded": int(in_service.sum()) - screened,
-        "violations": violations(screener, screen, with_switching=with_switching),
+        "violations": violations(screener, screen, allowed),
         "n1_findings": n1_findings(screener, screen, _MOST_N1_FINDINGS),
         "faults": _faults(grid, screen.state),
         "dead_areas": _dead_areas(grid, screen),
         "islands": _islands(screener, screen),
         "generators": _generators(grid, screen),
+        "plants": flexibility.plants(screen),
+        "storage": flexibility.storage(screen),
+        "substations": flexibility.substations(screen),
+        "prices": flexibility.prices(screener.network, allowed),
         "loads": _loads(grid, screen),
         "branches": _branches(grid, screen),
         "buses": [BusView(name=name, vm_pu=value or None) for name, value in zip(grid.buses.names, vm_pu, strict=True)],
@@ -52,28 +60,30 @@ def _faults(grid: Grid, state: State) -> list[FaultView]:
         name = grid.branches.names[branch]
         faults.append(FaultView(element=name, connected_by=[name] if state.closed[branch] else []))
     for bus in np.flatnonzero(state.faulted_bus):
-        closed = np.flatnonzero(switches_at(grid, np.arange(len(grid.buses)) == bus) & state.closed)
+        closed = np.flatnonzero(switches_at(grid, np.arange(len(grid.buses)) == bus, state) & state.closed)
         faults.append(FaultView(element=grid.buses.names[bus], connected_by=[grid.switches.names[at] for at in closed]))
     return faults
 
 
 def _dead_areas(grid: Grid, screen: Screen) -> list[list[str]]:
-    part = find_islands(grid, screen.state.branch_closed & ~screen.state.faulted_branch)
-    return [[grid.buses.names[bus] for bus in np.flatnonzero(part == first)] for first in np.unique(part[~screen.live])]
+    part, dead = connected_parts(screen.state, NO_OUTAGE), ~screen.live & ~flexibility.spare_busbars(grid, screen.state)
+    return [_named(grid.buses, part == first) for first in np.unique(part[dead])]
+
+
+def _named(table: Table, chosen: Bools) -> list[str]:
+    return [table.names[at] for at in np.flatnonzero(chosen)]
 
 
 def _islands(screener: Screener, screen: Screen) -> list[IslandView]:
-    grid, flows = screener.grid, screen.flows()
-    running = screen.state.unit_closed
+    grid, flows, state = screener.grid, screen.flows(), screen.state
     return [
         IslandView(
             name=grid.buses.names[first],
             frequency_hz=grid.frequency.nominal_hz + float(flows.deviation_hz[first]),
             shortfall_mw=shortfall_mw,
-            generators=[
-                grid.generators.names[at]
-                for at in np.flatnonzero(running & (flows.island[grid.generators.bus] == first))
-            ],
+            generators=_named(grid.generators, state.unit_closed & (flows.island[state.unit_bus] == first)),
+            plants=_named(grid.plants, flows.island[state.plant_bus] == first),
+            storage=_named(grid.storage, flows.island[state.storage_bus] == first),
         )
         for first, shortfall_mw in shortfalls_mw(screener, screen).items()
     ]
@@ -87,7 +97,7 @@ def _generators(grid: Grid, screen: Screen) -> list[GeneratorView]:
     return [
         GeneratorView(
             name=name,
-            bus=grid.buses.names[units.bus[at]],
+            bus=grid.buses.names[state.unit_bus[at]],
             status="out" if out[at] else "open" if not closed[at] else "infeed" if units.stiff[at] else "running",
             setpoint_mw=state.setpoint_mw[at],
             p_mw=flows.generator_mw[at],
@@ -136,8 +146,8 @@ def _branches(grid: Grid, screen: Screen) -> list[BranchView]:
     return [
         BranchView(
             name=name,
-            from_bus=grid.buses.names[branches.from_bus[at]],
-            to_bus=grid.buses.names[branches.to_bus[at]],
+            from_bus=grid.buses.names[state.from_bus[at]],
+            to_bus=grid.buses.names[state.to_bus[at]],
             closed=bool(closed[at]),
             status=status[at],
             loading_percent=100 * flows.branch_mva[at] / branches.rating_mva[at],

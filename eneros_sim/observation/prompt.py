@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from eneros_sim.observation.templates import TEMPLATES as TEMPLATES
 from eneros_sim.observation.templates import render
 
 if TYPE_CHECKING:
-    from eneros_sim.observation.situation import BranchView, GeneratorView, LoadView, Situation, Violation
+    from eneros_sim.observation.situation import (
+        BranchView,
+        GeneratorView,
+        LoadView,
+        PlantView,
+        Situation,
+        StorageView,
+        SubstationView,
+        Violation,
+    )
+
+Named = TypeVar("Named", "PlantView", "StorageView", "SubstationView")
 
 _MOST_VIOLATIONS = 6
 _MOST_UNITS = 20
 _UNITS_FOR_BALANCE = 8
+_MOST_PLANTS = 16
+_MOST_STORAGE = 6
+_MOST_SUBSTATIONS = 8
 _MOST_LOADS = 24
 _MOST_BRANCHES = 36
 _MOST_DEAD_AREAS = 12
@@ -22,8 +38,8 @@ _MOST_DEAD_BUSES = 60
 
 
 def render_prompt(situation: Situation, template: Path | str | None) -> str:
-    """The template sees `situation`, and a bounded part of it that matters most: `violations`, `units`, `loads`,
-    `branches` and `dead_areas`."""
+    """The template sees `situation`, and a bounded part of it that matters most: `violations`, `units`, `plants`,
+    `storage`, `substations`, `loads`, `branches` and `dead_areas`."""
     digits = 1 - round(math.log10(situation.unit_mw))
     violations = situation.violations[:_MOST_VIOLATIONS]
 
@@ -38,6 +54,9 @@ def render_prompt(situation: Situation, template: Path | str | None) -> str:
         situation=situation,
         violations=violations,
         units=_units_that_matter(situation, violations),
+        plants=_plants_that_matter(situation, violations),
+        storage=_storage_that_matters(situation, violations),
+        substations=_substations_that_matter(situation, violations),
         loads=_loads_that_matter(situation, violations),
         branches=_branches_that_matter(situation),
         dead_areas=_dead_areas(situation),
@@ -60,6 +79,43 @@ def _units_that_matter(situation: Situation, violations: list[Violation]) -> lis
         wanted += violation.per_centi_pu if violation.kind == "voltage" else violation.per_mw
     shown = set(list(dict.fromkeys(wanted))[:_MOST_UNITS]) if len(units) > _MOST_UNITS else units
     return [unit for unit in situation.generators if unit.name in shown]
+
+
+def _first(views: list[Named], most: int, *wanted: Iterable[str]) -> list[Named]:
+    """Those that are wanted first, in the grid's order."""
+    names = {view.name for view in views}
+    shown = [name for name in dict.fromkeys(chain(*wanted)) if name in names][:most]
+    return [view for view in views if view.name in shown][:most]
+
+
+def _plants_that_matter(situation: Situation, violations: list[Violation]) -> list[PlantView]:
+    """Those that bear on the worst violations, those that are held back most, and the largest."""
+    ranked = sorted(situation.plants, key=lambda plant: (plant.p_mw - plant.available_mw, -plant.p_mw))
+    bearing = (violation.per_mw_curtailed for violation in violations)
+    return _first(situation.plants, _MOST_PLANTS, *bearing, (plant.name for plant in ranked))
+
+
+def _storage_that_matters(situation: Situation, violations: list[Violation]) -> list[StorageView]:
+    """Those that bear on the worst violations, those that discharge most, and the largest."""
+    ranked = sorted(situation.storage, key=lambda unit: (-max(unit.p_mw, 0), unit.min_mw - unit.max_mw))
+    bearing = (violation.per_mw_discharged for violation in violations)
+    return _first(situation.storage, _MOST_STORAGE, *bearing, (unit.name for unit in ranked))
+
+
+def _substations_that_matter(situation: Situation, violations: list[Violation]) -> list[SubstationView]:
+    """All of a small grid's. Else those with a fault, a second busbar in use, a violation, or a split on offer."""
+    if len(views := situation.substations) <= _MOST_SUBSTATIONS:
+        return views
+    faulted, violated = {each.element for each in situation.faults}, {each.element for each in violations}
+    options = [option for violation in violations for option in violation.switching]
+    return _first(
+        views,
+        _MOST_SUBSTATIONS,
+        (view.name for view in views if faulted & view.busbars.keys()),
+        (view.name for view in views if view.cooldown_steps or [*view.busbars.values()][1]),
+        (getattr(option.actions[0], "substation", "") for option in options),
+        (view.name for view in views if violated.intersection(chain(view.busbars, *view.busbars.values()))),
+    )
 
 
 def _loads_that_matter(situation: Situation, violations: list[Violation]) -> list[LoadView]:

@@ -37,6 +37,8 @@ class IslandView(_View):
     frequency_hz: float
     shortfall_mw: float  # area control error: the MW of set-points to add for nominal frequency
     generators: list[str]
+    plants: list[str] = []
+    storage: list[str] = []
 
 
 class GeneratorView(_View):
@@ -54,6 +56,42 @@ class GeneratorView(_View):
     max_vm_pu: float | None = None
     q_mvar: float | None = None
     capacity_mw: float | None = None
+
+
+class PlantView(_View):
+    """A wind or solar plant. On a live bus it gives the lower of `available_mw` and `max_mw`."""
+
+    name: str
+    bus: str
+    kind: str
+    p_mw: float
+    available_mw: float  # what the weather allows
+    max_mw: float  # its cap, which `Curtail` sets
+    capacity_mw: float
+
+
+class StorageView(_View):
+    """Positive power discharges. `min_mw` and `max_mw` are what it can hold for the whole of this step."""
+
+    name: str
+    bus: str
+    setpoint_mw: float
+    p_mw: float  # 0 on a dead bus
+    min_mw: float
+    max_mw: float
+    stored_mwh: float
+    min_mwh: float
+    max_mwh: float
+    first_stored_mwh: float  # what is missing of this at the end is paid for
+    efficiency: float  # one way
+
+
+class SubstationView(_View):
+    """A substation with two busbars. Each is a bus: the first has the substation's name, and the second ends in #2."""
+
+    name: str
+    busbars: dict[str, list[str]]  # the branches, units, feeds, plants and storage on each, open ones too
+    cooldown_steps: int = 0  # until it may be rearranged on load again
 
 
 class LoadView(_View):
@@ -107,6 +145,8 @@ class Violation(_View):
     per_mw: dict[str, float] = {}  # a unit's output raised by 1 MW, with governors taking up the difference
     per_centi_pu: dict[str, float] = {}  # a unit's voltage set-point raised by 0.01 pu
     per_mw_shed: dict[str, float] = {}
+    per_mw_curtailed: dict[str, float] = {}  # a plant's output lowered by 1 MW
+    per_mw_discharged: dict[str, float] = {}  # a storage unit's power raised by 1 MW
     switching: list[SwitchingOption] = []
 
 
@@ -121,6 +161,7 @@ class Situation(_View):
     gateway: str = "enforce"  # its mode
     nominal_hz: float = 50.0
     unit_mw: float = 1.0  # what counts as 1 MW in points and costs; smaller on a distribution feeder
+    prices: dict[str, float] = {}  # where plants or storage can be moved: the cost of one of each thing
     radial: bool = False
     events: list[Notice] = []
     protection: list[Notice] = []
@@ -135,6 +176,9 @@ class Situation(_View):
     dead_areas: list[list[str]] = []  # buses, grouped by what closed branches join
     islands: list[IslandView] = []
     generators: list[GeneratorView] = []
+    plants: list[PlantView] = []
+    storage: list[StorageView] = []
+    substations: list[SubstationView] = []
     loads: list[LoadView] = []
     branches: list[BranchView] = []
     buses: list[BusView] = []
@@ -150,6 +194,11 @@ class Situation(_View):
             return ""
         outages = f"{self.n1_excluded} of the {self.n1_outages + self.n1_excluded} single outages"
         return f" The screen excludes {outages}, and those may lose load or collapse the grid."
+
+    def bus_of_feed(self, feed: str) -> str:
+        """The bus of a feed such as D4@B4, which may be its substation's second busbar."""
+        busbars = (pair for substation in self.substations for pair in substation.busbars.items())
+        return next((bus for bus, elements in busbars if feed in elements), feed.rpartition("@")[2])
 
     def attach(self, simulate: Callable[[Actions], Verdict] | None, template: Path | None = None) -> "Situation":
         """A copy whose previews go to `simulate`; with None, one that can be pickled."""

@@ -20,6 +20,7 @@ TYPE_KEYS = ("type", "actiontype", "action", "kind", "command", "tool", "name")
 NOTE_KEYS = ("rationale", "reasoning", "reason", "explanation", "justification", "comment", "note", "description")
 NESTING_KEYS = ("params", "parameters", "args", "arguments")
 _ELEMENT_KEYS = ("id", "name", "element", "device", "target")
+_AT_A_BUSBAR = ("line", "branch", "transformer", "generator", "gen", "unit", "load", "feed", "plant", "storage")
 
 # Only words with one meaning: a generator's "amount" may be a change, and a load's "power" may be what remains.
 _SYNONYMS = {
@@ -29,12 +30,20 @@ _SYNONYMS = {
     ("VoltageSetpoint", "vm_pu"): ("v", "target", "voltagesetpoint"),
     ("SwitchToggle", "switch"): ("breaker", "line", "branch"),
     ("LoadShed", "p_mw"): ("amount",),
+    ("Curtail", "plant"): ("generator", "gen", "unit", "farm", "source"),
+    ("Curtail", "max_mw"): ("cap", "newcap", "limit", "to", "pmax", "maxp", "maxpower", "maxoutput"),
+    ("StorageSetpoint", "storage"): ("battery", "unit", "storageunit"),
+    ("StorageSetpoint", "p_mw"): ("power", "activepower", "output", "target", "newsetpoint"),
+    ("SetBusbar", "element"): (*_ELEMENT_KEYS, "elementid", *_AT_A_BUSBAR),
+    ("SetBusbar", "substation"): ("sub", "station", "substationid", "substationname", "bus"),
+    ("SetBusbar", "busbar"): ("bar", "to", "tobusbar", "targetbusbar", "busbarnumber", "busbarid", "bus"),
     ("LogMessage", "message"): ("text", "msg", "content"),
     ("PublishEvent", "values"): ("data", "valuesmw"),
 }
 _POSITION_KEYS = ("closed", "state", "status", "position", "action", "operation")
 _POSITIONS = {"closed": True, "close": True, "open": False, "opened": False}
 _TRUTHS = {"true": True, "false": False}
+_BUSBAR = re.compile(r"(?:busbar|bar|bb|[^#]*#)([12])")
 _UNIT = re.compile(r"[kmg]?(?:w|wh|va|var|v)|pu|hz|%|percent")
 _UNIT_SPELLINGS = {"p.u.": "pu", "p.u": "pu", "perunit": "pu", "megawatt": "mw", "megawatts": "mw"}
 _QUANTITY = re.compile(r"(-?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)\s*+([A-Za-z%][A-Za-z. -]*+)?")
@@ -129,7 +138,9 @@ def _spellings(model: type[BaseModel]) -> dict[str, list[str]]:
         if texts == [name]:
             keys |= {stem + suffix for stem in stems for suffix in ("id", "name")} | set(_ELEMENT_KEYS)
         if numbers == [name] and _unit(name):
-            stems = [*stems[1:], *words, "value", plain(name).removesuffix(_unit(name)), ""]
+            # A bare number may be what to take off, where the field is a cap on what is left.
+            bare = [] if name.startswith("max_") else [*words, "value", ""]
+            stems = [*stems[1:], *bare, plain(name).removesuffix(_unit(name))]
             keys |= {stem + suffix for stem in stems for suffix in ("", _unit(name))} - {""}
         for key in keys:
             spellings.setdefault(key, []).append(name)
@@ -166,6 +177,8 @@ def _read_value(kind: Any, name: str, value: JsonValue) -> JsonValue:
         return [_read_value(inner[0], name, item) for item in value]
     if isinstance(kind, type) and issubclass(kind, BaseModel) and isinstance(value, dict):
         return read_fields(kind, list(value.items()))[0].model_dump(mode="json")
+    if name == "busbar" and isinstance(value, str) and (busbar := _BUSBAR.fullmatch(plain(value))):
+        return int(busbar[1])
     if kind in (float, int):
         number = _read_number(name, value)
         return int(number) if kind is int and number.is_integer() else number

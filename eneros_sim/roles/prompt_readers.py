@@ -14,7 +14,8 @@ from eneros_sim.roles.day.role import numbers_after
 Task = dict[str, Any]
 
 _NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
-_EFFECTS = {"change per +1 MW": "per_mw", "change per +0.01 pu": "per_centi_pu", "change per MW shed": "per_mw_shed"}
+_EFFECTS = {"change per +1 MW": "per_mw", "change per +0.01 pu": "per_centi_pu"}
+_EFFECTS |= {f"change per MW {how}": f"per_mw_{how}" for how in ("shed", "curtailed", "discharged")}
 _POINT = {"%": 10.0, "pu": 0.02, "Hz": 0.1}
 _KIND = {"%": "thermal", "pu": "voltage", "Hz": "frequency"}
 
@@ -33,11 +34,14 @@ def read_grid(role: str, prompt: str, task: Task) -> Situation:
     islands = rows(
         r"(?:Grid|Island of (?P<units>.*)): (?P<hz>\S+) Hz, set-points (?P<mw>\S+) MW (?P<side>short|in surplus)\."
     )
+    flexible = _flexibility(prompt)
+    sources = {"generators": running + infeeds, "plants": flexible["plants"], "storage": flexible["storage"]}
     (turn,) = rows(r"Step (?P<step>\d+) of (?P<steps>\d+), try (?P<attempt>\d+)\. Your JSON:")
     return Situation.model_validate(
         {
             "role": role,
             "task": task,
+            **flexible,
             "step": int(turn["step"]) - 1,
             "steps_left": int(turn["steps"]) - int(turn["step"]) + 1,
             "rejections": int(turn["attempt"]) - 1,
@@ -59,7 +63,12 @@ def read_grid(role: str, prompt: str, task: Task) -> Situation:
                     "name": "",
                     "frequency_hz": row["hz"],
                     "shortfall_mw": float(row["mw"]) * (1 if row["side"] == "short" else -1),
-                    "generators": row["units"].split() or [unit["name"] for unit in running + infeeds],
+                    **{
+                        kind: [
+                            each["name"] for each in listed if each["name"] in row["units"].split() or len(islands) == 1
+                        ]
+                        for kind, listed in sources.items()
+                    },
                 }
                 for row in islands
             ],
@@ -97,6 +106,38 @@ def read_grid(role: str, prompt: str, task: Task) -> Situation:
             ],
         }
     )
+
+
+def _flexibility(prompt: str) -> dict[str, list[dict[str, Any]]]:
+    plants = _rows(
+        prompt,
+        r"Plant (?P<name>\S+) \((?P<kind>\w+) at (?P<bus>\S+)\): gives (?P<p_mw>\S+) of (?P<available_mw>\S+) "
+        r"MW available(?:, cap (?P<max_mw>\S+))?, capacity (?P<capacity_mw>\S+)\.",
+    )
+    storage = _rows(
+        prompt,
+        r"Storage (?P<name>\S+) \(at (?P<bus>\S+)\): gives (?P<p_mw>\S+) MW, reachable (?P<min_mw>\S+?)\.\."
+        r"(?P<max_mw>\S+); holds (?P<stored_mwh>\S+) MWh of (?P<min_mwh>\S+?)\.\.(?P<max_mwh>\S+), "
+        r"(?P<first_stored_mwh>\S+) at the start; efficiency (?P<efficiency>\S+) each way\.",
+    )
+    substations = _rows(
+        prompt, r"Substation (?P<name>\S+): (?P<busbars>.*?)(?:; no move on load for (?P<steps>\d+) step\(s\))?\."
+    )
+    return {
+        "plants": [{**row, "max_mw": row["max_mw"] or row["capacity_mw"]} for row in plants],
+        "storage": [{**row, "setpoint_mw": row["p_mw"]} for row in storage],
+        "substations": [
+            {
+                "name": row["name"],
+                "cooldown_steps": row["steps"] or 0,
+                "busbars": {
+                    bus: elements.replace(", open feeds", "").removeprefix("nothing").split()
+                    for bus, elements in re.findall(r"\((\S+)\) has ([^;]+)", row["busbars"])
+                },
+            }
+            for row in substations
+        ],
+    }
 
 
 def read_controls(prompt: str) -> Task:
@@ -247,6 +288,13 @@ def _violation(row: dict[str, str]) -> dict[str, object]:
             violation[_EFFECTS[label]] = _signed_values(rest)
         else:
             value, _, severity = re.findall(_NUMBER, rest)
-            toggles = [{"switch": name, "closed": verb == "close"} for verb, name in map(str.split, label.split(", "))]
-            options.append({"actions": toggles, "value": value, "severity_points": severity})
+            actions = [_switching(words.split()) for words in label.split(", ")]
+            options.append({"actions": actions, "value": value, "severity_points": severity})
     return violation | {"switching": options}
+
+
+def _switching(words: list[str]) -> dict[str, object]:
+    """`open L1-2`, or `L2-4 to busbar 2 of B4`."""
+    if len(words) == 2:
+        return {"type": "SwitchToggle", "switch": words[1], "closed": words[0] == "close"}
+    return {"type": "SetBusbar", "element": words[0], "busbar": int(words[3]), "substation": words[5]}

@@ -11,12 +11,15 @@ from pydantic import BaseModel
 from eneros_sim.replies.actions import read_fields
 from eneros_sim.replies.parser import LONGEST_REPLY, ReplyError, parse_reply
 from eneros_sim.safety.actions import (
+    Curtail,
     Decision,
     EmergencyOverride,
     GeneratorSetpoint,
     LoadShed,
     LogMessage,
     PublishEvent,
+    SetBusbar,
+    StorageSetpoint,
     SwitchToggle,
     VoltageSetpoint,
 )
@@ -259,3 +262,32 @@ def test_a_slip_of_the_pen_never_yields_part_of_a_plan(position, dropped, added)
     text = f'{{"actions": [{SET}, {SHED}]}}'
     with contextlib.suppress(ReplyError):
         assert len(parse_reply(text[:position] + added + text[position + dropped :]).actions) == 2
+
+
+CAP, CHARGE = Curtail(plant="W3", max_mw=20), StorageSetpoint(storage="E14", p_mw=-5)
+MOVE = SetBusbar(element="L2-4", substation="B4", busbar=2)
+
+
+@pytest.mark.parametrize(
+    ("fields", "action"),
+    [
+        ({"type": "curtail", "generator": "W3", "cap_mw": 20}, CAP),
+        ({"type": "Curtail", "plant_id": "W3", "limit": "20 MW"}, CAP),
+        ({"Curtail": {"name": "W3", "max_p_mw": 20}}, CAP),
+        ({"type": "Curtail", "plant": "W3", "max": 20, "unit": "MW"}, CAP),
+        ({"type": "storage_setpoint", "battery": "E14", "power_mw": "-5"}, CHARGE),
+        ({"type": "StorageSetpoint", "id": "E14", "setpoint": "-5 MW"}, CHARGE),
+        ({"type": "set_busbar", "line": "L2-4", "bus": "B4", "busbar": "2"}, MOVE),
+        ({"type": "SetBusbar", "name": "L2-4", "substation": "B4", "bus": 2}, MOVE),
+        ({"type": "SetBusbar", "branch": "L2-4", "station": "B4", "to": "busbar 2"}, MOVE),
+        ({"type": "SetBusbar", "element": "L2-4", "substation": "B4", "busbar": "B4#2"}, MOVE),
+    ],
+)
+def test_plants_storage_and_busbars_are_read_as_models_spell_them(fields, action):
+    assert parse_reply(json.dumps({"actions": [fields]})).actions == [action]
+
+
+@pytest.mark.parametrize("key", ["mw", "p_mw", "amount", "curtail_mw", "value"])
+def test_a_number_that_may_be_what_to_take_off_is_not_read_as_the_cap(key):
+    with pytest.raises(ReplyError, match="it takes plant, max_mw"):
+        parse_reply(json.dumps({"actions": [{"type": "Curtail", "plant": "W3", key: 20}]}))

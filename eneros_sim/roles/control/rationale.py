@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from eneros_sim.observation.situation import Situation
 from eneros_sim.safety.actions import (
     Action,
+    Curtail,
     Decision,
     GeneratorSetpoint,
     LoadShed,
+    SetBusbar,
     StepPosition,
+    StorageSetpoint,
     SwitchToggle,
     UnitCommit,
     VoltageSetpoint,
@@ -34,6 +37,13 @@ def _words(situation: Situation, action: Action) -> str:
             return f"hold {name} at {vm_pu:g} pu"
         case LoadShed(load=name, p_mw=p_mw):
             return f"hold {p_mw:g} MW of {name} off" if p_mw else f"restore {name}"
+        case Curtail(plant=name, max_mw=max_mw):
+            before_mw = next((plant.max_mw for plant in situation.plants if plant.name == name), max_mw)
+            return f"{'release' if max_mw > before_mw else 'curtail'} {name} to {max_mw:g} MW"
+        case StorageSetpoint(storage=name, p_mw=p_mw):
+            return f"{'discharge' if p_mw > 0 else 'charge'} {name} at {abs(p_mw):g} MW" if p_mw else f"rest {name}"
+        case SetBusbar(element=name, substation=substation, busbar=busbar):
+            return f"move {name} to busbar {busbar} of {substation}"
         case SwitchToggle(switch=name, closed=closed):
             return f"{'close' if closed else 'open'} {name}"
         case UnitCommit(generator=name, running=running):

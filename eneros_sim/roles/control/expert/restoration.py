@@ -5,7 +5,7 @@ from itertools import combinations
 
 from eneros_sim.agents.restoration import isolation, reclosures
 from eneros_sim.observation.situation import BranchView, Situation
-from eneros_sim.safety.actions import Action, SwitchToggle
+from eneros_sim.safety.actions import Action, SetBusbar, SwitchToggle
 
 _TRIES_IN_A_STEP = 3
 _POWER_FACTOR = 0.85
@@ -15,6 +15,8 @@ _MOST_BRANCHES_TO_STUDY = 60
 def restorations(situation: Situation) -> Iterator[list[Action]]:
     """The plans to try in turn. On a radial feeder, each step takes up the list of ways where the last one left off."""
     isolate, reclose = isolation(situation), reclosures(situation)
+    if evacuation := _evacuation(situation):
+        yield [*isolate, *evacuation]
     if situation.radial and (plans := _feeder_plans(situation)):
         since = situation.step - max((event.step for event in situation.events), default=0)
         first = 0 if isolate else _TRIES_IN_A_STEP * max(since - 1, 0) % len(plans)
@@ -27,6 +29,25 @@ def restorations(situation: Situation) -> Iterator[list[Action]]:
     yield [*isolate]
 
 
+def _evacuation(situation: Situation) -> list[Action]:
+    """Move everything off each faulted busbar whose other busbar is healthy, and close again as if it had no fault."""
+    faulted, left, moves = {fault.element for fault in situation.faults}, set[str](), list[SetBusbar]()
+    for substation in situation.substations:
+        for number, (bus, elements) in enumerate(substation.busbars.items(), 1):
+            if faulted & substation.busbars.keys() == {bus}:
+                left.add(bus)
+                moves += [SetBusbar(element=name, substation=substation.name, busbar=3 - number) for name in elements]
+    mended = situation.model_copy(update={"faults": [each for each in situation.faults if each.element not in left]})
+    moved = {move.element for move in moves}
+    feeds = [
+        next((feed for feed in ([load.fed_by] if load.fed_by else load.other_feeds[:1]) if feed in moved), None)
+        for load in situation.loads
+    ]
+    moves = [move for move in moves if "@" not in move.element or move.element in feeds]  # an open tie may stay
+    closings = [SwitchToggle(switch=feed, closed=True) for feed in feeds if feed]
+    return [*moves, *closings, *reclosures(mended)] if moves else []
+
+
 def _back_feeds(situation: Situation, *, reclosing: bool) -> list[SwitchToggle]:
     """Move each load that is cut off for good onto its tie."""
     faulted = {fault.element for fault in situation.faults}
@@ -34,7 +55,7 @@ def _back_feeds(situation: Situation, *, reclosing: bool) -> list[SwitchToggle]:
     actions = []
     for load in situation.loads:
         waits_for_its_bus = reclosing and load.fed_by is not None and load.fed_by not in isolated
-        ties = [feed for feed in load.other_feeds if feed.rpartition("@")[2] not in faulted]
+        ties = [feed for feed in load.other_feeds if situation.bus_of_feed(feed) not in faulted]
         if load.served_mw == 0 and load.shed_mw < load.p_mw and ties and not waits_for_its_bus:
             if load.fed_by and load.fed_by not in isolated:
                 actions.append(SwitchToggle(switch=load.fed_by, closed=False))
@@ -74,7 +95,7 @@ def _options(
     feeds = [branch for branch in ways_in if _ends(branch) & area]
     load_mw = dict.fromkeys(area, 0.0)
     for load in situation.loads:
-        if load.fed_by and (bus := load.fed_by.rpartition("@")[2]) in area:
+        if load.fed_by and (bus := situation.bus_of_feed(load.fed_by)) in area:
             load_mw[bus] += load.p_mw - load.shed_mw
 
     def worst(feed: BranchView, branches: list[BranchView]) -> float:

@@ -5,12 +5,20 @@ from itertools import islice
 
 from eneros_sim.observation.situation import Situation
 from eneros_sim.roles.control.expert.controls import control_plans, starts
-from eneros_sim.roles.control.expert.redispatch import redispatch, shedding
+from eneros_sim.roles.control.expert.redispatch import (
+    effect_per_mw,
+    flexible_sources,
+    redispatch,
+    release,
+    room_mw,
+    shedding,
+)
 from eneros_sim.roles.control.expert.restoration import restorations
 from eneros_sim.roles.control.rationale import explained
 from eneros_sim.safety.actions import Action, Decision, LoadShed, SwitchToggle
 
 _WORTH_ACTING_POINTS = 0.02
+_STEPS_TO_REPAY_A_MOVE = 3
 _WORTH_A_STEP = 0.6  # the most that a transfer may leave of the violations, to go before a redispatch
 
 
@@ -43,6 +51,8 @@ def _plans(situation: Situation) -> Iterator[list[Action]]:
         shed = sorted((load for load in situation.loads if load.shed_mw), key=lambda load: load.shed_mw)
         for count in (len(shed), len(shed) // 2, 1):
             yield [LoadShed(load=load.name, p_mw=0) for load in shed[:count]]
+        if situation.steps_left >= _STEPS_TO_REPAY_A_MOVE:
+            yield from (release(situation, share) for share in (1.0, 0.5, 0.2))
 
 
 def _beyond_redispatch(situation: Situation) -> bool:
@@ -54,7 +64,10 @@ def _beyond_redispatch(situation: Situation) -> bool:
             for name, effect in violation.per_mw.items()
             if name in units
         )
-        if violation.kind == "thermal" and situation.steps_left * relief < violation.value - violation.limit:
+        at_once = sum(
+            max(-effect_per_mw(violation, each) * mw for mw in room_mw(each)) for each in flexible_sources(situation)
+        )
+        if violation.kind == "thermal" and situation.steps_left * relief + at_once < violation.value - violation.limit:
             return True
     return False
 
