@@ -76,6 +76,46 @@ def test_a_feeder_is_radial_with_a_stiff_infeed():
     assert (grid.radial, grid.generators.stiff.tolist(), len(grid.contingencies)) == (True, [True], 0)
 
 
+def test_a_feeder_with_parallel_transformers_is_radial_and_one_with_a_ring_is_not():
+    net = networks.simple_mv_open_ring_net()
+    pp.create_transformer(net, 0, 1, net.trafo.std_type[0])
+    assert load_grid(net).radial
+    net.switch["closed"] = True
+    assert not load_grid(net).radial
+
+
+def random_net(rng):
+    """A ring with generation that pushes voltage up, limits close to its own flows, and some limits missing."""
+    net, count = pp.create_empty_network(), 5
+    low, high = rng.uniform(0.96, 1.0), rng.uniform(1.01, 1.05)
+    pp.create_buses(net, count, 20, **({"min_vm_pu": low, "max_vm_pu": high} if rng.random() < 0.8 else {}))
+    pp.create_ext_grid(net, 0, vm_pu=rng.uniform(0.99, 1.04))
+    ring = np.arange(count)
+    pp.create_lines_from_parameters(net, ring, (ring + 1) % count, rng.uniform(4, 12, count), 0.4, 0.35, 10, 1)
+    pp.create_loads(net, ring[1:], rng.uniform(-5, 3, count - 1), rng.uniform(0, 0.5, count - 1))
+    if rng.random() < 0.5:
+        pp.create_gen(net, 2, 1, vm_pu=rng.uniform(1, 1.03), min_p_mw=0, max_p_mw=1.2)
+    pp.runpp(net, numba=False, lightsim2grid=False)
+    net.line["max_i_ka"] = np.where(rng.random(count) < 0.8, net.res_line.i_ka * rng.uniform(0.97, 1.1, count), np.nan)
+    return net
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_deriving_never_creates_a_violation_that_the_file_did_not_have(seed):
+    net = random_net(np.random.default_rng(seed))
+    filed, derived = (
+        {(each.kind, each.element) for each in check(net, classic=classic, contingencies=False).violations}
+        for classic in (True, False)
+    )
+    assert derived <= filed
+
+
+def test_a_rating_derived_from_an_emergency_rating_holds_the_base_case(write):
+    write("corridor.operating.toml", "[branches]\nL2-3.emergency_rating_mva = 5.5")
+    grid = load_grid(write("corridor.m", CORRIDOR))
+    assert (present_of(grid).severity_points, grid.branches.rating_mva[2]) == (0, 5.5)
+
+
 def test_the_file_beside_a_grid_overrides_what_is_derived(write):
     path = write("corridor.m", CORRIDOR)
     derived = load_grid(path)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eneros_sim.analysis.derive.program import Cut, Movable, SuccessiveLp
+from eneros_sim.analysis.derive.program import Cut, Movable, SuccessiveLp, broken_limits
 from eneros_sim.analysis.outages import screen_outages
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Bools, Floats, Ints
@@ -71,7 +71,7 @@ def _lack_mw(grid: Grid, present: Screen, inside: Bools, running: Bools) -> floa
         damped_mw = load_mw * grid.frequency.load_damping_per_hz * flows.deviation_hz[inside][0]
         needed_mw = flows.generator_mw[running].sum() - damped_mw
     else:
-        needed_mw = load_mw * (1 + _FIRST_GUESS_OF_LOSSES) - grid.buses.fixed_injection_mva.real[inside].sum()
+        needed_mw = load_mw * (1 + _FIRST_GUESS_OF_LOSSES) - grid.base_injection_mva.real[inside].sum()
     return float(needed_mw - present.state.setpoint_mw[running].sum())
 
 
@@ -91,15 +91,19 @@ def redispatched(grid: Grid, movable: Movable, cuts: Sequence[Cut] = ()) -> Grid
 def within_limits(grid: Grid, movable: Movable) -> Grid:
     """The balanced grid, with its set-points moved only if it then breaks a limit."""
     best = balanced(grid, movable)
-    severity_points = present_of(best).severity_points
     for _ in range(2):
-        if not severity_points:
+        if not (before := present_of(best)).severity_points:
             break
         moved = redispatched(best, movable)
-        if (moved_points := present_of(moved).severity_points) >= severity_points:
+        after = present_of(moved)
+        if after.severity_points >= before.severity_points or _breaks_another_limit(after, before):
             break
-        best, severity_points = moved, moved_points
+        best = moved
     return best
+
+
+def _breaks_another_limit(after: Screen, before: Screen) -> bool:
+    return bool((broken_limits(after) & ~broken_limits(before)).any())
 
 
 def secured(grid: Grid, movable: Movable) -> tuple[Grid, Security]:
@@ -107,8 +111,8 @@ def secured(grid: Grid, movable: Movable) -> tuple[Grid, Security]:
     best, security = grid, security_of(grid)
     if len(grid.buses) > MOST_BUSES_TO_SECURE or grid.unmodelled or not (movable.mw.any() or movable.vm_pu.any()):
         return best, security
-    allowed_points = max(present_of(grid).severity_points, SECURE_POINTS / 10)
-    cuts, latest = [], security
+    cuts, latest, before = [], security, present_of(grid)
+    allowed_points = before.severity_points + SECURE_POINTS / 10
     for _ in range(_MOST_ROUNDS):
         if not latest.cuts:
             break
@@ -117,7 +121,8 @@ def secured(grid: Grid, movable: Movable) -> tuple[Grid, Security]:
         if not (present := present_of(grid)).solved:
             break
         latest = security_of(grid)
-        if present.severity_points <= allowed_points and len(latest.insecure) < len(security.insecure):
+        no_worse = present.severity_points <= allowed_points and not _breaks_another_limit(present, before)
+        if no_worse and len(latest.insecure) < len(security.insecure):
             best, security = grid, latest
     return best, security
 

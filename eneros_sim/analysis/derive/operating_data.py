@@ -26,6 +26,8 @@ LEAST_RATING_SHARE = 0.5
 
 def derive(imported: ImportedGrid) -> Grid:
     grid, given, data = imported
+    given = _with_normal_ratings(given, grid)
+    grid = replace(grid, branches=with_ratings(given.branches, np.inf))
     fixed_mw, fixed_vm_pu = (
         is_stated(data.generators, grid.generators.names, field) for field in ("setpoint_mw", "setpoint_vm_pu")
     )
@@ -56,15 +58,26 @@ def _noted(grid: Grid, *notes: str) -> Grid:
 
 def _is_feeder(grid: Grid) -> bool:
     units, island = grid.generators, base_islands(grid)
-    has_no_loop = grid.branches.closed.sum() + island.max() + 1 == len(grid.buses)
+    links = np.unique(np.sort(grid.branches.ends[grid.branches.closed]), axis=0)  # parallel branches are one link
+    has_no_loop = len(links) + island.max() + 1 == len(grid.buses)
     infeeds = np.bincount(island[units.bus], units.closed & units.stiff)
     return bool(has_no_loop and (infeeds[island[units.bus[units.closed]]] == 1).all())
+
+
+def _with_normal_ratings(given: Grid, grid: Grid) -> Grid:
+    """A branch with only an emergency rating gets the usual share of that, or more if the file's own flow needs it."""
+    branches = given.branches
+    if not (np.isnan(branches.rating_mva) & ~np.isnan(branches.emergency_rating_mva)).any():
+        return given
+    needed_mva = np.fmax(grid.branches.rating_mva, present_of(grid).branch_mva / BASE_LOADING)
+    rating_mva = filled(branches.rating_mva, np.minimum(needed_mva, branches.emergency_rating_mva))
+    return replace(given, branches=replace(branches, rating_mva=rating_mva))
 
 
 def _with_bands(grid: Grid, imported: ImportedGrid) -> Grid:
     """A missing band is the usual one. It is widened to hold the base case, as is one that no set-points could meet."""
     present, given, data = present_of(grid), imported.given.buses, imported.data
-    vm_pu = np.where(present.live, np.abs(present.flows().voltage_pu), np.nan)
+    vm_pu = np.where(present.live, np.abs(present.flows().voltage_pu), np.nan)[grid.substation]
     low, high = np.floor(100 * (vm_pu - SPARE_PU)) / 100, np.ceil(100 * (vm_pu + SPARE_PU)) / 100
     # Only the grid file's own bands give way. The operating data are the user's last word.
     unmet = (vm_pu < given.min_vm_pu - 1e-4) | (vm_pu > given.max_vm_pu + 1e-4)

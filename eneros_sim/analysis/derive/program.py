@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from eneros_sim.analysis.findings import breaches
 from eneros_sim.analysis.linear import LinearProgram
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.arrays import Bools, Complexes, Floats
@@ -17,6 +18,8 @@ from eneros_sim.powerflow.engine import DEAD
 # Costs, against 1 for moving a tenth of the load or half a per-unit of voltage.
 _COST_OF_MARGIN, _COST_OF_OUTAGE_POINT, _COST_OF_PRESENT_POINT, _COST_OF_IMBALANCE = 0.3, 3.0, 100.0, 1e7
 _MARGIN_POINTS = 0.5  # sought inside each limit, so that the base case does not sit on it
+_FIRM_POINTS = 0.02  # the part of that margin which costs as much as a violation, and takes up the last step's error
+_KEPT_LIMIT_WEIGHT = 100.0  # a limit that is met at first is not given up to ease another
 _WATCHED_LOADING = 0.7
 _MOST_STEPS = 12
 _FIRST_STEP_PU, _STEP_SHRINKS_TO = 0.1, 0.6
@@ -39,6 +42,13 @@ class Movable(NamedTuple):
     mw: Bools
     vm_pu: Bools
     slack: Bools  # the file's slacks, which are the first to take up an imbalance
+
+
+def broken_limits(present: Screen) -> Bools:
+    """By reading, whether it is past a normal limit. Where there is no solution, all are."""
+    broken = np.full(len(present.readings), not present.solved)
+    broken[list(breaches(present.screener, present, emergency=False) if present.solved else ())] = True
+    return broken
 
 
 def _diagonal(values: Any) -> Any:
@@ -66,8 +76,9 @@ class SuccessiveLp:
 
         cases = cases_of(grid, [present.state], present.outages)
         self.load_mw = float(np.abs(cases.load_mw).sum()) or grid.base_mva
-        self.demand_mva = cases.load_mw[0] + 1j * cases.load_mvar[0] - grid.buses.fixed_injection_mva
+        self.demand_mva = cases.load_mw[0] + 1j * cases.load_mvar[0] - grid.base_injection_mva
         self.watched = np.zeros(len(branches), bool)
+        self.kept = ~broken_limits(present)
         self.voltage_pu = np.where(self.live & present.solved, flows.voltage_pu, 1.0)
         self.mw = np.where(present.solved, flows.generator_mw, units.setpoint_mw) * self.running
         if present.solved and grid.unmodelled:  # what the tables lack stays as it is now
@@ -114,11 +125,12 @@ class SuccessiveLp:
         rise = program.variables(cost, *np.maximum([lower, upper], least))
         fall = program.variables(cost[priced], *np.maximum([-upper[priced], -lower[priced]], 0))
 
-        (present, room), (outage, outage_room) = self._present_limits(), self._outage_limits(cuts)
+        (present, room, kept), (outage, outage_room) = self._present_limits(), self._outage_limits(cuts)
         limits = sparse.vstack([present, outage], format="csr")
         past_cost = np.repeat([_COST_OF_PRESENT_POINT, _COST_OF_OUTAGE_POINT], [len(room), len(outage_room)])
+        past_cost[np.flatnonzero(kept)] *= _KEPT_LIMIT_WEIGHT
         excess = np.c_[
-            program.variables(np.full(len(past_cost), _COST_OF_MARGIN), high=_MARGIN_POINTS),
+            program.variables(np.full(len(past_cost), _COST_OF_MARGIN), high=_MARGIN_POINTS - _FIRM_POINTS),
             program.variables(past_cost),
         ]
         high = np.concatenate([room, outage_room]) - _MARGIN_POINTS
@@ -145,8 +157,8 @@ class SuccessiveLp:
         live = np.tile(self.live, 2)
         return matrix[live], np.concatenate([lack_mva.real, lack_mva.imag])[live]
 
-    def _present_limits(self) -> tuple[Any, Floats]:
-        """Rows in points, and the room that each has left."""
+    def _present_limits(self) -> tuple[Any, Floats, Bools]:
+        """Rows in points, the room that each has left, and whether it was met at first."""
         grid, count = self.grid, len(self.grid.buses)
         ends = [self._compared_power(end) for end in (0, 1)]
         for mva, _ in ends:
@@ -163,7 +175,9 @@ class SuccessiveLp:
             room.append(sign / POINT_PU * (limit_pu - vm_pu)[self.live])
         matrix = sparse.vstack(rows, format="csr")
         matrix.resize(matrix.shape[0], 2 * count + 2 * len(grid.generators))
-        return matrix, np.concatenate(room)
+        kept_branch, kept_bus, _ = np.split(self.kept, [len(grid.branches), len(grid.branches) + count])
+        kept = np.concatenate([kept_branch[self.watched]] * 2 + [kept_bus[self.live]] * 2)
+        return matrix, np.concatenate(room), kept
 
     def _outage_limits(self, cuts: Sequence[Cut]) -> tuple[Any, Floats]:
         buses, units = len(self.grid.buses), len(self.grid.generators)
