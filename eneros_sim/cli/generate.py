@@ -11,7 +11,7 @@ from eneros_sim.errors import InputError, shown
 
 
 def generate(
-    out: Annotated[Path, typer.Option(help="A new or empty folder for the suite.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder, or an unfinished suite to go on with.")],
     grid: Annotated[str, typer.Option(help="A shipped grid, or a pandapower or MATPOWER file.")] = "ieee14",
     count: Annotated[int, typer.Option(help="How many scenarios.")] = 100,
     seed: Annotated[
@@ -39,15 +39,23 @@ def generate(
     from eneros_sim.cli.terminal import print_table, progress_display
     from eneros_sim.report.tables import TextTable
     from eneros_sim.runs.new_suite import Recipe, generate_suite
+    from eneros_sim.runs.storage.suite_draft import unfinished_in
     from eneros_sim.scenario.series import load_series
 
-    seed = secrets.randbits(48) if seed is None else seed
+    unfinished = unfinished_in(out)
+    if seed is None:
+        earlier = unfinished and unfinished.origin.get("seed")
+        seed = earlier if isinstance(earlier, int) else secrets.randbits(48)
     recipe = Recipe(grid, count, seed, mix, series, tuple(hold_out or ()), only_held_out, _titles(column or []))
     if series != Recipe.series or column:
         read_as = load_series(series, recipe.columns).read_as
         print_table(TextTable("Series", ["column", "read as"], [list(pair) for pair in read_as.items()]))
-    with progress_display() as progress:
-        suite = generate_suite(recipe, out, lambda made: progress("Scenarios", made, count))
+    try:
+        with progress_display() as progress:
+            suite = generate_suite(recipe, out, lambda made: progress("Scenarios", made, count))
+    except KeyboardInterrupt:
+        say(f"Stopped. What was found is kept in {out}; repeat the command to go on.", err=True)
+        raise
 
     made = Counter((scenario.family or "", scenario.role) for scenario in suite.scenarios)
     print_table(TextTable("Certified", ["family", "role", "scenarios"], [[*key, str(n)] for key, n in made.items()]))
@@ -61,6 +69,9 @@ def generate(
     ):
         if names:
             say(f"{label}: {', '.join(names)}.")
+    say(*(f"  {family}: {why}." for family, why in suite.tally.given_up.items()))
+    if unfinished:
+        say(f"Went on from the {unfinished.tally.made.total()} scenarios that the folder held.")
     discarded = sum(suite.discarded.values())
     say(f"Wrote {count} scenarios from seed {seed} to {out}, and discarded {discarded} draws.")
 

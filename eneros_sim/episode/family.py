@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from eneros_sim.analysis.finding import Finding
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.safety.controls import Controls
@@ -19,6 +20,10 @@ T = TypeVar("T")
 
 class NoDraw(Exception):
     """The grid, the series or this starting point offers no such problem. Its text says why."""
+
+    def __init__(self, reason: str, obstacle: Finding | None = None) -> None:
+        super().__init__(reason)
+        self.obstacle = obstacle  # the broken limit that is to blame, if one is
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,9 @@ class Draw:
             raise NoDraw(otherwise)
         return options[int(self.rng.integers(len(options)))]
 
-    def element(self, names: Sequence[str]) -> str:
-        return self.choose(
-            [name for name in names if self.may_fault(name)], "no element that may be faulted suits the event"
-        )
+    def element(self, names: Sequence[str], otherwise: str = "no element suits the event") -> str:
+        allowed = [name for name in names if self.may_fault(name)]
+        return self.choose(allowed, "the hold-out leaves no element that suits the event" if names else otherwise)
 
     def mw(self, low_mw: float, high_mw: float) -> float:
         """An amount with the digits that an operator would read."""

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from eneros_sim.analysis.screen import Screener
+from eneros_sim.analysis.finding import Finding
+from eneros_sim.analysis.findings import case_findings
+from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.episode.episode import Episode, Outcome
 from eneros_sim.episode.playthrough import Playthrough, play_agent, play_plans
 from eneros_sim.episode.role import Role, role_named
@@ -47,6 +49,10 @@ def reference_costs(scenario: Scenario, nothing: Playthrough, reference: Playthr
     return ReferenceCosts(role_named(scenario.role), scenario.scored, nothing.outcome, reference.outcome)
 
 
+def worst_finding(screen: Screen) -> Finding | None:
+    return next(iter(case_findings(screen.screener, screen, most=1)), None)
+
+
 def unfit(scenario: Scenario, nothing: Playthrough, reference: Playthrough) -> str | None:
     """Why the scenario cannot be judged, led by the field to mend; None if it can."""
     field, who = ("events", "the oracle") if scenario.witness is None else ("witness", "it")
@@ -57,7 +63,9 @@ def unfit(scenario: Scenario, nothing: Playthrough, reference: Playthrough) -> s
     if not scenario.scored:
         calm = costs.resolved(nothing.outcome)
         return None if calm else "scored: it is false, but doing nothing does not resolve the scenario"
-    if costs.resolved(nothing.outcome):
+    if costs.resolved(nothing.outcome):  # which only says that the reference serves no more load
+        if not reference.outcome.served_mw.any():
+            return "events: the grid blacks out under the reference too; make the event smaller"
         return 'events: doing nothing resolves the scenario; make the event larger, or set "scored": false'
     if not costs.resolved(reference.outcome):
         points = f"{reference.outcome.severity_points:.2f} points of violation remain"

@@ -1,6 +1,8 @@
 import json
 import re
 import shutil
+from itertools import count as counter
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +31,46 @@ def test_the_same_seed_gives_the_same_bytes_and_another_gives_others(tmp_path):
     assert [generate(tmp_path / name, seed=seed) for name, seed in (("a", 5), ("b", 5), ("c", 6))] == [0, 0, 0]
     assert files(tmp_path / "a") == files(tmp_path / "b")
     assert load_suite(tmp_path / "a").digest() != load_suite(tmp_path / "c").digest()
+
+
+def interrupt_at_write(monkeypatch, number):
+    """Just before a file takes its name. Nothing is tidied up on the way out, so this stands for a kill too."""
+    writes, replace = counter(1), Path.replace
+
+    def replace_or_stop(path, target):
+        if next(writes) == number:
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace_or_stop)
+
+
+def test_interrupted_at_any_write_it_goes_on_to_the_same_bytes(tmp_path, monkeypatch):
+    options = ("--grid", "ieee33", "--mix", "calm")  # one of its families gives out
+    assert generate(tmp_path / "whole", *options, count=2) == 0
+    for number in counter(1):
+        with monkeypatch.context() as patch:
+            interrupt_at_write(patch, number)
+            if generate(tmp_path / str(number), *options, count=2) == 0:
+                break
+        assert generate(tmp_path / str(number), *options, count=2) == 0
+        assert files(tmp_path / str(number)) == files(tmp_path / "whole")
+    assert number > 7
+
+
+def test_an_unfinished_suite_keeps_its_scenarios_and_seed_and_refuses_other_options(tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        interrupt_at_write(patch, 6)
+        assert generate(tmp_path) == 130
+    kept = {entry.path: entry.path.stat().st_ino for entry in load_suite(tmp_path).entries}
+    assert len(kept) == 2
+    assert generate(tmp_path, seed=6) == 2
+    assert "an unfinished suite whose seed is 5, not 6" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="0"):
+        main(["generate", "--out", str(tmp_path), "--count", "3"])
+    assert "Wrote 3 scenarios from seed 5" in capsys.readouterr().out
+    assert kept == {path: path.stat().st_ino for path in kept}
+    assert generate(tmp_path) == 2
 
 
 def test_it_reports_discarded_draws_and_what_the_grid_rules_out(tmp_path, capsys):

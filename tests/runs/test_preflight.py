@@ -43,6 +43,7 @@ PROBLEMS = [
     ({"events": [{"type": "FreqDeviation", "surplus_mw": 900}]}, "events[0].surplus_mw: 900 MW exceeds the whole load"),
     ({"events": [{"type": "BusFault", "bus": "B9"}]}, "events[0].type: no expectation rule covers 'BusFault'"),
     ({"events": [{"type": "LoadChange", "delta_mw": 1}]}, "events: doing nothing resolves the scenario"),
+    ({"events": [{"type": "LoadChange", "delta_mw": 2000}]}, "events: the grid blacks out under the reference too"),
     ({"start": {"setpoints_mw": {"G2": 500}}}, "start.setpoints_mw.G2: 500 is outside 10 to 100"),
     ({"start": {"loads_mw": {"D7": 5}}}, "start.loads_mw: unknown load 'D7'"),
     ({"start": {"load_mw": {}}}, "start: unknown field 'load_mw'; did you mean 'loads_mw'?"),

@@ -7,6 +7,7 @@ from eneros_sim.errors import InputError
 from eneros_sim.generation import generator as generate
 from eneros_sim.runs.new_suite import Recipe, drawn_suite
 from eneros_sim.scenario.series import load_series
+from tests.grid.test_derive import CORRIDOR
 
 
 @pytest.mark.parametrize(
@@ -27,4 +28,13 @@ def test_a_family_with_no_cure_is_given_up_sooner_on_a_large_grid(monkeypatch, g
     monkeypatch.setattr(generate, "certified", incurable)
     generator = generate.Generator(screener_for(grid, "fast"), load_series("simbench"), seed=1)
     assert generator.one(*generate.families_of("standard")[0], number) is None
-    assert generator.discarded.total() == searches
+    assert generator.tally.discarded.total() == searches
+
+
+def test_it_names_the_element_that_is_in_the_way(tmp_path):
+    """The only way to the load of bus 3 is rated for less than that load, so every cure must shed some."""
+    (tmp_path / "spur.m").write_text(CORRIDOR.replace("2 3 0 0.05 0 0", "2 3 0 0.05 0 3.5"))
+    given_up = drawn_suite(Recipe(str(tmp_path / "spur.m"), 5, 1)).suite_file().generated["given_up_because"]
+    assert "most often in the way: L2-3 is at" in given_up["load-rise"]
+    with pytest.raises(InputError, match=r"gave only 0 of 1 .* most often in the way: L2-3 is at"):
+        drawn_suite(Recipe(str(tmp_path / "spur.m"), 1, 1, "commitment"))
