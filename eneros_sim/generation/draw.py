@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eneros_sim.analysis.findings import case_findings, n1_findings
 from eneros_sim.analysis.screen import Screener
 from eneros_sim.episode.family import Draw, Family, NoDraw
 from eneros_sim.generation.operating_point import draw_starts, with_planned_outages
+from eneros_sim.generation.plausible import check_plausible
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
 from eneros_sim.scenario.events import Event
@@ -51,14 +53,15 @@ def draw_timelines(
 
     A `quick` draw estimates the losses, and on a large grid tries its start against a sample of the outages.
     """
-    starts = draw_starts(screener, series, [order.rng for order in orders], quick)
+    starts, failed = draw_starts(screener, series, [order.rng for order in orders], quick)
     weakened = [at for at in starts if orders[at].rng.random() < orders[at].family.planned_outage_share]
     starts |= with_planned_outages(screener, {at: (starts[at], orders[at].rng) for at in weakened})
     drawn: list[Timeline | NoDraw] = []
     for at, (role, family, rng) in enumerate(orders):
         try:
-            if at not in starts:
-                raise NoDraw("no busy hour gives a start as secure as the base case")
+            if at in failed:
+                findings = case_findings(screener, failed[at]) + n1_findings(screener, failed[at], 1)
+                raise NoDraw("no busy hour gives a start as secure as the base case", *findings[:1])
             drawn.append(_timeline(role, family, Draw(screener, starts[at], series, rng, may_fault)))
         except NoDraw as failure:
             drawn.append(failure.with_traceback(None))
@@ -69,6 +72,7 @@ def _timeline(role: str, family: Family, draw: Draw) -> Timeline:
     start, controls, soft = family.prepare(draw)
     prepared = start is not draw.start or controls or soft
     events = family.draw(Draw(draw.screener, start, draw.series, draw.rng, draw.may_fault) if prepared else draw)
+    check_plausible(draw.screener.grid, start.state.demand_mw, events)
     fields = {"id": family.name, "role": role, "family": family.name, "scored": family.scored, "steps": family.steps}
     fields |= {"controls": controls, "soft": soft, "expectations": family.expectations}
     to_scenario = partial(scenario_of, draw.screener.grid, start.state, events, **fields)
@@ -83,10 +87,12 @@ def scenario_of(grid: Grid, state: State, events: Sequence[Event], **fields: Any
     """The file's form of a drawn state and its events."""
     units = grid.generators
     moved = np.flatnonzero(state.setpoint_mw != units.setpoint_mw)
+    retuned = np.flatnonzero(state.setpoint_vm_pu != units.setpoint_vm_pu)
     standby = np.flatnonzero(units.closed & ~state.unit_closed & ~state.unit_locked_out)
     start = Start(
         loads_mw=dict(zip(grid.loads.names, state.demand_mw.tolist(), strict=True)),
         setpoints_mw={units.names[at]: state.setpoint_mw[at] for at in moved},
+        setpoints_vm_pu={units.names[at]: state.setpoint_vm_pu[at] for at in retuned},
         closed={units.names[at]: False for at in standby},
         out_of_service=tuple(grid.switches.names[at] for at in np.flatnonzero(state.locked_out)),
     )

@@ -15,7 +15,7 @@ from eneros_sim.compiled import cached, entry_point
 from eneros_sim.core.clock import follow_load
 from eneros_sim.core.points import measured
 from eneros_sim.errors import InputError
-from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.physics.limits import NOISE_POINTS, SECURE_POINTS
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.state import State, States, set_demand
 from eneros_sim.powerflow.engine import DEAD
@@ -24,7 +24,9 @@ from eneros_sim.scenario.series import Series
 _BUSY_SHARE_OF_HOURS = 0.25
 _PEAK_PERCENTILE = 98
 _MOST_SHIFT_IN_RAMPS = 0.4
-_MOST_TRIES = 12
+# How far each try goes from the base case towards its hour. The last ones are for a grid that has little room.
+_REACH_OF_TRIES = (1.0,) * 12 + (0.5, 0.25, 0.1)
+_TRIM_STEP_PU = 0.002
 _QUICK_CASES = 32  # whole batches of the fast engine
 
 
@@ -38,41 +40,67 @@ class _Season(NamedTuple):
     digits: int  # of a load in MW
 
 
-def draw_starts(screener: Screener, series: Series, rngs: Sequence[Generator], quick: bool) -> dict[int, Screen]:
-    """For each stream that finds one, a start that is balanced and as secure as the base case."""
-    season = _season(screener, series)
+def draw_starts(
+    screener: Screener, series: Series, rngs: Sequence[Generator], quick: bool
+) -> tuple[dict[int, Screen], dict[int, Screen]]:
+    """By stream, a start that is balanced and as secure as the base case; and the last try of those that find none."""
+    season, failed = _season(screener, series), dict[int, Screen]()
     if not quick or len(screener.outages) <= _QUICK_CASES:
-        return _starts(screener, season, dict(enumerate(rngs)), screener.outages, quick)
+        return _starts(screener, season, dict(enumerate(rngs)), screener.outages, quick, failed), failed
     starts: dict[int, Screen] = {}
     for at, rng in enumerate(rngs):
         sample = rng.choice(screener.outages[1:], _QUICK_CASES - 1, replace=False)
-        starts |= _starts(screener, season, {at: rng}, np.concatenate([PRESENT_ONLY, sample]), quick)
-    return starts
+        starts |= _starts(screener, season, {at: rng}, np.concatenate([PRESENT_ONLY, sample]), quick, failed)
+    return starts, failed
 
 
 def _starts(
-    screener: Screener, season: _Season, rngs: dict[int, Generator], outages: Ints, quick: bool
+    screener: Screener,
+    season: _Season,
+    rngs: dict[int, Generator],
+    outages: Ints,
+    quick: bool,
+    failed: dict[int, Screen],
 ) -> dict[int, Screen]:
     base, network = screener.base, screener.network
     starts: dict[int, Screen] = {}
-    for attempt in range(_MOST_TRIES):
+    trims_pu, unsound = dict[int, float](), dict[int, Screen]()
+    for attempt, reach in enumerate(_REACH_OF_TRIES):
         waiting = {at: rng for at, rng in rngs.items() if at not in starts}
         if not waiting:
             break
         shares = season.busy_shares[[rng.integers(len(season.busy_shares)) for rng in waiting.values()]]
+        shares = shares if reach == 1 else 1 + reach * (shares - 1)
         shifts = np.array([rng.uniform(-1, 1, len(season.running)) for rng in waiting.values()])
         states, near = States.of([base.state] * len(waiting)), season.base
         ramps, losses = _MOST_SHIFT_IN_RAMPS * 0.7**attempt, season.base_losses_mw * quick
         _move_to_hours(network, states, shares, 10.0**season.digits, season.running, ramps, shifts, losses)
+        if any(trims_pu.values()):
+            trimmed_pu = (base.state.setpoint_vm_pu + [[trims_pu[at]] for at in waiting]).round(4)
+            rows = np.flatnonzero([trims_pu[at] for at in waiting])
+            states.column("setpoint_vm_pu")[rows] = trimmed_pu.clip(network.min_vm_pu, network.max_vm_pu)[rows]
         if not quick:
             near = screener.screen_batch(states, near=near, outages=PRESENT_ONLY)
             states = States.of([balanced(screener, present) for present in near])
         _round_setpoints(network, states, season.running, 10.0 ** (season.digits - 1))
         screens = screener.screen_batch(states, near=near, outages=outages)
-        sound = near.column("solved") & (screens.column("severity_points") <= base.severity_points)
+        sound = near.column("solved") & (screens.column("severity_points") <= base.severity_points + NOISE_POINTS)
         sound &= screens.column("n1_points") <= base.n1_points + SECURE_POINTS / 2
         starts |= {at: screens[row] for row, at in enumerate(waiting) if sound[row]}
+        unsound = {at: screens[row] for row, at in enumerate(waiting) if not sound[row]}
+        trims_pu = {at: trims_pu.get(at, 0.0) + _voltage_trim_pu(screen) for at, screen in unsound.items()}
+    failed |= unsound
     return dict(sorted(starts.items()))
+
+
+def _voltage_trim_pu(screen: Screen) -> float:
+    """The base case's voltage set-points suit its own load. This shift of them all suits the screen's hour better."""
+    if not 0 < screen.severity_points < np.inf:
+        return 0.0
+    buses, live = screen.screener.grid.buses, screen.live
+    under_pu, over_pu = (buses.min_vm_pu - screen.vm_pu)[live], (screen.vm_pu - buses.max_vm_pu)[live]
+    up, down = (np.ceil(past_pu.max(initial=0) / _TRIM_STEP_PU - 1e-3) for past_pu in (under_pu, over_pu))
+    return float((up - down) * _TRIM_STEP_PU)
 
 
 def balanced(screener: Screener, present: Screen) -> State:

@@ -6,7 +6,7 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.limits import POINT_LOAD_UNITS, limits_of, unit_mw
+from eneros_sim.physics.limits import POINT_LOAD_UNITS, limits_of, redispatch_unit_mw, unit_mw
 from eneros_sim.physics.records import Record, Sizes, field
 
 
@@ -73,5 +73,5 @@ def network_of(grid: Grid) -> Network:
     network.load_damping_per_hz = grid.frequency.load_damping_per_hz
     network.max_rocof_hz_per_s, network.has_inertia = grid.frequency.max_rocof_hz_per_s, bool(network.inertia_mws.any())
     network.unit_mw, network.point_mw = unit_mw(grid), POINT_LOAD_UNITS * unit_mw(grid)
-    network.redispatch_unit_mw = unit_mw(grid)
+    network.redispatch_unit_mw = redispatch_unit_mw(grid)
     return network

@@ -39,5 +39,11 @@ SELF_HEALING = (
     Family("line-fault", draws.any_line_trip, {"feeder": 12}, accepts=sheds_nothing),
     Family("breaker-failure", draws.breaker_failure, {"standard": 15, "feeder": 10}, accepts=sheds_nothing),
     Family("bus-fault", draws.bus_fault, {"standard": 13, "feeder": 12}, accepts=sheds_nothing),
-    Family("load-transfer", draws.load_block, {"standard": 12, "feeder": 6}, accepts=serves_all_load),
+    Family(
+        "load-transfer",
+        draws.load_block,
+        {"standard": 12, "feeder": 6},
+        planned_outage_share=0.7,  # an intact grid can mostly carry a load that has doubled
+        accepts=serves_all_load,
+    ),
 )
