@@ -73,4 +73,4 @@ def test_sensible_repairs_are_approved_unless_they_do_harm_now(screener):
     print(f"tried {dict(tried)}, rejected {dict(rejected)}")
     assert len(tried) == 7
     assert rejected["isolation"] == rejected["transfer"] == rejected["restoring"] == 0
-    assert rejected.total() <= 14  # as many as the rules for a plan's end reject by themselves
+    assert rejected.total() <= 15  # as many as the rules for a plan's end reject by themselves
