@@ -179,6 +179,7 @@ class Grid:
     storage: Storage = NO_STORAGE
     # The substations that have a second busbar, each by its first. The second ones end `buses`, in the same order.
     double_busbars: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    load_scale: float = 1.0  # the factor that the operating data put on the file's loads
     unmodelled: tuple[str, ...] = ()  # what `net` holds and these tables do not: only pandapower's engine solves it
     notes: tuple[str, ...] = ()  # for the user: what was derived, changed or left out
     unsecurable_accepted: bool = False  # the operating data list them, so they do not make a check insecure
@@ -204,8 +205,10 @@ class Grid:
             p_mw=units.setpoint_mw,
             vm_pu=units.setpoint_vm_pu,
             slack=units.stiff,
+            in_service=units.closed,
             **{column: np.where(np.isfinite(values), values, np.nan) for column, values in limits.items()},
         )
+        net.load = net.load.assign(p_mw=self.loads.p_mw, q_mvar=self.loads.q_mvar)
         return net
 
     @cached_property

@@ -62,6 +62,7 @@ class GeneratorData(Section):
     ramp_mw: NotNegative | None = None
     cost_per_mwh: Number | None = None
     stiff: bool | None = None
+    closed: bool | None = None  # whether it runs in the base case
     inertia_mws: NotNegative | None = None
     governor_lag_s: NotNegative | None = None
     turbine_lead_s: NotNegative | None = None
@@ -90,6 +91,7 @@ class StorageData(Section):
 class OperatingData(Section):
     format: int = FORMAT
     radial: bool | None = None
+    load_scale: Annotated[float, Field(gt=0, le=10)] | None = None  # of the file's loads, P and Q alike
     ties: list[str] | None = None
     double_busbars: list[str] | None = None
     contingencies: list[str] | None = None

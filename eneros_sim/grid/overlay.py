@@ -56,6 +56,11 @@ def with_operating_data(grid: Grid, data: OperatingData) -> Grid:
     )
     if grid.classic:
         return overlaid
+    if not overlaid.generators.closed.any():
+        raise InputError("generators: none is closed, so the grid has no source")
+    if scale := data.load_scale:
+        loads = replace(grid.loads, p_mw=scale * grid.loads.p_mw, q_mvar=scale * grid.loads.q_mvar)
+        overlaid = replace(overlaid, loads=loads, load_scale=scale)
     overlaid = with_second_busbars(overlaid, data.double_busbars or [])
     overlaid = replace(overlaid, plants=_extended(overlaid, grid.plants, data.plants, "plants", "max_mw"))
     return replace(overlaid, storage=_extended(overlaid, grid.storage, data.storage, "storage", "max_mwh"))
@@ -162,6 +167,7 @@ def operating_data_of(grid: Grid) -> OperatingData:
     return OperatingData.model_validate(
         {
             "radial": grid.radial,
+            "load_scale": None if grid.load_scale == 1 else grid.load_scale,
             "ties": list(grid.feeds.names[len(grid.loads) :]),
             "double_busbars": [grid.buses.names[bus] for bus in grid.double_busbars] or None,
             "contingencies": [outages[at] for at in grid.contingencies] if lists_its_own else None,

@@ -170,3 +170,17 @@ def test_a_matpower_case_s_wind_is_a_plant_unless_classic_or_named_as_a_generato
     assert len(import_grid(fuelled, classic=True).grid.generators) == 3
     write("a.operating.toml", 'generators."G5#2".max_mw = 70')
     assert import_grid(fuelled).grid.generators.max_mw.tolist() == [200, 80, 70]
+
+
+def test_operating_data_scale_the_loads_and_stop_a_unit_except_under_classic(station, write):
+    path = write("a.json", pp.to_json(station))
+    write("a.operating.toml", "load_scale = 0.5\ngenerators.G40.closed = false")
+    assert_flows_of_runpp(station, import_grid(path, classic=True).grid)
+    write("a.operating.toml", to_toml(operating_data_of(import_grid(path).grid)))
+    grid = import_grid(path).grid
+    station.load["scaling"], station.gen["in_service"] = 0.45, False
+    assert_flows_of_runpp(station, grid)
+    assert (grid.net.load.p_mw.sum(), grid.net.gen.in_service.tolist()) == (pytest.approx(4.725), [False, True])
+    write("a.operating.toml", "generators = { G40.closed = false, G70.closed = false }")
+    with pytest.raises(InputError, match="none is closed"):
+        import_grid(path)

@@ -23,7 +23,7 @@ MESHED = ["ieee14", "ieee30", "ieee118"]
 
 
 def test_the_shipped_grids_are_listed_and_read_once():
-    assert shipped_grids() == ["ieee14", "ieee30", "ieee33", "ieee118", "ieee14-flex"]
+    assert shipped_grids() == ["ieee14", "ieee30", "ieee33", "ieee118", "ieee14-flex", "rts73"]
     assert load_grid("ieee14") is load_grid("ieee14")
 
 
@@ -46,7 +46,7 @@ def test_many_outages_overload_something_and_loads_have_ties(name):
     assert not grid.feeds.closed[len(grid.loads) :].any()
 
 
-@pytest.mark.parametrize("name", MESHED)
+@pytest.mark.parametrize("name", [*MESHED, "rts73"])
 def test_exactly_the_insecure_outages_are_listed_as_unsecurable(name):
     grid = load_grid(name)
     insecure = {outage for outage, result in check(grid).contingencies.items() if not result.secure}

@@ -39,7 +39,7 @@ class ImportedGrid(NamedTuple):
 
 def shipped_grids() -> list[str]:
     names = (path.name.removesuffix(SUFFIX) for path in shipped.GRIDS.glob(f"*{SUFFIX}"))
-    return sorted(names, key=lambda name: (len(name), name))
+    return sorted(names, key=lambda name: (name[0], len(name), name))
 
 
 def is_shipped(source: GridSource) -> bool:
