@@ -86,15 +86,8 @@ def _timeline(role: str, family: Family, draw: Draw) -> Timeline:
 def scenario_of(grid: Grid, state: State, events: Sequence[Event], **fields: Any) -> Scenario:
     """The file's form of a drawn state and its events."""
     units = grid.generators
-    moved = np.flatnonzero(state.setpoint_mw != units.setpoint_mw)
-    retuned = np.flatnonzero(state.setpoint_vm_pu != units.setpoint_vm_pu)
-    standby = np.flatnonzero(units.closed & ~state.unit_closed & ~state.unit_locked_out)
-    start = Start(
-        loads_mw=dict(zip(grid.loads.names, state.demand_mw.tolist(), strict=True)),
-        setpoints_mw={units.names[at]: state.setpoint_mw[at] for at in moved},
-        setpoints_vm_pu={units.names[at]: state.setpoint_vm_pu[at] for at in retuned},
-        closed={units.names[at]: False for at in standby},
-        out_of_service=tuple(grid.switches.names[at] for at in np.flatnonzero(state.locked_out)),
-    )
+    trimmed = np.flatnonzero(state.setpoint_vm_pu != units.setpoint_vm_pu)
+    voltages = {units.names[at]: state.setpoint_vm_pu.item(at) for at in trimmed}
+    start = Start.of(grid, state).model_copy(update={"setpoints_vm_pu": voltages})
     description = " ".join(event.notice() for event in events if not event.silent)
     return Scenario(description=description, grid=grid.name, start=start, events=tuple(events), **fields)

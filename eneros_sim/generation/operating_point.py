@@ -11,7 +11,7 @@ from numpy.random import Generator
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, Screens, losses_mw
 from eneros_sim.analysis.sensitivity import shortfalls_mw
 from eneros_sim.arrays import Floats, Ints
-from eneros_sim.compiled import cached, entry_point
+from eneros_sim.compiled import cached, entry_point, kernel
 from eneros_sim.core.clock import follow_load
 from eneros_sim.core.points import measured
 from eneros_sim.errors import InputError
@@ -36,6 +36,7 @@ class _Season(NamedTuple):
     base: Screens
     base_losses_mw: float
     busy_shares: Floats  # [busy hour, load shape], as shares of the base case, which stands for a shape's peak
+    busy_available_mw: Floats  # [busy hour, plant]
     running: Ints  # the units whose set-points move
     digits: int  # of a load in MW
 
@@ -69,12 +70,12 @@ def _starts(
         waiting = {at: rng for at, rng in rngs.items() if at not in starts}
         if not waiting:
             break
-        shares = season.busy_shares[[rng.integers(len(season.busy_shares)) for rng in waiting.values()]]
-        shares = shares if reach == 1 else 1 + reach * (shares - 1)
+        hours = np.array([rng.integers(len(season.busy_shares)) for rng in waiting.values()])
         shifts = np.array([rng.uniform(-1, 1, len(season.running)) for rng in waiting.values()])
         states, near = States.of([base.state] * len(waiting)), season.base
         ramps, losses = _MOST_SHIFT_IN_RAMPS * 0.7**attempt, season.base_losses_mw * quick
-        _move_to_hours(network, states, shares, 10.0**season.digits, season.running, ramps, shifts, losses)
+        conditions = season.busy_shares[hours], season.busy_available_mw[hours]
+        _move_to_hours(network, states, conditions, reach, 10.0**season.digits, season.running, ramps, shifts, losses)
         if any(trims_pu.values()):
             trimmed_pu = (base.state.setpoint_vm_pu + [[trims_pu[at]] for at in waiting]).round(4)
             rows = np.flatnonzero([trims_pu[at] for at in waiting])
@@ -110,25 +111,41 @@ def balanced(screener: Screener, present: Screen) -> State:
     return state
 
 
+@kernel
+def _towards(base: float, hour: float, reach: float) -> float:
+    return reach * hour + (1 - reach) * base
+
+
 @cached(error_model="numpy")
 def _move_to_hours(
     network: Network,
     states: States,
-    shares: Floats,
+    conditions: tuple[Floats, Floats],
+    reach: float,
     steps_per_mw: float,
     running: Ints,
     ramps: float,
     shifts: Floats,
     base_losses_mw: float,
 ) -> None:
-    """From the base case: scale the loads, shift each unit, and balance. Losses go with the square of the load."""
+    """From the base case: scale the loads, give the plants their weather, idle the storage, shift each unit, and
+    balance. Losses go with the square of the load.
+    """
+    shares, available_mw = conditions
     for env in range(len(states)):
         state, base_load_mw, load_mw, shifted_mw = states[env], 0.0, 0.0, 0.0
         for load in range(len(state.demand_mw)):
             base_load_mw += state.demand_mw[load]
-            demand_mw = state.demand_mw[load] * shares[env, load % shares.shape[1]]
+            demand_mw = state.demand_mw[load] * _towards(1.0, shares[env, load % shares.shape[1]], reach)
             set_demand(state, load, np.trunc(demand_mw * steps_per_mw) / steps_per_mw)
             load_mw += state.demand_mw[load]
+        for plant, base_mw in enumerate(state.available_mw):
+            hour_mw = _towards(base_mw, available_mw[env, plant], reach)
+            state.available_mw[plant] = np.trunc(hour_mw * steps_per_mw) / steps_per_mw
+            shifted_mw += state.available_mw[plant] - base_mw
+        for storage, base_mw in enumerate(state.storage_mw):
+            state.storage_mw[storage] = _towards(base_mw, 0.0, reach)
+            shifted_mw += state.storage_mw[storage] - base_mw
         for at in range(len(running)):
             unit = running[at]
             wanted_mw = state.setpoint_mw[unit] + ramps * network.ramp_mw[unit] * shifts[env, at]
@@ -185,10 +202,16 @@ def _season(screener: Screener, series: Series) -> _Season:
         raise InputError("series: a load is 0 in nearly all hours of this split; fill in its gaps, or leave it out")
     shares = np.minimum(shapes / peaks, 1.0)
     total = shares @ np.bincount(np.arange(len(grid.loads)) % shares.shape[1], grid.loads.p_mw, shares.shape[1])
+    busy, plants = total >= np.quantile(total, 1 - _BUSY_SHARE_OF_HOURS), grid.plants
+    available_mw = np.tile(plants.available_mw, (busy.sum(), 1))  # which stays where the series has no such weather
+    for plant, kind in enumerate(plants.kind):
+        if kind in series.columns:
+            available_mw[:, plant] = plants.max_mw[plant] * series.columns[kind][busy]
     return _Season(
         Screens.of([screener.base]),
         losses_mw(grid, screener.base),
-        np.ascontiguousarray(shares[total >= np.quantile(total, 1 - _BUSY_SHARE_OF_HOURS)]),
+        np.ascontiguousarray(shares[busy]),
+        available_mw,
         np.flatnonzero(grid.generators.closed & ~grid.generators.stiff),
         2 - round(math.log10(screener.unit_mw)),
     )
