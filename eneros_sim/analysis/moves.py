@@ -8,6 +8,7 @@ import numpy as np
 
 from eneros_sim.analysis.faults import fault_zone
 from eneros_sim.analysis.screen import Screen
+from eneros_sim.arrays import Bools
 from eneros_sim.core.commands import CLOSE, OPEN, SET_BUSBAR, Command, apply_command
 from eneros_sim.core.interlocks import mark_closable
 from eneros_sim.grid.model import Grid
@@ -58,10 +59,14 @@ def splits(grid: Grid, connected: list[int]) -> list[tuple[int, ...]]:
     return list(islice(sound, _MOST_SPLITS))
 
 
+def terminals_connected(state: State) -> Bools:
+    return np.concatenate(
+        [state.branch_closed, state.closed, np.ones(state.sizes.plant + state.sizes.storage, np.bool_)]
+    )
+
+
 def connected_terminals(grid: Grid, state: State, substation: int) -> list[int]:
-    always = np.ones(len(grid.plants) + len(grid.storage), np.bool_)
-    closed = np.concatenate([state.branch_closed, state.closed, always])
-    return np.flatnonzero(closed & (grid.terminal_bus == substation)).tolist()
+    return np.flatnonzero(terminals_connected(state) & (grid.terminal_bus == substation)).tolist()
 
 
 def busbar_moves(grid: Grid, state: State, substations: Iterable[int]) -> list[Move]:

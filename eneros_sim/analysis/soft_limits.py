@@ -4,9 +4,9 @@ import numpy as np
 
 from eneros_sim.analysis.linear import Row
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
-from eneros_sim.analysis.sensitivity import Lever, sensitivities
+from eneros_sim.analysis.sensitivity import Lever, screened_sensitivities, sensitivities
 from eneros_sim.arrays import Floats, Ints
-from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, counted, readings
+from eneros_sim.physics.limits import MOST_POINTS_PER_OUTAGE, POINT_HZ, POINT_HZ_PER_S, counted, readings
 
 _MARGIN_POINTS = 0.02
 _NEAR_POINTS = 4.0
@@ -27,10 +27,31 @@ def limit_rows(
     present, after = _nearest(excess[:1]), _nearest(excess[pressing]) + excess[0].size
     case, side, reading = np.unravel_index(np.concatenate([present, after]), excess[cases].shape)
     slopes = excess_slopes(screener, screen, controls, cases[case], side, reading)
-    return [
+    rows = [
         Row(points + _MARGIN_POINTS, row, n1_price if after_outage else present_price)
         for points, row, after_outage in zip(excess[cases][case, side, reading], slopes, case, strict=True)
     ]
+    return rows + _swing_rows(screener, screen, controls, n1_price, outages) if screener.network.has_inertia else rows
+
+
+def _swing_rows(screener: Screener, screen: Screen, controls: list[Lever], price: float, most: int) -> list[Row]:
+    """The same for RoCoF and nadir, after the outages that take them nearest to their limits."""
+    network = screener.network
+
+    def excess(each: Screen) -> Floats:
+        """[case, RoCoF or nadir], in points."""
+        steep = (np.abs(each.rocof_hz_per_s) - network.max_rocof_hz_per_s) / POINT_HZ_PER_S
+        return np.stack([steep, (-each.nadir_hz - network.emergency_band_hz) / POINT_HZ], axis=1)
+
+    nearness = np.where(screen.rocof_hz_per_s != 0, excess(screen).max(axis=1), -np.inf).round(6)
+    cases = np.argsort(-nearness, kind="stable")[: min(most, np.count_nonzero(nearness > -_NEAR_POINTS))]
+    if not len(cases):
+        return []
+    outages = screen.outages[np.r_[0, cases]]
+    few = screener.screen(screen.state, near=screen, outages=outages)
+    slopes = screened_sensitivities(screener, few, controls, lambda each: excess(each)[1:].ravel().tolist(), outages)
+    lines = zip(excess(few)[1:].ravel(), np.nan_to_num(slopes).T, strict=True)
+    return [Row(points + _MARGIN_POINTS, row, price) for points, row in lines]
 
 
 def excess_slopes(

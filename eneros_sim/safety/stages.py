@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from eneros_sim.analysis.cascade import settle
+from eneros_sim.analysis.faults import switches_at
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener, Screens
 from eneros_sim.arrays import Ints
 from eneros_sim.core.points import NO_READING
+from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
 from eneros_sim.safety.actions import Action, LoadShed, SetBusbar, element_of
 from eneros_sim.safety.busbars import operations_of
@@ -103,7 +105,7 @@ def walk_to(end: Draft, plan: Sequence[Action], *, monitoring: bool) -> Walk | N
     while stages and stages[-1].draft.state.same_grid_as(end.state):
         stages.pop()
     states = [now.state, *(stage.draft.state for stage in stages)]
-    detours = {state for state in states if _is_detour(now.state, state, end.state)}
+    detours = {state for state in states if _is_detour(screener.grid, now.state, state, end.state)}
     # A dead area needs all of its ways in, so closings that stand together count as one.
     stages = [
         stage
@@ -129,11 +131,14 @@ def walk_to(end: Draft, plan: Sequence[Action], *, monitoring: bool) -> Walk | N
     )
 
 
-def _is_detour(start: State, stage: State, end: State) -> bool:
+def _is_detour(grid: Grid, start: State, stage: State, end: State) -> bool:
+    """A switch that must open to leave a faulted busbar, and closes again on the other, is no detour."""
     first, here, last = (
         np.concatenate([state.closed, state.terminal_bus, state.shed_mw], dtype=float) for state in (start, stage, end)
     )
-    return bool(((here - first) * (here - last) > 0).any())
+    turns_back = (here - first) * (here - last) > 0
+    turns_back[: len(start.closed)] &= ~(start.closed & switches_at(grid, start.faulted_bus, start))
+    return bool(turns_back.any())
 
 
 def _protection_acts(draft: Draft, screen: Screen) -> bool:

@@ -65,6 +65,15 @@ def test_a_fault_takes_out_one_busbar_and_its_elements_come_back_on_the_other():
     assert step.after.served_mw == approx([8, 70]), "open elements may move during the cool-down"
 
 
+def test_leaving_a_faulted_busbar_is_no_detour():
+    played, branches = (
+        episode(screener_for("ieee14-flex", "fast"), BusFault(bus="B4")),
+        ("L2-4", "L3-4", "L4-5", "T4-7", "T4-9"),
+    )
+    plan = opened("D4@B4") + to_busbar(2, "B4", *branches, "D4") + closed(*branches, "D4@B4")
+    assert played.step(plan).after.unserved_mw == 0
+
+
 def test_no_mode_closes_a_coupler_onto_a_fault():
     played = episode(station(), BusFault(bus="B1#2"), mode="monitor")
     assert played.now.unserved_mw == 0

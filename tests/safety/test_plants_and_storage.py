@@ -11,6 +11,9 @@ from pytest import approx
 
 from eneros_sim.analysis.export import to_pandapower
 from eneros_sim.analysis.screen import Screener
+from eneros_sim.analysis.screeners import screener_for
+from eneros_sim.analysis.sensitivity import Lever
+from eneros_sim.analysis.soft_limits import limit_rows
 from eneros_sim.grid.model import Plants, Storage
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.scenario.events import LineTrip
@@ -110,6 +113,17 @@ def test_projection_cuts_storage_back_to_what_is_safe():
     judged = Gateway(CALM, CONTROLS, "project").review(settled(CALM), storing(E1=99) + mw(G0=125))
     assert not judged.approved and judged.applied
     assert judged.after.severity_points <= 0.101 and judged.after.state.storage_mw[0] == approx(5.5, abs=0.6)
+
+
+def test_the_linear_program_s_rows_foresee_a_nadir_past_its_limit():
+    screener = screener_for("ieee14-flex", "fast")
+    now = screener.base
+    rise_mw = now.state.setpoint_mw[:2] + np.array([25, -25])
+    slopes = limit_rows(screener, now, [Lever("setpoint_mw", 0), Lever("setpoint_mw", 1)], 1, 7)
+    judged = review(screener, now, mw(G1=rise_mw[0], G2=rise_mw[1]))
+    assert "nadir" in judged.verdict().reason
+    predicted = max(row.excess + row.slopes @ [25, -25] for row in slopes)
+    assert predicted == approx(judged.after.nadir_points.max(), abs=0.3) and predicted > 0.3
 
 
 def test_the_export_has_each_plant_and_storage_unit_by_name():

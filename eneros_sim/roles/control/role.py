@@ -15,7 +15,7 @@ from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
 from eneros_sim.roles.control.expert.rules import expert
-from eneros_sim.roles.control.families import calm, commitment, hard, standard
+from eneros_sim.roles.control.families import calm, commitment, flexible, hard, standard
 from eneros_sim.roles.control.oracle.rollouts import Oracle
 from eneros_sim.roles.control.task import ControlsView, controls_view
 from eneros_sim.roles.prompt_readers import read_controls, read_grid
@@ -83,9 +83,11 @@ class ControlRole(Role):
 
 
 _SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, Curtail, StorageSetpoint, LogMessage)
-DISPATCH = ControlRole("dispatch", _SETPOINTS, standard.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH)
+DISPATCH = ControlRole(
+    "dispatch", _SETPOINTS, standard.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH + flexible.DISPATCH
+)
 SELF_HEALING = ControlRole(
     "self_healing",
     (SwitchToggle, SetBusbar, *_SETPOINTS),
-    standard.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING,
+    standard.SELF_HEALING + hard.SELF_HEALING + calm.SELF_HEALING + flexible.SELF_HEALING,
 )

@@ -10,16 +10,14 @@ from eneros_sim.analysis.screen import PRESENT_ONLY, losses_mw
 from eneros_sim.analysis.sensitivity import shortfalls_mw
 from eneros_sim.core.clock import follow_load
 from eneros_sim.episode.episode import Episode, Step
-from eneros_sim.episode.family import Draw, Family, NoDraw, Played, Setting
-from eneros_sim.physics.limits import SECURE_POINTS
+from eneros_sim.episode.family import Draw, Family, NoDraw, Setting
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control import draws
-from eneros_sim.roles.control.oracle.rollouts import best_rollout
+from eneros_sim.roles.control.families.needs import needs, rule_for
 from eneros_sim.safety.actions import StepPosition, UnitCommit
 from eneros_sim.safety.controls import Controls, ShuntBank, TapChanger
 from eneros_sim.safety.soft import Emissions, Losses, Reserve, SoftConstraints, VoltageBand, Wear
 from eneros_sim.scenario.events import Event, LoadChange
-from eneros_sim.scenario.expectation import Amount, Expectation
 
 _MOST_DEVICES = 3
 _LIGHT_LOAD = (1.5, 1.9)  # times the units' minimum output
@@ -121,17 +119,6 @@ def _has_low_voltage(opening: Episode, nothing: list[Step]) -> bool:
     return _is_clear(opening, nothing) and low_pu[now.live].max() > _CLEAR_PU
 
 
-def _needs(kind: type, played: Played) -> bool:
-    """The reference serves all load, and fails when it may not use this action."""
-    unit_mw, without = played.opening.screener.unit_mw, played.opening.fork()
-    used = any(isinstance(action, kind) for step in played.reference for action in step.review.plan)
-    if not used or played.reference[-1].after.unserved_mw >= unit_mw / 10:
-        return False
-    without.gateway.allowed = [each for each in without.gateway.allowed if each is not kind]
-    end = best_rollout(without).end
-    return end.severity_points > SECURE_POINTS or end.unserved_mw > unit_mw
-
-
 def _family(
     name: str,
     weight: int,
@@ -142,15 +129,7 @@ def _family(
     keywords: tuple[str, ...],
     meaning: str,
 ) -> Family:
-    rule = Expectation(
-        name=name,
-        role="dispatch",
-        event=event,
-        keywords=keywords,
-        meaning=meaning,
-        actions=(cure.__name__,),
-        amount=Amount(measure="relief", least=0.5),
-    )
+    rule = rule_for(name, "dispatch", event, cure, keywords, meaning)
     promising = _has_low_voltage if cure is StepPosition else _is_clear
     return Family(
         name,
@@ -160,7 +139,7 @@ def _family(
         prepare=prepare,
         expectations=(rule,),
         promising=promising,
-        accepts=partial(_needs, cure),
+        accepts=partial(needs, cure),
     )
 
 

@@ -10,11 +10,13 @@ from eneros_sim.analysis.moves import (
     moved,
     opening,
     switching_moves,
+    terminals_connected,
     troubled_substations,
 )
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
-from eneros_sim.core.commands import CLOSE, Command
+from eneros_sim.core.commands import CLOSE, SET_BUSBAR, Command
 from eneros_sim.episode.episode import Episode
+from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
 from eneros_sim.roles.control.cost import running_cost, soft_cost
 from eneros_sim.roles.control.task import unit_views
@@ -51,7 +53,17 @@ def switching_sequences(episode: Episode) -> list[list[Action]]:
             found += [sequence + move for move in better[: 1 if depth else _ALTERNATIVES]]
             sequence += better[0]
         sequences += [*found[:2], sequence] if len(grid.buses) > _MOST_BUSES_FOR_ALTERNATIVES else found
-    return [actions_of(grid, each) for each in dict.fromkeys(sequences)]
+    return [
+        actions_of(grid, each) for each in dict.fromkeys(_without_idle_moves(grid, state, each) for each in sequences)
+    ]
+
+
+def _without_idle_moves(grid: Grid, state: State, sequence: Move) -> Move:
+    """What stays open need not change its busbar."""
+    if all(command.operation != SET_BUSBAR for command in sequence):
+        return sequence
+    connected = terminals_connected(moved(grid, state, sequence))
+    return tuple(each for each in sequence if each.operation != SET_BUSBAR or connected[each.element])
 
 
 def _reclosing(screener: Screener, state: State) -> Move:
