@@ -184,3 +184,18 @@ def test_operating_data_scale_the_loads_and_stop_a_unit_except_under_classic(sta
     write("a.operating.toml", "generators = { G40.closed = false, G70.closed = false }")
     with pytest.raises(InputError, match="none is closed"):
         import_grid(path)
+
+
+def test_storage_with_any_of_its_values_missing_can_hold_its_set_point_for_a_step(station):
+    rng, count = np.random.default_rng(0), 300
+    pp.create_storages(station, [12] * count, rng.uniform(-1, 1, count), 1.0)
+    for column, high in {"sn_mva": 1, "max_p_mw": 1, "min_p_mw": -1, "max_e_mwh": 0.2, "soc_percent": 100}.items():
+        station.storage[column] = high * rng.random(count) * rng.choice([np.nan, 0, 1, 1], count)
+    storage = import_grid(station).grid.storage
+    p_mw = storage.setpoint_mw
+    after_mwh = storage.energy_mwh - np.where(p_mw > 0, p_mw / storage.efficiency, p_mw * storage.efficiency) / 12
+    assert ((-storage.max_charge_mw <= p_mw) & (p_mw <= storage.max_discharge_mw)).all()
+    assert ((after_mwh > -1e-12) & (after_mwh < storage.max_mwh + 1e-12)).all()
+    cut = p_mw != -station.storage.p_mw.to_numpy()
+    assert 30 < cut.sum() < 270
+    assert np.minimum(after_mwh, storage.max_mwh - after_mwh)[cut] == pytest.approx(0, abs=1e-12)
