@@ -83,9 +83,9 @@ def test_the_net_of_a_grid_holds_its_dispatch():
     assert net.res_bus.vm_pu.to_numpy() == pytest.approx(np.abs(present_of(grid).flows().voltage_pu), abs=1e-6)
 
 
-def test_the_script_makes_the_shipped_operating_data():
-    _, data = make.ieee14()
-    assert {"format": 1} | data == tomllib.loads((shipped.GRIDS / "ieee14.operating.toml").read_text())
+@pytest.mark.parametrize(("name", "maker"), [("ieee14", make.ieee14), ("ieee14-flex", make.ieee14_flex)])
+def test_the_script_makes_the_shipped_operating_data(name, maker):
+    assert {"format": 1} | maker()[1] == tomllib.loads((shipped.GRIDS / f"{name}.operating.toml").read_text())
 
 
 @pytest.mark.parametrize("name", shipped_grids())
