@@ -128,9 +128,8 @@ def follow_swings(
         write_loads(network, first[env], first_mw, load[2])
         write_loads(network, states[env], load_mw, load[2])
         after = Balance(screen.island, screen.deviation_hz, screen.generator_mw)
-        event = Disturbance(
-            states[env], int(NOWHERE), Balance(screen.island, relays.start_hz, relays.start_mw), after, load_mw
-        )
+        before = Balance(screen.island, relays.start_hz, relays.start_mw)
+        event = Disturbance(states[env], int(NOWHERE), before, after, load_mw)
         for island in range(len(screen.island)):
             if screen.island[island] == island:
                 stage_mw, spent = 0.0, relays.start_stages[island]

@@ -143,7 +143,9 @@ def test_there_is_no_swing_without_inertia_or_behind_a_stiff_infeed():
 def test_the_terminal_shows_the_worst_swing(capsys):
     result = check("ieee14-flex")
     print_check(result)
-    assert f"{result.contingencies['G2'].nadir_hz:.3f} Hz from nominal if G2 trips" in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert f"{result.contingencies['G2'].nadir_hz:.3f} Hz from nominal if G2 trips" in shown
+    assert "14 of 14 live" in shown  # an empty second busbar is no dead bus
 
 
 def test_both_engines_give_the_same_swings_in_any_batch():
