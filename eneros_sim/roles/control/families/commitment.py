@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from eneros_sim.analysis.screen import PRESENT_ONLY, losses_mw
+from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, losses_mw
 from eneros_sim.analysis.sensitivity import shortfalls_mw
 from eneros_sim.core.clock import follow_load
 from eneros_sim.episode.episode import Episode, Step
@@ -21,7 +21,7 @@ from eneros_sim.scenario.events import Event, LoadChange
 
 _MOST_DEVICES = 3
 _LIGHT_LOAD = (1.5, 1.9)  # times the units' minimum output
-_OVER_FREQUENCY_HZ = (0.4, 0.9)
+OVER_FREQUENCY_HZ = (0.4, 0.9)
 _CLEAR_POINTS = 1.0
 _CLEAR_PU = 0.01
 
@@ -57,7 +57,7 @@ def _preferences(draw: Draw, state: State) -> SoftConstraints:
     )
 
 
-def _setting(draw: Draw, state: State, controls: Controls) -> Setting:
+def balanced_start(draw: Draw, state: State, controls: Controls) -> Screen:
     """Balanced, and within every normal limit."""
     screener, grid = draw.screener, draw.screener.grid
     controls.install(grid, state)
@@ -70,7 +70,11 @@ def _setting(draw: Draw, state: State, controls: Controls) -> Setting:
     start = screener.screen(state)
     if start.severity_points:
         raise NoDraw("its start is past a normal limit")
-    return Setting(start, controls, _preferences(draw, state))
+    return start
+
+
+def _setting(draw: Draw, state: State, controls: Controls) -> Setting:
+    return Setting(balanced_start(draw, state, controls), controls, _preferences(draw, state))
 
 
 def _with_a_standby_unit(draw: Draw) -> Setting:
@@ -104,19 +108,19 @@ def _fall_below_the_minimum(draw: Draw) -> list[Event]:
     least_mw = float(grid.generators.min_mw[grid.generators.closed].sum())
     lost_mw = losses_mw(grid, draw.start) * (least_mw / load_mw) ** 2
     low_mw, high_mw = (
-        load_mw - (least_mw - lost_mw) / (1 + grid.frequency.load_damping_per_hz * hz) for hz in _OVER_FREQUENCY_HZ
+        load_mw - (least_mw - lost_mw) / (1 + grid.frequency.load_damping_per_hz * hz) for hz in OVER_FREQUENCY_HZ
     )
     return [LoadChange(delta_mw=-draw.mw(low_mw, high_mw))]
 
 
-def _is_clear(opening: Episode, nothing: list[Step]) -> bool:
+def is_clear(opening: Episode, nothing: list[Step]) -> bool:
     return opening.now.severity_points >= _CLEAR_POINTS and not opening.opening.trips[1:]
 
 
 def _has_low_voltage(opening: Episode, nothing: list[Step]) -> bool:
     now = opening.now
     low_pu = opening.screener.grid.buses.min_vm_pu - np.abs(now.flows().voltage_pu)
-    return _is_clear(opening, nothing) and low_pu[now.live].max() > _CLEAR_PU
+    return is_clear(opening, nothing) and low_pu[now.live].max() > _CLEAR_PU
 
 
 def _family(
@@ -130,7 +134,7 @@ def _family(
     meaning: str,
 ) -> Family:
     rule = rule_for(name, "dispatch", event, cure, keywords, meaning)
-    promising = _has_low_voltage if cure is StepPosition else _is_clear
+    promising = _has_low_voltage if cure is StepPosition else is_clear
     return Family(
         name,
         draw,
