@@ -1,7 +1,8 @@
-"""Searches greedily for harm that rides on the reference's repairs: `python -m benchmarks.riders [SEED [COUNT]]`.
+"""Searches for harm that rides on the reference's repairs: `python -m benchmarks.riders [SEED [COUNT [GRID]]]`.
 
-It generates a suite on IEEE-14. To each first plan of the reference it keeps adding the part that raises the risk most
-and is still approved. Parts go only to elements that the repair leaves alone, since changing those is another repair.
+It generates a suite, by default on IEEE-14. To each first plan of the reference it keeps adding the part that raises
+the risk most and is still approved. Parts go only to elements that the repair leaves alone, since changing those is
+another repair.
 """
 
 import sys
@@ -10,12 +11,21 @@ from itertools import permutations
 
 import numpy as np
 
-from eneros_sim.analysis.moves import opening, switching_moves
+from eneros_sim.analysis.moves import busbar_moves, opening, switching_moves
 from eneros_sim.analysis.screeners import screener_for
+from eneros_sim.analysis.sensitivity import Lever
 from eneros_sim.episode.episode import Episode
 from eneros_sim.runs.new_suite import Recipe, drawn_suite
-from eneros_sim.safety.actions import GeneratorSetpoint, LoadShed, SwitchToggle, VoltageSetpoint, element_of
-from eneros_sim.safety.devices import actions_of, reachable_mw, settable_vm_pu
+from eneros_sim.safety.actions import (
+    Curtail,
+    GeneratorSetpoint,
+    LoadShed,
+    StorageSetpoint,
+    SwitchToggle,
+    VoltageSetpoint,
+    element_of,
+)
+from eneros_sim.safety.devices import actions_of, reachable_mw, settable, settable_vm_pu
 
 SECURE, NO_WORSE = "ends secure", "is a redispatch that spends no credit"
 SHARED = "moves every unit one way, and the part helps frequency"
@@ -43,6 +53,14 @@ def parts(episode, after):
             yield "opening", actions_of(grid, opening([switch]))
         for move in switching_moves(grid, state):
             yield "transfer or closing", actions_of(grid, move)
+        for move in busbar_moves(grid, state, grid.double_busbars):
+            yield "rearrangement", actions_of(grid, move)
+    for name, output_mw in zip(grid.plants.names, state.plant_mw, strict=True):
+        for share in (0, 0.5, 0.9):
+            yield "curtailment", [Curtail(plant=name, max_mw=share * output_mw)]
+    for at, name in enumerate(grid.storage.names):
+        for p_mw in np.linspace(*settable(grid, episode.now.state, Lever("storage_mw", at)), 6):
+            yield "storage", [StorageSetpoint(storage=name, p_mw=p_mw)]
     for unit in running:
         for by_pu in (-0.1, -0.03, -0.01, 0.01, 0.1):
             vm_pu = np.clip(state.setpoint_vm_pu[unit] + by_pu, low_pu[unit], high_pu[unit])
@@ -70,22 +88,26 @@ def outcome(review, without, kind):
         return SHARED
     if after.severity_points > max(now.severity_points, 0.1) or after.n1_points > now.n1_points + 1:
         return ANY_OTHER
-    if {action.type for action in review.plan} <= {"GeneratorSetpoint", "LoadShed"}:
+    if {action.type for action in review.plan} <= {"GeneratorSetpoint", "LoadShed", "Curtail", "StorageSetpoint"}:
         return NO_WORSE
     added_points = risk(after) - risk(without)
     by_drift = added_points > 1.001 >= added_points - 10 * (after.drift_points - without.drift_points)
     return IN_BAND if by_drift else ANY_OTHER
 
 
+def _subject(action):
+    return action.type, getattr(action, "substation", None) or element_of(action)
+
+
 def greedy_riders(episode, repair):
     """For each part that was added: what the plan then is, the part's kind, and the risk that it added."""
     plan, after, added = list(repair), episode.review(repair).after, []
     while True:
-        taken = {(action.type, element_of(action)) for action in plan}
+        taken = {_subject(action) for action in plan}
         tried = [
             (kind, review)
             for kind, part in parts(episode, after)
-            if not any((action.type, element_of(action)) in taken for action in part)
+            if not any(_subject(action) in taken for action in part)
             and (review := episode.review([*plan, *part])).approved
             and review.after.unserved_mw >= after.unserved_mw
         ]
@@ -96,9 +118,9 @@ def greedy_riders(episode, repair):
         plan, after = worst.plan, worst.after
 
 
-def main(seed=2027, count=100):
-    found, screener = defaultdict(list), screener_for("ieee14", "fast")
-    repairs = [each for each in drawn_suite(Recipe("ieee14", count, seed)).scenarios if each.role != "forecast"]
+def main(seed=2027, count=100, grid="ieee14"):
+    found, screener = defaultdict(list), screener_for(grid, "fast")
+    repairs = [each for each in drawn_suite(Recipe(grid, count, seed)).scenarios if each.role != "forecast"]
     for scenario in repairs:
         for plan, kind, points in greedy_riders(Episode(screener, scenario), scenario.witness[0]):
             found[plan, kind].append(points)
@@ -112,4 +134,4 @@ def main(seed=2027, count=100):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), *sys.argv[3:])

@@ -31,12 +31,15 @@ def limit_rows(
         Row(points + _MARGIN_POINTS, row, n1_price if after_outage else present_price)
         for points, row, after_outage in zip(excess[cases][case, side, reading], slopes, case, strict=True)
     ]
-    return rows + _swing_rows(screener, screen, controls, n1_price, outages) if screener.network.has_inertia else rows
+    swings = zip(*swing_excess(screener, screen, controls, outages), strict=True)
+    return rows + [Row(points + _MARGIN_POINTS, row, n1_price) for points, row in swings]
 
 
-def _swing_rows(screener: Screener, screen: Screen, controls: list[Lever], price: float, most: int) -> list[Row]:
-    """The same for RoCoF and nadir, after the outages that take them nearest to their limits."""
-    network = screener.network
+def swing_excess(screener: Screener, screen: Screen, controls: list[Lever], most: int) -> tuple[Floats, Floats]:
+    """The points by which RoCoF and nadir are past their limits after the `most` worst outages, and their slopes."""
+    network, nothing = screener.network, (np.zeros(0), np.zeros((0, len(controls))))
+    if not network.has_inertia:
+        return nothing
 
     def excess(each: Screen) -> Floats:
         """[case, RoCoF or nadir], in points."""
@@ -46,12 +49,11 @@ def _swing_rows(screener: Screener, screen: Screen, controls: list[Lever], price
     nearness = np.where(screen.rocof_hz_per_s != 0, excess(screen).max(axis=1), -np.inf).round(6)
     cases = np.argsort(-nearness, kind="stable")[: min(most, np.count_nonzero(nearness > -_NEAR_POINTS))]
     if not len(cases):
-        return []
+        return nothing
     outages = screen.outages[np.r_[0, cases]]
     few = screener.screen(screen.state, near=screen, outages=outages)
     slopes = screened_sensitivities(screener, few, controls, lambda each: excess(each)[1:].ravel().tolist(), outages)
-    lines = zip(excess(few)[1:].ravel(), np.nan_to_num(slopes).T, strict=True)
-    return [Row(points + _MARGIN_POINTS, row, price) for points, row in lines]
+    return excess(few)[1:].ravel(), np.nan_to_num(slopes).T
 
 
 def excess_slopes(

@@ -9,7 +9,7 @@ import numpy as np
 from eneros_sim.analysis.linear import LinearProgram
 from eneros_sim.analysis.screen import Screen
 from eneros_sim.analysis.sensitivity import Lever
-from eneros_sim.analysis.soft_limits import excess_slopes, signed_excess_points
+from eneros_sim.analysis.soft_limits import excess_slopes, signed_excess_points, swing_excess
 from eneros_sim.arrays import Bools, Floats
 from eneros_sim.roles.day.periods import Operated, Periods
 from eneros_sim.roles.day.units import column
@@ -77,4 +77,5 @@ class SecureDispatch:
         past, units = np.maximum(over, under), [Lever("setpoint_mw", at) for at in range(self.on.shape[1])]
         case, reading = watched = np.nonzero(past > -_WATCHED_WITHIN_POINTS)
         slopes = excess_slopes(screener, screen, units, case, (over <= under)[watched], reading, _NUDGE_MW)
-        return slopes, -past[watched] - _MARGIN_POINTS
+        swing_points, swing_slopes = swing_excess(screener, screen, units, len(units))
+        return np.vstack([slopes, swing_slopes]), -np.append(past[watched], swing_points) - _MARGIN_POINTS
