@@ -3,20 +3,22 @@
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.compiled import cached, entry_point, kernel
+from eneros_sim.compiled import cached, entry_point, kernel, portable
 from eneros_sim.core.points import Points
+from eneros_sim.core.profiles import ACTUAL, expected_change_mw, follow_profile
 from eneros_sim.core.protection import is_overloaded
 from eneros_sim.core.storage import run_storage
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.records import Record, Records, field
-from eneros_sim.physics.state import State, States, set_demand
+from eneros_sim.physics.state import State, States, Timers
 
 
 class Clock(Record):
     step: int = field(int)  # the one that is open, counted from 0
     steps: int = field(int)
     moved_on: bool = field(bool)  # the last advance opened another step
-    blacked_out: bool = field(bool)  # no unit can run again
+    repair_due: bool = field(bool)  # a repair timer ran out in the last advance
+    blacked_out: bool = field(bool)
     lost_steps: int = field(int)  # those that a blackout in the last advance has cut off
     done: bool = field(bool)
 
@@ -41,37 +43,51 @@ def follow_load(network: Network, state: State, delta_mw: float) -> None:
 
 
 @kernel
-def _scale_loads(network: Network, state: State, old: Floats, new: Floats) -> float:
-    """Loads take the columns of the profile in turn. Returns the change in the load that is connected."""
-    change_mw = 0.0
-    for feed in range(len(state.feed_closed)):
-        change_mw -= state.demand_mw[network.feed_load[feed]] * state.feed_closed[feed]
-    for load in range(len(state.demand_mw)):
-        set_demand(state, load, state.demand_mw[load] * (new[load % len(new)] / old[load % len(new)]))
-    for feed in range(len(state.feed_closed)):
-        change_mw += state.demand_mw[network.feed_load[feed]] * state.feed_closed[feed]
-    return change_mw
+def _count_down(timers: Timers) -> bool:
+    """Returns whether one has run out."""
+    ran_out = False
+    for at in range(len(timers)):
+        ran_out |= timers[at] == 1
+        timers[at] -= timers[at] > 0
+    return ran_out
 
 
 @cached()
-def advance(network: Network, clocks: Records[Clock], states: States, screens: Records[Points], shares: Floats) -> None:
-    """End the step of each episode that is not done. `shares` are by [environment, step, column], or are empty."""
+def advance(
+    network: Network, clocks: Records[Clock], states: States, screens: Records[Points], profiles: Floats
+) -> int:
+    """End the step of each episode that is not done, and count those in which a repair falls due.
+
+    `profiles` are by [environment, step, ACTUAL or FORECAST, column], or are empty.
+    """
+    repairs = 0
     for env in range(len(states)):
         clock, state = clocks[env], states[env]
         clock.step += not clock.done
-        clock.moved_on = not clock.done and clock.step < clock.steps
+        clock.moved_on, clock.repair_due = not clock.done and clock.step < clock.steps, False
         if not clock.moved_on:
             continue
         for branch in range(len(state.overloaded_steps)):
             runs = is_overloaded(network, screens[env], branch)
             state.overloaded_steps[branch] = state.overloaded_steps[branch] + 1 if runs else 0
-        for at in range(len(state.cooldown_steps)):
-            state.cooldown_steps[at] -= state.cooldown_steps[at] > 0
+        _count_down(state.cooldown_steps)
+        clock.repair_due = _count_down(state.repair_steps) | _count_down(state.bus_repair_steps)
+        repairs += clock.repair_due
         run_storage(network, state, screens[env])
-        if clock.step < shares.shape[1]:
-            follow_load(
-                network, state, _scale_loads(network, state, shares[env, clock.step - 1], shares[env, clock.step])
-            )
+        if clock.step < profiles.shape[1]:
+            old, new = profiles[env, clock.step - 1], profiles[env, clock.step]
+            follow_load(network, state, expected_change_mw(network, state, screens[env], old, new))
+            follow_profile(network, state, old[ACTUAL], new[ACTUAL])
+    return repairs
+
+
+@portable
+def is_blacked_out(state: State) -> bool:
+    """Whether no unit can run again."""
+    blacked_out = True
+    for unit, locked_out in enumerate(state.unit_locked_out):
+        blacked_out &= locked_out and not state.repair_steps[len(state.branch_closed) + unit]
+    return bool(blacked_out)
 
 
 @entry_point
@@ -79,9 +95,7 @@ def find_ends(clocks: Records[Clock], states: States) -> int:
     """After an advance and its events, mark the episodes that are over. Returns the steps lost to blackouts."""
     lost_steps = 0
     for env in range(len(states)):
-        clock, blacked_out = clocks[env], True
-        for locked_out in states[env].unit_locked_out:
-            blacked_out &= locked_out
+        clock, blacked_out = clocks[env], is_blacked_out(states[env])
         clock.blacked_out, clock.done = blacked_out, blacked_out or clock.step == clock.steps
         clock.lost_steps = clock.steps - clock.step if blacked_out and clock.moved_on else 0
         lost_steps += clock.lost_steps

@@ -9,6 +9,7 @@ from eneros_sim.analysis.cascade import Trip, settle, trips_of
 from eneros_sim.analysis.faults import faults_isolated
 from eneros_sim.analysis.screen import Screen, Screener, Screens
 from eneros_sim.arrays import Floats
+from eneros_sim.core.clock import is_blacked_out
 from eneros_sim.episode.episodes import Episodes, Occurrence
 from eneros_sim.episode.role import Role, role_named
 from eneros_sim.physics.state import State
@@ -17,6 +18,7 @@ from eneros_sim.safety.gateway import Gateway, Mode
 from eneros_sim.safety.review import Plan, Review
 from eneros_sim.scenario.events import Event
 from eneros_sim.scenario.model import Scenario
+from eneros_sim.scenario.profiles import Forecast, has_forecast
 
 
 class Opening(NamedTuple):
@@ -25,6 +27,14 @@ class Opening(NamedTuple):
     carried: State  # the last step's state, five minutes later
     occurrences: list[Occurrence]
     trips: list[Trip]
+
+
+class Outage(NamedTuple):
+    """Its times are in steps from now."""
+
+    element: str
+    starts_in: int  # 0 once it has begun
+    ends_in: int
 
 
 @dataclass(slots=True)
@@ -89,7 +99,24 @@ class Episode:
     @property
     def blacked_out(self) -> bool:
         """No unit can run again."""
-        return bool(self.now.state.unit_locked_out.all())
+        return is_blacked_out(self.now.state)
+
+    def forecast(self, steps: int) -> Forecast | None:
+        """For so many steps after this one, as far as the episode goes. None if the scenario has no forecast."""
+        if not has_forecast(self._batch.timelines[0].profile):
+            return None
+        ahead = max(min(steps, self.steps - self.step_index - 1), 0)
+        return Forecast._make(powers[0] for powers in self._batch.forecast(ahead))
+
+    def outages(self) -> list[Outage]:
+        """What is out and will be back, and then the work that has been announced."""
+        grid, state = self.screener.grid, self.now.state
+        timers = ((grid.switches, state.repair_steps), (grid.buses, state.bus_repair_steps))
+        outages = [Outage(table.names[at], 0, int(left[at])) for table, left in timers for at in left.nonzero()[0]]
+        for plan in self._batch.announced(0):
+            starts_in = plan.start_step - self.step_index
+            outages.append(Outage(plan.element, starts_in, starts_in + plan.duration_steps))
+        return outages
 
     def review(self, plan: Plan) -> Review:
         review = self.role.review(self, plan)
@@ -126,7 +153,7 @@ class Episode:
         return Outcome(dict(self.cost_terms), *points, now.served_mw, isolated, screener.unit_mw, now.state)
 
     def fork(self) -> "Episode":
-        """A copy for looking ahead, in which nothing more happens and the gateway enforces."""
+        """A copy for looking ahead, in which the gateway enforces. Of the future, it has what the agent is told."""
         fork = copy.copy(self)
         fork._batch, fork.cost_terms = self._batch.without_future(), Counter()
         fork.gateway = Gateway(self.screener, self.gateway.allowed)

@@ -78,7 +78,7 @@ class History:
         self._change("verdict", step, now, after, decision=number, **judged)
 
     def step(self, step: Step, carried: State | None) -> None:
-        """The step's cost. Only the timers and a load profile change the state here, as five minutes pass."""
+        """The step's cost. Only timers, storage and profiles change the state here, as five minutes pass."""
         if self.kept:
             self.steps.append(step)
         after = step.after

@@ -30,7 +30,8 @@ def _check(scenario: Scenario, grid_source: str) -> None:
         grid = load_grid(grid_source)
     except InputError as error:
         raise InputError(f"grid: {error}") from None
-    try_events(grid, scenario.first_state(grid), scenario.events, scenario.load_shares(grid))
+    timeline = scenario.timeline(grid)
+    try_events(grid, timeline.first_state, scenario.events, timeline.profile)
     for number, event in enumerate(scenario.events):
         if not event.silent and scenario.expectation_for(event) is None:
             raise InputError(

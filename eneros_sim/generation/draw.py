@@ -85,9 +85,7 @@ def _timeline(role: str, family: Family, draw: Draw) -> Timeline:
 
 def scenario_of(grid: Grid, state: State, events: Sequence[Event], **fields: Any) -> Scenario:
     """The file's form of a drawn state and its events."""
-    units = grid.generators
-    trimmed = np.flatnonzero(state.setpoint_vm_pu != units.setpoint_vm_pu)
-    voltages = {units.names[at]: state.setpoint_vm_pu.item(at) for at in trimmed}
-    start = Start.of(grid, state).model_copy(update={"setpoints_vm_pu": voltages})
     description = " ".join(event.notice() for event in events if not event.silent)
-    return Scenario(description=description, grid=grid.name, start=start, events=tuple(events), **fields)
+    return Scenario(
+        description=description, grid=grid.name, start=Start.of(grid, state), events=tuple(events), **fields
+    )

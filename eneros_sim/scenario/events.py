@@ -1,22 +1,26 @@
 """What can happen to a grid. A new kind of event is one subclass of `Event`."""
 
 import re
+from operator import not_
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from eneros_sim.analysis.screen import Screener
 from eneros_sim.core.clock import follow_load
 from eneros_sim.core.commands import is_within
 from eneros_sim.core.interlocks import connected_parts
 from eneros_sim.errors import InputError, shown, unknown
-from eneros_sim.grid.model import Grid, Table
+from eneros_sim.grid.model import STEP_HOURS, Grid, Table
 from eneros_sim.physics.network import network_of
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import NO_OUTAGE
 from eneros_sim.scenario.outlook import ForecastTask
 from eneros_sim.tagged import register_kind
 
+MOST_STEPS = 2016  # a week
+Duration = Annotated[int, Field(ge=1, le=MOST_STEPS)]
 Trend = Literal["up", "down"]
 EVENT_KINDS: dict[str, type["Event"]] = {}
 
@@ -41,6 +45,7 @@ class Event(BaseModel):
 
     # In the background: no notice is shown, and no rule judges a response.
     silent: ClassVar[bool] = False
+    judged_as: ClassVar[str | None] = None  # another kind, whose expectation rules cover this one too
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -53,6 +58,15 @@ class Event(BaseModel):
     @property
     def trend(self) -> Trend | None:
         return None
+
+    @property
+    def sudden(self) -> bool:
+        """Whether it comes too fast for governors to follow, so that frequency swings."""
+        return False
+
+    def realised(self, screener: Screener, state: State, steady: State) -> "Event":
+        """The event that happens in this state. `steady` is the state before this step's sudden events."""
+        return self
 
     def apply(self, grid: Grid, state: State) -> None:
         """Change a fresh copy of the state. Raises `InputError`, led by the field, if the event does not fit."""
@@ -85,8 +99,41 @@ def _bus(grid: Grid, name: str, field: str) -> int:
     return grid.bus_nodes[name]
 
 
-class LineTrip(Event):
-    """A permanent fault on a line or transformer. If a breaker fails, backup protection clears that bus."""
+def in_minutes(steps: int) -> str:
+    return f"{round(60 * STEP_HOURS * steps)} minutes"
+
+
+def _repair_steps(left: int, is_out: bool, duration_steps: int | None) -> int:
+    """An element that is out for two reasons is back when both have ended. 0 stands for never."""
+    return 0 if duration_steps is None or (is_out and not left) else max(left, duration_steps)
+
+
+def keep_out(state: State, switch: int, duration_steps: int | None) -> None:
+    """Set the repair timer of a branch or a unit that is about to be faulted or locked out."""
+    is_out = state.locked_out[switch] or (switch < state.sizes.branch and state.faulted_branch[switch])
+    state.repair_steps[switch] = _repair_steps(state.repair_steps[switch], is_out, duration_steps)
+
+
+class Fault(Event):
+    """It is repaired after `duration_steps`, or else never."""
+
+    duration_steps: Duration | None = Field(default=None, exclude_if=not_)
+
+    @property
+    def sudden(self) -> bool:
+        return True
+
+    @property
+    def _fault(self) -> str:
+        return (
+            f"a fault that takes {in_minutes(self.duration_steps)} to repair"
+            if self.duration_steps
+            else "a permanent fault"
+        )
+
+
+class LineTrip(Fault):
+    """A fault on a line or transformer. If a breaker fails, backup protection clears that bus."""
 
     type: Literal["LineTrip"] = "LineTrip"
     line: str
@@ -98,6 +145,7 @@ class LineTrip(Event):
 
     def apply(self, grid: Grid, state: State) -> None:
         branch = lookup(grid.branches, "line", self.line, "line")
+        keep_out(state, branch, self.duration_steps)
         state.faulted_branch[branch] = True
         if self.failed_breaker_at is None:
             return
@@ -110,12 +158,13 @@ class LineTrip(Event):
 
     def notice(self) -> str:
         if self.failed_breaker_at is None:
-            return f"Line {self.line} tripped on a permanent fault."
-        return f"Line {self.line} has a fault, and its breaker at {self.failed_breaker_at} failed to open."
+            return f"Line {self.line} tripped on {self._fault}."
+        fault = self._fault if self.duration_steps else "a fault"
+        return f"Line {self.line} has {fault}, and its breaker at {self.failed_breaker_at} failed to open."
 
 
-class BusFault(Event):
-    """A permanent fault on a busbar."""
+class BusFault(Fault):
+    """A fault on a busbar. `B4#2` is the second busbar of B4."""
 
     type: Literal["BusFault"] = "BusFault"
     bus: str
@@ -125,14 +174,16 @@ class BusFault(Event):
         return self.bus
 
     def apply(self, grid: Grid, state: State) -> None:
-        state.faulted_bus[_bus(grid, self.bus, "bus")] = True
+        bus, timers = _bus(grid, self.bus, "bus"), state.bus_repair_steps
+        timers[bus] = _repair_steps(timers[bus], state.faulted_bus[bus], self.duration_steps)
+        state.faulted_bus[bus] = True
 
     def notice(self) -> str:
-        return f"Bus {self.bus} has a permanent fault."
+        return f"Bus {self.bus} has {self._fault}."
 
 
-class GenOutage(Event):
-    """A unit trips, and stays out."""
+class GenOutage(Fault):
+    """A unit trips, and is locked out."""
 
     type: Literal["GenOutage"] = "GenOutage"
     generator: str
@@ -143,10 +194,12 @@ class GenOutage(Event):
 
     def apply(self, grid: Grid, state: State) -> None:
         switch = grid.generator_switches.start + lookup(grid.generators, "generator", self.generator, "generator")
+        keep_out(state, switch, self.duration_steps)
         state.lock_out(grid, switch)
 
     def notice(self) -> str:
-        return f"Generator {self.generator} tripped and stays out."
+        until = f" for {in_minutes(self.duration_steps)}" if self.duration_steps else ""
+        return f"Generator {self.generator} tripped and stays out{until}."
 
     def shortfall_mw(self, grid: Grid, before: State) -> float:
         unit = grid.generators.index[self.generator]
@@ -173,6 +226,10 @@ class LoadChange(Event):
     @property
     def trend(self) -> Trend:
         return "up" if self.delta_mw > 0 else "down"
+
+    @property
+    def sudden(self) -> bool:
+        return not self.scheduled
 
     def apply(self, grid: Grid, state: State) -> None:
         if self.load is None:
@@ -244,6 +301,10 @@ class FreqDeviation(Event):
     @property
     def trend(self) -> Trend:
         return "up" if self.surplus_mw > 0 else "down"
+
+    @property
+    def sudden(self) -> bool:
+        return True
 
     def apply(self, grid: Grid, state: State) -> None:
         state.imbalance_mw -= self.surplus_mw

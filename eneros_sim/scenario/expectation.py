@@ -42,7 +42,7 @@ class Expectation(BaseModel):
     amount: Amount | None = None
 
     def covers(self, role: str, event: Event) -> bool:
-        return (self.role, self.event) == (role, event.type) and self.trend in (None, event.trend)
+        return self.role == role and self.event in (event.type, event.judged_as) and self.trend in (None, event.trend)
 
 
 class _RuleFile(BaseModel):

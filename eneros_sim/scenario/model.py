@@ -1,7 +1,7 @@
 """A scenario: a grid, a starting point, events, and the reference's answer."""
 
 from collections.abc import Callable, Sequence
-from operator import not_
+from operator import attrgetter, not_
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsA
 
 from eneros_sim.arrays import Floats
 from eneros_sim.core.commands import SET_STORAGE, is_within, reach
+from eneros_sim.core.profiles import ACTUAL, run_profile
 from eneros_sim.errors import InputError
 from eneros_sim.grid.model import Grid, Table
 from eneros_sim.physics.network import network_of
@@ -19,13 +20,15 @@ from eneros_sim.safety.controls import Controls
 from eneros_sim.safety.devices import settable_vm_pu
 from eneros_sim.safety.soft import SoftConstraints
 from eneros_sim.safety.verdict import Refused
-from eneros_sim.scenario.events import EVENT_KINDS, Event, lookup
+from eneros_sim.scenario.events import EVENT_KINDS, MOST_STEPS, Event, lookup
 from eneros_sim.scenario.expectation import Expectation, shipped_expectations
+from eneros_sim.scenario.outages import PlannedOutage, WorkStart
+from eneros_sim.scenario.profiles import LOAD_FIELDS, PLANT_FIELDS, Figures, as_forecast, profile_of
 from eneros_sim.tagged import of_its_kind
 
 FORMAT = 1
-MOST_STEPS = 2016  # a week
 Share = Annotated[float, Field(ge=1e-6, le=1e6)]
+Power = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Grade = Literal["easy", "medium", "hard"]
 
 
@@ -57,7 +60,7 @@ class Start(BaseModel):
     def of(cls, grid: Grid, state: State) -> Self:
         """The file's form of a drawn state. Every load is written, and of the rest what differs from the grid's own."""
         units, plants, storage = grid.generators, grid.plants, grid.storage
-        standby = np.flatnonzero(units.closed & ~state.unit_closed & ~state.unit_locked_out)
+        switched = np.flatnonzero((units.closed != state.unit_closed) & ~state.unit_locked_out)
         moved: dict[str, tuple[str, ...]] = {}
         for terminal in np.flatnonzero(state.terminal_bus != grid.terminal_bus):
             substation = grid.buses.names[grid.terminal_bus[terminal]]
@@ -65,7 +68,8 @@ class Start(BaseModel):
         return cls(
             loads_mw=dict(zip(grid.loads.names, state.demand_mw.tolist(), strict=True)),
             setpoints_mw=_changed(units, state.setpoint_mw, units.setpoint_mw),
-            closed={units.names[at]: False for at in standby},
+            setpoints_vm_pu=_changed(units, state.setpoint_vm_pu, units.setpoint_vm_pu),
+            closed={units.names[at]: bool(state.unit_closed[at]) for at in switched},
             out_of_service=tuple(grid.switches.names[at] for at in np.flatnonzero(state.locked_out)),
             available_mw=_changed(plants, state.available_mw, plants.available_mw),
             caps_mw=_changed(plants, state.cap_mw, plants.max_mw),
@@ -129,7 +133,7 @@ class Start(BaseModel):
 
 
 class Scenario(BaseModel):
-    """One problem for one role. An agent sees none of this but the events that have happened."""
+    """One problem for one role. An agent sees none of this but its forecasts and past events."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -148,20 +152,27 @@ class Scenario(BaseModel):
     soft: SoftConstraints | None = Field(default=None, exclude_if=not_)
     # By load, one figure for each step. From step to step, the load changes by the same factor as its figures.
     load_profile: dict[str, tuple[Share, ...]] = Field(default={}, exclude_if=not_)
+    # By plant, the power that is available in each step.
+    plant_profile_mw: dict[str, tuple[Power, ...]] = Field(default={}, exclude_if=not_)
+    # What the agent and scheduled generation expect of those two. Only their changes from step to step count.
+    load_forecast: dict[str, tuple[Share, ...]] = Field(default={}, exclude_if=not_)
+    plant_forecast_mw: dict[str, tuple[Power, ...]] = Field(default={}, exclude_if=not_)
     events: tuple[AnyEvent, ...]
     expectations: tuple[Expectation, ...] = ()  # tried before the shipped rules
     witness: tuple[tuple[AnyAction, ...], ...] | None = None  # the reference's plans by step; the rest are empty
 
     @model_validator(mode="after")
     def _fits_its_steps(self) -> Self:
-        if not self.events and not self.load_profile:
-            raise ValueError("events: a scenario needs at least one, or a load_profile")
-        for name, shares in self.load_profile.items():
-            if len(shares) != self.steps:
-                raise ValueError(f"load_profile.{name}: it has {len(shares)} figures for {self.steps} steps")
+        if not self.events and not any(self._figures.values()):
+            raise ValueError("events: a scenario needs at least one, or a load_profile or plant_profile_mw")
+        for field, by_name in self._figures.items():
+            for name, figures in by_name.items():
+                if len(figures) != self.steps:
+                    raise ValueError(f"{field}.{name}: it has {len(figures)} figures for {self.steps} steps")
         for number, event in enumerate(self.events):
-            if event.step >= self.steps:
-                raise ValueError(f"events[{number}].step: {event.step} is past the last step, {self.steps - 1}")
+            for field in ("step", "start_step"):
+                if (step := getattr(event, field, 0)) >= self.steps:
+                    raise ValueError(f"events[{number}].{field}: {step} is past the last step, {self.steps - 1}")
         if len(self.witness or ()) > self.steps:
             raise ValueError(f"witness: it has more plans than the scenario has steps, {self.steps}")
         return self
@@ -169,22 +180,25 @@ class Scenario(BaseModel):
     def first_state(self, grid: Grid) -> State:
         """Raises `InputError`, led by the field, for a name or value that does not fit the grid."""
         state = self.start.state(grid)
+        for name, (first_mw, *_) in self.plant_profile_mw.items():
+            if (given_mw := self.start.available_mw.get(name, first_mw)) != first_mw:
+                raise InputError(f"start.available_mw.{name}: {given_mw:g}, but its profile begins at {first_mw:g}")
+            state.available_mw[lookup(grid.plants, "plant", name, "plant_profile_mw")] = first_mw
         if self.controls:
             self.controls.install(grid, state)
         if self.soft:
             self.soft.check(grid)
         return state
 
-    def load_shares(self, grid: Grid) -> Floats | None:
-        """[step, load], where there is a profile."""
-        shares = np.ones((self.steps, len(grid.loads))) if self.load_profile else None
-        for name, figures in self.load_profile.items():
-            shares[:, lookup(grid.loads, "load", name, "load_profile")] = figures  # type: ignore[index]
-        return shares
+    @property
+    def _figures(self) -> Figures:
+        return {field: getattr(self, field) for field in LOAD_FIELDS | PLANT_FIELDS}
 
     def timeline(self, grid: Grid) -> "Timeline":
-        state, shares = self.first_state(grid), self.load_shares(grid)
-        return Timeline.of(state, self.steps, self.events, self.model_copy, shares)._replace(soft=self.soft)
+        """Raises `InputError`, led by the field, for a start or a profile that does not fit the grid."""
+        state = self.first_state(grid)
+        profile = profile_of(grid, self.steps, self._figures) if any(self._figures.values()) else None
+        return Timeline.of(state, self.steps, self.events, self.model_copy, profile)._replace(soft=self.soft)
 
     @property
     def noticed_events(self) -> list[Event]:
@@ -201,8 +215,9 @@ class Timeline(NamedTuple):
     first_state: State
     steps: int
     events: dict[int, list[Event]]  # by step
-    load_shares: Floats | None  # [step, column]; loads take the columns in turn
+    profile: Floats | None  # see `scenario.profiles`
     to_scenario: Callable[[], Scenario]
+    planned: list[PlannedOutage]
     soft: SoftConstraints | None = None
 
     @classmethod
@@ -212,20 +227,30 @@ class Timeline(NamedTuple):
         steps: int,
         events: Sequence[Event],
         to_scenario: Callable[[], Scenario],
-        load_shares: Floats | None = None,
+        profile: Floats | None = None,
     ) -> "Timeline":
-        by_step: dict[int, list[Event]] = {}
-        for event in events:
-            by_step.setdefault(event.step, []).append(event)
-        return cls(first_state, steps, by_step, load_shares, to_scenario)
+        timeline = cls(first_state, steps, {}, profile, to_scenario, [])
+        for event in sorted(events, key=attrgetter("step")):
+            timeline.events.setdefault(event.step, []).append(event)
+            if isinstance(event, PlannedOutage):
+                timeline.planned.append(event)
+                start = WorkStart(type="WorkStart", step=event.start_step, plan=event)
+                timeline.events.setdefault(start.step, []).append(start)
+        return timeline
+
+    def as_known_in(self, step: int) -> "Timeline":
+        """With only the future that an agent is told of by then: forecasts, and the work that has been announced."""
+        announced = [plan for plan in self.planned if plan.step <= step]
+        known = Timeline.of(self.first_state, self.steps, announced, self.to_scenario, as_forecast(self.profile))
+        return known._replace(soft=self.soft)
 
 
-def try_events(grid: Grid, first_state: State, events: Sequence[Event], load_shares: Floats | None) -> None:
+def try_events(grid: Grid, first_state: State, events: Sequence[Event], profile: Floats | None) -> None:
     """Raises `InputError`, led by the field, for the first event that does not fit the state of its step."""
-    state, step, loads = first_state.copy(), 0, np.arange(len(grid.loads))
+    state, step = first_state.copy(), 0
     for number, event in sorted(enumerate(events), key=lambda pair: pair[1].step):
-        if load_shares is not None:
-            state.set_demand(state.demand_mw * (load_shares[event.step] / load_shares[step]).take(loads, mode="wrap"))
+        if profile is not None:
+            run_profile(network_of(grid), state, profile[step : event.step + 1, ACTUAL].copy())
         step = event.step
         try:
             event.apply(grid, state)

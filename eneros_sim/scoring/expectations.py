@@ -10,8 +10,10 @@ from eneros_sim.analysis.faults import faults_isolated, switches_on_faults
 from eneros_sim.episode.episode import Outcome, Step
 from eneros_sim.grid.model import Grid
 from eneros_sim.safety.actions import LogMessage, element_of
+from eneros_sim.scenario.events import Event
 from eneros_sim.scenario.expectation import Amount, Expectation
 from eneros_sim.scenario.model import Scenario
+from eneros_sim.scenario.outages import FieldWork
 from eneros_sim.scoring.keywords import matched_keywords
 from eneros_sim.scoring.response import Response
 
@@ -44,8 +46,8 @@ def judge(
 ) -> list[Judgement]:
     """`rationales` holds, by step, the prose of the decision that was approved."""
     judgements = []
-    for event in scenario.noticed_events:
-        rule, response = scenario.expectation_for(event), Response.to(event, scenario, steps)
+    for written, event in zip(scenario.noticed_events, _as_they_happened(scenario, steps), strict=True):
+        rule, response = scenario.expectation_for(written), Response.to(event, scenario, steps)
         assert rule, "preflight refuses a scenario that no rule covers"
         said = [rationales.get(step.index, "") for step in response.approved]
         said += [action.message for action in response.actions if isinstance(action, LogMessage)]
@@ -60,6 +62,13 @@ def judge(
         named = {name: mark for name, mark in zip(DIMENSIONS, marks, strict=True) if mark}
         judgements.append(Judgement(rule=rule.name, event=event.notice(), marks=named, prose=prose))
     return judgements
+
+
+def _as_they_happened(scenario: Scenario, steps: Sequence[Step]) -> list[Event]:
+    """The noticed events, with the line that a `WorstOutage` did trip. Those after a blackout stay as written."""
+    events = (each.event for step in steps for each in step.opening.occurrences)
+    happened = [event for event in events if not (event.silent or isinstance(event, FieldWork))]
+    return happened + scenario.noticed_events[len(happened) :]
 
 
 def _keyword(rule: Expectation, prose: str) -> Mark:

@@ -35,7 +35,8 @@ def test_the_standard_suites_have_their_roles_and_every_rule(suite, roles):
 def test_the_other_roles_scenarios_rest_on_the_other_shipped_rules():
     found = [each for suite in ("operation", "planning", "trading", "maintenance") for each in scenarios(suite)]
     assert not any(each.expectations for each in found)
-    assert {each.expectation_for(event) for each in found for event in each.events} == set(shipped_expectations()[11:])
+    others = {rule for rule in shipped_expectations() if rule.role not in ("dispatch", "self_healing", "forecast")}
+    assert {each.expectation_for(event) for each in found for event in each.events} == others
 
 
 def test_only_roles_with_a_rule_for_it_are_graded_and_each_such_rule_tells_scenarios_apart():
