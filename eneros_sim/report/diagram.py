@@ -13,7 +13,7 @@ from eneros_sim.analysis.screen import Screen
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.model import Grid
 from eneros_sim.report.layout import CHAR_PX, FONT_PX, ROW_PX, layout_of
-from eneros_sim.report.styles import INKS, LEGEND, PENS, caption, style_of
+from eneros_sim.report.styles import INKS, LEGEND, PENS, caption, key_of, style_of
 from eneros_sim.report.text import printable
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 PICTURE_TYPES = (".png", ".svg", ".pdf")
 _DPI = 72  # one point is one pixel
-_HEAD_PX = 48
+_LINE_PX = 20
 _LEAST_WIDTH_PX = 680
 _MOST_PIXELS_A_SIDE = 5000
 
@@ -37,7 +37,7 @@ def as_text(grid: Grid, screen: Screen) -> str:
                 columns, rows = np.linspace(start, end, np.abs(end - start).max() + 1).round().astype(int).T
                 page[rows, columns] = PENS[pen].char
     for label, ink, text in zip(layout.labels, style.inks, style.texts, strict=True):
-        if label.part != "branch":
+        if label.part not in ("branch", "terminal"):
             text = f"[{text}{'!' if ink in ('warning', 'emergency') else ']'}"
         column = int(label.x // CHAR_PX) - len(text) // 2
         page[int(label.y // ROW_PX), column : column + len(text)] = list(text)
@@ -74,9 +74,11 @@ def _figure(grid: Grid, screen: Screen) -> Figure:
     from matplotlib.figure import Figure
 
     layout, style = layout_of(grid), style_of(grid, screen)
-    width, height = max(layout.width, _LEAST_WIDTH_PX), layout.height + _HEAD_PX
+    legends = [legend for legend in (LEGEND, key_of(grid)) if legend]
+    head_px = _LINE_PX * (len(legends) + 1) + 8
+    width, height = max(layout.width, _LEAST_WIDTH_PX), layout.height + head_px
     figure = Figure((width / _DPI, height / _DPI), _DPI * min(1, _MOST_PIXELS_A_SIDE / max(width, height)))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(layout.height, -_HEAD_PX))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(layout.height, -head_px))
     axes.set_axis_off()
     pens = [PENS[name] for name in style.pens]
     axes.add_collection(
@@ -107,9 +109,10 @@ def _figure(grid: Grid, screen: Screen) -> Figure:
 
     for label, ink, text in zip(layout.labels, style.inks, style.texts, strict=True):
         write(label.x, label.y, ink, text)
-    write(16, -34, "name", printable(caption(grid, screen)), "left")
-    x = 16
-    for ink, meaning in LEGEND.items():
-        write(x, -14, ink, meaning, "left")
-        x += CHAR_PX * (len(meaning) + 2)
+    write(16, 14 - head_px, "name", printable(caption(grid, screen)), "left")
+    for line, legend in enumerate(legends, 1):
+        x = 16
+        for ink, meaning in legend.items():
+            write(x, 14 - head_px + line * _LINE_PX, ink, meaning, "left")
+            x += CHAR_PX * (len(meaning) + 2)
     return figure

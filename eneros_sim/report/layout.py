@@ -1,22 +1,28 @@
 """The geometry of a grid's one-line diagram. Text, pictures and the report all draw this one layout.
 
-A bus is a card, with a row for itself and one for each of its units and loads. A large grid has dots and no labels.
+A substation is a card, with a row for each busbar, unit, plant, storage unit and load. Where it has two busbars, the
+rows are sorted under them, and a tag at each line's end says which it is on. A large grid has dots and no labels.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from eneros_sim.arrays import Floats
+from eneros_sim.arrays import Floats, Ints
 from eneros_sim.grid.model import Grid
-from eneros_sim.report.positions import MOST_LABELLED_BUSES, bus_positions, separate_boxes
+from eneros_sim.physics.state import State
+from eneros_sim.report.positions import MOST_LABELLED_BUSES, bus_positions, separate_boxes, substation_count
 
 CHAR_PX, ROW_PX, FONT_PX = 7, 14, 11.5  # a monospaced font is 0.6 of its size wide
 VALUE_CHARS = 5
+_TWO_VALUES_CHARS = 10  # a plant and a storage unit show two
+_TAG_PX = np.array([CHAR_PX + 4, ROW_PX], float)
+_ROOM_FOR_TAGS_PX = 30
 _MARGIN_PX = 16
 _FEEDER_GAP_PX, _MESH_GAP_PX = (22, 26), (52, 34)
 _MOST_BUSES_SPREAD_OUT = 40
@@ -31,7 +37,7 @@ _ARROW = np.array([(5, 0), (-4, 4), (-4, -4), (5, 0)])
 class Shape(NamedTuple):
     """A polyline. `part` and `element` say what it stands for; later shapes cover earlier ones."""
 
-    part: str  # branch, forward, backward, tie, card or bar
+    part: str  # branch, forward, backward, tie, card, bar, or a divider above the label whose place is its element
     element: int
     points: Floats
 
@@ -39,7 +45,7 @@ class Shape(NamedTuple):
 class Label(NamedTuple):
     """A box for one line of text, by its centre and its width in characters."""
 
-    part: str  # branch, bus, unit or load
+    part: str  # branch, bus, unit, plant, storage, load or terminal
     element: int
     x: float
     y: float
@@ -52,7 +58,8 @@ class Layout:
     height: int
     shapes: list[Shape]
     labels: list[Label]
-    centres: Floats  # [bus]
+    centres: Floats  # [substation]
+    sorted_rows: Sequence[slice] = ()  # the labels of each card with two busbars
 
 
 class _Occupancy:
@@ -68,8 +75,7 @@ class _Occupancy:
         return self.owners.keys().isdisjoint(self._cells(centre, size))
 
     def crossed(self, path: Floats) -> set[int]:
-        samples = [np.linspace(a, b, 2 + int(np.hypot(*(b - a)) / (2 * _CELL_PX))) for a, b in pairwise(path)]
-        cells = map(tuple, (np.concatenate(samples) // _CELL_PX).astype(int).tolist())
+        cells = map(tuple, (_samples(path) // _CELL_PX).astype(int).tolist())
         return {self.owners[cell] for cell in cells if cell in self.owners}
 
     @staticmethod
@@ -80,7 +86,7 @@ class _Occupancy:
 
 @lru_cache(maxsize=8)
 def layout_of(grid: Grid) -> Layout:
-    return _labelled(grid) if len(grid.buses) <= MOST_LABELLED_BUSES else _dotted(grid)
+    return _labelled(grid) if substation_count(grid) <= MOST_LABELLED_BUSES else _dotted(grid)
 
 
 def _dotted(grid: Grid) -> Layout:
@@ -93,30 +99,76 @@ def _dotted(grid: Grid) -> Layout:
 
 
 def _labelled(grid: Grid) -> Layout:
-    rows: list[list[tuple[str, int]]] = [[("bus", bus)] for bus in range(len(grid.buses))]
-    for part, buses in (("unit", grid.generators.bus), ("load", grid.feeds.bus[: len(grid.loads)])):
-        for element, bus in enumerate(buses.tolist()):
-            rows[bus].append((part, element))
-    chars = max(map(len, (*grid.buses.names, *grid.generators.names, *grid.loads.names))) + 1 + VALUE_CHARS
-    sizes = np.array([(chars * CHAR_PX + 6, len(card) * ROW_PX + 6) for card in rows], float)
+    rows, widths = _rows(grid)
+    sizes = np.column_stack([widths * CHAR_PX + 6, [len(card) * ROW_PX + 6 for card in rows]]).astype(float)
+    is_double = np.isin(np.arange(len(rows)), grid.double_busbars)
     # A mesh needs room for the branches that cross it. A feeder does not, and is long enough as it is.
-    spacing_px = sizes[0, 0] + (24 if grid.radial or len(rows) > _MOST_BUSES_SPREAD_OUT else 56)
-    centres = separate_boxes(bus_positions(grid, spacing_px), sizes + (_FEEDER_GAP_PX if grid.radial else _MESH_GAP_PX))
+    is_compact = grid.radial or (len(rows) > _MOST_BUSES_SPREAD_OUT and not is_double.any())
+    spacing_px = sizes[:, 0].min() + (24 if is_compact else 56) + _ROOM_FOR_TAGS_PX * is_double.any()
+    spaces = sizes + (_FEEDER_GAP_PX if grid.radial else _MESH_GAP_PX) + _ROOM_FOR_TAGS_PX * is_double[:, None]
+    centres = separate_boxes(bus_positions(grid, spacing_px), spaces)
 
-    page, cards, labels = _Occupancy(), [], []
+    page, cards, labels, sorted_rows = _Occupancy(), [], list[Label](), []
     for bus, (centre, size) in enumerate(zip(centres, sizes, strict=True)):
         page.take(centre, size, bus)
         top = centre[1] - size[1] / 2
         cards += [Shape("card", bus, _box(centre, size))]
         cards += [Shape("bar", bus, _box(np.array([centre[0], top]), np.array([size[0], 2])))]
+        first, chars = len(labels), int(widths[bus])
         labels += [Label(*row, centre[0], top + 4 + ROW_PX * (at + 0.5), chars) for at, row in enumerate(rows[bus])]
+        if is_double[bus]:
+            sorted_rows.append(slice(first, len(labels)))
+            ends = np.array([(-size[0], 1 - ROW_PX), (size[0], 1 - ROW_PX)]) / 2
+            cards += [Shape("divider", at, ends + labels[at][2:4]) for at in range(first + 1, len(labels))]
 
     lines = _routed(grid, centres, page)
     branches = sorted((line for line in lines if line.part == "branch"), key=lambda line: _length(line.points))
+    labels += _tags(grid, branches, page)
     placed = [_branch_label(line, page) for line in branches]
     labels += filter(None, placed)
     arrows = [arrow for line, label in zip(branches, placed, strict=True) for arrow in _arrows(line, label, page)]
-    return _on_page([*lines, *arrows, *cards], labels, centres)
+    labels += _tags(grid, lines[len(branches) :], page)
+    return replace(_on_page([*lines, *arrows, *cards], labels, centres), sorted_rows=sorted_rows)
+
+
+def _rows(grid: Grid) -> tuple[list[list[tuple[str, int]]], Ints]:
+    """Each card's rows, and its width in characters."""
+    tables = grid.buses, grid.generators, grid.loads, grid.plants, grid.storage
+    rows: list[list[tuple[str, int]]] = [[] for _ in range(substation_count(grid))]
+    for part, buses in rows_at(grid, State.initial(grid)).items():
+        for element, bus in enumerate(grid.substation[buses].tolist()):
+            rows[bus].append((part, element))
+    widths = np.full(len(rows), max(len(name) for table in tables for name in table.names) + 1 + VALUE_CHARS)
+    for table in grid.plants, grid.storage:
+        np.maximum.at(widths, table.bus, [len(name) + 1 + _TWO_VALUES_CHARS for name in table.names])
+    return rows, widths
+
+
+def rows_at(grid: Grid, state: State) -> dict[str, Ints]:
+    """The bus under which each row stands, by its part and element. A load stands at its own feeder."""
+    sources = {"unit": state.unit_bus, "plant": state.plant_bus, "storage": state.storage_bus}
+    return {"bus": np.arange(len(grid.buses)), **sources, "load": state.feed_bus[: len(grid.loads)]}
+
+
+def _tags(grid: Grid, lines: list[Shape], page: _Occupancy) -> list[Label]:
+    """At each end that has two busbars, on the first free spot past the card."""
+    tags, branches = [], len(grid.branches)
+    for part, at, points in lines:
+        ends = {at: points, branches + at: points[::-1]}
+        for terminal, path in (
+            ends if part == "branch" else {branches + grid.feed_switches.start + at: points[::-1]}
+        ).items():
+            if grid.terminal_bus[terminal] in grid.double_busbars:
+                spots = _samples(path)
+                spot = next((spot for spot in spots[: len(spots) * 2 // 3] if page.is_free(spot, _TAG_PX + 4)), None)
+                if spot is not None:
+                    page.take(spot, _TAG_PX)
+                    tags.append(Label("terminal", terminal, spot[0], spot[1], 1))
+    return tags
+
+
+def _samples(path: Floats) -> Floats:
+    return np.concatenate([np.linspace(a, b, 2 + int(np.hypot(*(b - a)) / (2 * _CELL_PX))) for a, b in pairwise(path)])
 
 
 def _routed(grid: Grid, centres: Floats, page: _Occupancy) -> list[Shape]:

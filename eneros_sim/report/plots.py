@@ -19,7 +19,7 @@ _LONGEST_TITLE = 60
 
 
 def grid_plots(agent: Replay, reference: Replay | None) -> list[Plot]:
-    """Frequency, loading, voltage and served load over the steps, each with its limits."""
+    """Frequency, loading, voltage and served load over the steps, with their limits, and any plants and storage."""
     grid = agent.screener.grid
     nominal_hz, band_hz, buses = grid.frequency.nominal_hz, grid.frequency.band_hz, grid.buses
 
@@ -38,6 +38,13 @@ def grid_plots(agent: Replay, reference: Replay | None) -> list[Plot]:
         "Lowest voltage, pu": (lowest_pu, [float(np.median(buses.min_vm_pu))]),
         "Served load, MW": (lambda screen: float(screen.served_mw.sum()), []),
     }
+    if grid.plants:
+        quantities["Plants' output, MW"] = (
+            lambda screen: float(screen.state.plant_mw @ screen.live[screen.state.plant_bus]),
+            [],
+        )
+    if grid.storage:
+        quantities["Stored energy, MWh"] = (lambda screen: float(screen.state.stored_mwh.sum()), [])
     plots = []
     for title, (read, limits) in quantities.items():
         lines = {

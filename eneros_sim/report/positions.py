@@ -12,15 +12,26 @@ MOST_LABELLED_BUSES = 300
 _PIVOTS = 40
 _STRESS_ROUNDS = 150
 _MOST_SPAN_PER_ROOT_OF_BUSES = 8  # in typical spacings; past it, a map is a few specks on an empty page
+_MOST_HUDDLED_SHARE = 0.05
 _GOLDEN_ANGLE = 2.399963
+
+
+def substation_count(grid: Grid) -> int:
+    """A second busbar has no place of its own."""
+    return len(grid.buses) - len(grid.double_busbars)
 
 
 def bus_positions(grid: Grid, spacing_px: float) -> Floats:
     """The source's own places if it has usable ones, scaled so that a typical bus is `spacing_px` from its nearest."""
-    count, xy = len(grid.buses), grid.bus_xy
+    count = substation_count(grid)
+    xy = None if grid.bus_xy is None else grid.bus_xy[:count]
     if count == 1:
         return np.zeros((1, 2))
-    if xy is None or not 0 < np.ptp(xy, axis=0).max() < _MOST_SPAN_PER_ROOT_OF_BUSES * count**0.5 * _spacing(xy):
+    if (
+        xy is None
+        or not 0 < np.ptp(xy, axis=0).max() < _MOST_SPAN_PER_ROOT_OF_BUSES * count**0.5 * _spacing(xy)
+        or (len(grid.double_busbars) and _is_huddled(grid, xy))
+    ):
         xy = _from_topology(grid)
     return xy * [1, -1] * spacing_px / _spacing(xy)
 
@@ -44,6 +55,12 @@ def separate_boxes(centres: Floats, sizes: Floats) -> Floats:
         centres *= 1.04
 
 
+def _is_huddled(grid: Grid, xy: Floats) -> bool:
+    """A map puts both sides of a transformer on one spot. Its lines then run together, with no room for their tags."""
+    lengths = np.hypot(*(xy[grid.branches.from_bus] - xy[grid.branches.to_bus]).T)
+    return bool((lengths < _spacing(xy) / 4).mean() > _MOST_HUDDLED_SHARE)
+
+
 def _spacing(xy: Floats) -> float:
     return float(np.median(KDTree(xy).query(xy, 2)[0][:, 1]))
 
@@ -56,7 +73,7 @@ def _spiral(count: int) -> Floats:
 
 def _from_topology(grid: Grid) -> Floats:
     """Places whose distances follow the number of branches between buses: pivot MDS, then stress majorisation."""
-    count, ends = len(grid.buses), (grid.branches.from_bus, grid.branches.to_bus)
+    count, ends = substation_count(grid), (grid.branches.from_bus, grid.branches.to_bus)
     graph = coo_array((np.ones(len(ends[0])), ends), shape=(count, count)).tocsr()
     small = count <= MOST_LABELLED_BUSES
     pivots = np.linspace(0, count - 1, count if small else _PIVOTS).round().astype(int)

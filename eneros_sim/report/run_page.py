@@ -18,7 +18,7 @@ from eneros_sim.report.episode_view import Data, episode_view
 from eneros_sim.report.layout import CHAR_PX, FONT_PX, ROW_PX, layout_of
 from eneros_sim.report.page import render_page
 from eneros_sim.report.reasons import what_remains, what_was_missed
-from eneros_sim.report.styles import INKS, LEGEND, PENS
+from eneros_sim.report.styles import INKS, LEGEND, PENS, key_of
 from eneros_sim.report.tables import (
     detail_tables,
     estimate_text,
@@ -146,6 +146,7 @@ def _layout(grid: Grid) -> Data:
     return {
         "width": layout.width,
         "height": layout.height,
+        "key": key_of(grid),
         "shapes": [
             [shape.points.round(1).tolist(), names[shape.part][shape.element] if shape.part in names else ""]
             for shape in layout.shapes

@@ -11,9 +11,12 @@ from eneros_sim.analysis.faults import switches_on_faults
 from eneros_sim.analysis.findings import case_findings
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.grid.model import Grid
-from eneros_sim.report.layout import VALUE_CHARS, Label, Shape, layout_of
+from eneros_sim.observation.flexibility import spare_busbars
+from eneros_sim.report.layout import VALUE_CHARS, Label, Shape, layout_of, rows_at
 
 BLUE, ORANGE, VERMILION, PURPLE, SLATE, GREY = "#0072b2", "#e69f00", "#c44e00", "#8e2f6b", "#3d4b5c", "#9aa3ad"
+GREEN = "#007a59"
+_LOOKS = ("normal", "dead", "warning", "emergency", "fault")  # of a bus, the most urgent last
 _NOTICEABLE = 1e-4  # of a limit; a voltage that is held exactly at its own may read a hair past it
 
 
@@ -42,6 +45,8 @@ PENS = {
     "dead": Pen(GREY, 1.4, char="."),
     "tie": Pen(BLUE, 2.5, char="~"),
     "arrow": Pen(SLATE, 0.5, SLATE),
+    "spare": Pen(GREY, 1, dash=(3, 3)),
+    "second": Pen(GREEN, 2),
     "card-normal": Pen("#c5ccd4", 1, "#ffffff"),
     "card-warning": Pen(ORANGE, 2, "#fff1d0"),
     "card-emergency": Pen(VERMILION, 2, "#ffdfc9"),
@@ -58,6 +63,10 @@ INKS = {
     "switched": Ink("#ffffff", BLUE, True),
     "fault": Ink("#ffffff", PURPLE, True),
     "dead": Ink("#ffffff", SLATE, True),
+    "spare": Ink("#5d6773"),
+    "first": Ink("#1c2530", "#d9dee4", True),
+    "second": Ink("#ffffff", GREEN, True),
+    "curtailed": Ink("#1c2530", "#bfe3f7", True),
 }
 LEGEND = {
     "warning": "past its limit",
@@ -74,9 +83,26 @@ class DiagramStyle(NamedTuple):
     texts: list[str]
 
 
+def key_of(grid: Grid) -> dict[str, str]:
+    """What the legend adds for equipment that only some grids have, by ink."""
+    entries = {
+        "second": "on busbar 2" * bool(len(grid.double_busbars)),
+        "curtailed": "curtailed" * bool(grid.plants),
+        "plain": "plant: MW given/available" * bool(grid.plants),
+        "normal": "storage: MW given, and charge" * bool(grid.storage),
+    }
+    return {ink: meaning for ink, meaning in entries.items() if meaning}
+
+
 def style_of(grid: Grid, screen: Screen) -> DiagramStyle:
     layout, styler = layout_of(grid), _Styler(grid, screen)
-    pens, marks = [styler.pen(shape) for shape in layout.shapes], [styler.label(label) for label in layout.labels]
+    labels, buses = layout.labels.copy(), rows_at(grid, screen.state)
+    for rows in layout.sorted_rows:
+        labels[rows] = sorted(labels[rows], key=lambda label: buses[label.part][label.element])
+    pens = [
+        styler.divider(labels[each.element]) if each.part == "divider" else styler.pen(each) for each in layout.shapes
+    ]
+    marks = [styler.label(label) for label in labels]
     return DiagramStyle(pens, [ink for ink, _ in marks], [text for _, text in marks])
 
 
@@ -112,15 +138,17 @@ class _Styler:
         self.grid, self.screen, self.state, self.flows = grid, screen, screen.state, screen.flows()
         buses, branches, state, mva = grid.buses, grid.branches, screen.state, self.flows.branch_mva
         self.vm_pu = vm_pu = np.abs(self.flows.voltage_pu)
+        self.spare = spare_busbars(grid, state)
         self.buses = np.select(
             [
                 state.faulted_bus,
+                self.spare,
                 ~screen.live,
                 vm_pu == 0,
                 np.maximum(buses.emergency_min_vm_pu - vm_pu, vm_pu - buses.emergency_max_vm_pu) > _NOTICEABLE,
                 np.maximum(buses.min_vm_pu - vm_pu, vm_pu - buses.max_vm_pu) > _NOTICEABLE,
             ],
-            ["fault", "dead", "normal", "emergency", "warning"],
+            ["fault", "spare", "dead", "normal", "emergency", "warning"],
             "normal",
         ).tolist()
         closed = state.branch_closed
@@ -129,7 +157,7 @@ class _Styler:
                 state.faulted_branch,
                 ~closed & branches.closed,
                 ~closed,
-                ~screen.live[branches.from_bus],
+                ~screen.live[state.from_bus],
                 mva > branches.emergency_rating_mva,
                 mva > branches.rating_mva * (1 + _NOTICEABLE),
             ],
@@ -146,14 +174,26 @@ class _Styler:
             return "tie" if self.state.feed_closed[at] else "hidden"
         if shape.part == "branch":
             return str(self.branches[at])
-        return f"card-{self.buses[at]}" if shape.part == "card" else str(self.buses[at])
+        if shape.part == "bar":
+            return str(self.buses[at])
+        in_use = [self.buses[bus] for bus in (at, self.grid.other_busbar[at]) if not self.spare[bus]]
+        return f"card-{max(in_use, key=_LOOKS.index, default='dead')}"
+
+    def divider(self, below: Label) -> str:
+        """A second busbar is drawn above its own row."""
+        look = self.buses[below.element] if below.part == "bus" else "hidden"
+        return "second" if look == "normal" else str(look)
 
     def label(self, label: Label) -> tuple[str, str]:
         if label.part == "branch":
             return self._branch(label.element)
+        if label.part == "terminal":
+            return self._terminal(label.element)
         table, read = {
             "bus": (self.grid.buses, self._bus),
             "unit": (self.grid.generators, self._unit),
+            "plant": (self.grid.plants, self._plant),
+            "storage": (self.grid.storage, self._storage),
             "load": (self.grid.loads, self._load),
         }[label.part]
         ink, value = read(label.element)
@@ -171,11 +211,35 @@ class _Styler:
 
     def _bus(self, at: int) -> tuple[str, str]:
         look = self.buses[at]
-        value = {"fault": "FAULT", "dead": "dead"}.get(look, f"{self.vm_pu[at]:.3f}" if self.screen.solved else "")
-        return "name" if look == "normal" else look, value
+        words, ink = (
+            {"fault": "FAULT", "dead": "dead", "spare": "spare"},
+            "name" if self.grid.substation[at] == at else "second",
+        )
+        return ink if look == "normal" else look, words.get(look, f"{self.vm_pu[at]:.3f}" if self.screen.solved else "")
+
+    def _terminal(self, at: int) -> tuple[str, str]:
+        """Its busbar, where the second is in use. An open tie is not drawn, and so has no tag."""
+        first, tie = self.grid.terminal_bus[at], at - len(self.grid.branches) - self.grid.feed_switches.start
+        if self.spare[self.grid.other_busbar[first]] or (tie >= 0 and not self.state.feed_closed[tie]):
+            return "plain", ""
+        return ("first", "1") if self.state.terminal_bus[at] == first else ("second", "2")
+
+    def _plant(self, at: int) -> tuple[str, str]:
+        if not self.screen.live[self.state.plant_bus[at]]:
+            return "dead", "off"
+        p_mw, available_mw = self.state.plant_mw[at], self.state.available_mw[at]
+        return "curtailed" if p_mw < available_mw else "plain", f"{_short(p_mw)}/{_short(available_mw)}"
+
+    def _storage(self, at: int) -> tuple[str, str]:
+        charge = f"{self.state.stored_mwh[at] / (self.grid.storage.max_mwh[at] or 1):.0%}"
+        if not self.screen.live[self.state.storage_bus[at]]:
+            return "dead", f"off {charge}"
+        return "plain", f"{_short(self.state.storage_mw[at])} {charge}"
 
     def _unit(self, at: int) -> tuple[str, str]:
         switch = self.grid.generator_switches.start + at
+        if not (self.state.closed[switch] or self.grid.generators.closed[at] or self.state.locked_out[switch]):
+            return "spare", "off"
         if not self.state.closed[switch]:
             return "switched", "out" if self.state.locked_out[switch] else "open"
         return "plain", _short(self.flows.generator_mw[at]) if self.screen.solved else ""

@@ -10,12 +10,14 @@ import pytest
 from eneros_sim import InputError, load_grid
 from eneros_sim.analysis.cascade import settle
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screener
+from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.grid.io.sources import shipped_grids
 from eneros_sim.physics.state import State
 from eneros_sim.report.diagram import as_text, save_diagram
 from eneros_sim.report.layout import CHAR_PX, ROW_PX, layout_of
 from eneros_sim.report.styles import style_of
 from eneros_sim.scenario.events import BusFault, LineTrip
+from tests.safety.bench import settled
 
 
 def after(screener, *events):
@@ -31,7 +33,11 @@ def test_every_element_has_a_label_on_the_page_and_none_hides_another(name, plac
     grid = load_grid(name)
     xy = {"given": grid.bus_xy, "missing": None, "all on one spot": np.zeros((len(grid.buses), 2))}[places]
     layout = layout_of(dataclasses.replace(grid, bus_xy=xy))
-    assert len(layout.labels) == len(grid.buses) + len(grid.generators) + len(grid.loads) + len(grid.branches)
+    tables = grid.buses, grid.generators, grid.plants, grid.storage, grid.loads, grid.branches
+    tagged = {label.element for label in layout.labels if label.part == "terminal"}
+    assert len(layout.labels) - len(tagged) == sum(map(len, tables))
+    ends = grid.terminal_bus[: 2 * len(grid.branches)]
+    assert tagged >= set(np.flatnonzero(np.isin(ends, grid.double_busbars)).tolist())
     centres = np.array([(label.x, label.y) for label in layout.labels])
     half = np.array([(label.chars * CHAR_PX, ROW_PX) for label in layout.labels]) / 2
     assert (centres - half > 0).all() and (centres + half < (layout.width, layout.height)).all()
@@ -52,6 +58,24 @@ def test_a_fault_its_open_switches_and_the_dead_area_each_have_a_word(screener):
     text = as_text(screener.grid, after(screener, BusFault(bus="B12"), LineTrip(line="L4-5")))
     assert re.search(r"B12 FAULT", text) and re.search(r"D12 +off", text)
     assert (text.count("FAULT"), text.count("open")) == (2, 2)
+
+
+def test_a_split_shows_each_row_under_its_busbar_and_each_line_tagged_with_its_own():
+    flex = screener_for("ieee14-flex", "fast")
+    grid, split = flex.grid, {"B6": ("L6-13", "G6")}
+    screen = settled(flex, on_second_busbar=split, caps_mw={"W3": 28}, storage_mw={"E14": -12})
+    style, labels = style_of(grid, screen), layout_of(grid).labels
+    names = [text.split()[0] for text in style.texts if text]
+    assert names[names.index("B6") :][:4] == ["B6", "D6", "B6#2", "G6"]
+    tags = {
+        grid.terminal_names[label.element]: text
+        for label, text in zip(labels, style.texts, strict=True)
+        if label.part == "terminal" and text
+    }
+    assert tags == {"L6-11": "1", "L6-12": "1", "L6-13": "2", "T5-6": "1"}
+    text = as_text(grid, screen)
+    assert re.search(r"W3 +28.0/40.0", text) and re.search(r"E14 +-12.0 50%", text)
+    assert (text.count("spare"), text.count("dead")) == (4, 0)
 
 
 def test_an_arrow_points_the_way_that_power_flows(screener):

@@ -21,6 +21,12 @@ function drawDiagram(layout, moment) {
   return svg("svg", { ...attributes, "aria-label": [moment.caption, ...moment.troubles].join("; ") }, shapes, labels);
 }
 
+function keyEntry([ink, meaning]) {
+  const entry = html("span", {}, meaning);
+  Object.assign(entry.style, { color: DATA.inks[ink].colour, background: DATA.inks[ink].ground });
+  return [entry, " "];
+}
+
 const fittingScale = (layout) =>
   Math.min((byId("diagram").offsetWidth - 4) / layout.width, TALLEST_PX / layout.height, 1.1);
 

@@ -23,6 +23,7 @@ async function showEpisode(episode) {
     table("Cost", ["term", "agent", "reference", "doing nothing"], story.costs),
     table("Expectations", ["dimension", "expected", "found", "result"], story.marks),
   );
+  byId("key").replaceChildren(...Object.entries(layout.key ?? {}).flatMap(keyEntry));
   byId("figure").hidden = !story.moments[0].pens;
   byId("task").hidden = !byId("figure").hidden;
   byId("stepper").hidden = story.moments.length === 1;
