@@ -6,10 +6,12 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.compiled import cached, entry_point, kernel
-from eneros_sim.core.commands import CLOSE, OPEN, SET_OUTPUT, append
+from eneros_sim.core.arrangements import is_stranded, lower_arrangement, may_arrange
+from eneros_sim.core.commands import CLOSE, CURTAIL, OPEN, SET_OUTPUT, SET_STORAGE, append
 from eneros_sim.core.interlocks import connected_parts, ends, has_twin, touches_fault
 from eneros_sim.core.points import Points
 from eneros_sim.core.protection import is_overloaded
+from eneros_sim.core.storage import sustainable_mw
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import NO_OUTAGE
@@ -18,7 +20,31 @@ OBSERVATION_BOUND = 10.0
 
 
 @kernel
-def _write_entries(network: Network, state: State, screen: Points, out: Floats) -> None:
+def _write_flexibility(network: Network, state: State, screen: Points, movable: Ints, out: Floats) -> None:
+    """Each part is empty on a grid without such equipment. `movable` are the terminals that have two busbars."""
+    plants, storage = len(state.cap_mw), len(state.storage_mw)
+    power = out[3 * plants :]
+    busbar = power[3 * storage :]
+    cooldown = busbar[len(movable) :]
+    swing = cooldown[len(state.cooldown_steps) :]
+    for at, available_mw in enumerate(state.available_mw):
+        out[at], out[plants + at] = available_mw, state.cap_mw[at]
+        out[2 * plants + at] = max(available_mw - state.cap_mw[at], 0.0)
+    for at, stored_mwh in enumerate(state.stored_mwh):
+        power[at], power[storage + at] = state.storage_mw[at], stored_mwh
+        power[2 * storage + at] = state.first_stored_mwh[at] - stored_mwh
+    for at, terminal in enumerate(movable):
+        busbar[at] = state.terminal_bus[terminal] != network.normal_bus[terminal]
+    for at, steps in enumerate(state.cooldown_steps):
+        cooldown[at] = steps
+    if network.has_inertia:
+        swing[0] = swing[1] = 0.0
+        for case, rocof in enumerate(screen.rocof_hz_per_s):
+            swing[0], swing[1] = max(swing[0], abs(rocof)), max(swing[1], -screen.nadir_hz[case])
+
+
+@kernel
+def _write_entries(network: Network, state: State, screen: Points, movable: Ints, out: Floats) -> None:
     """In the order of `envs.encoder.Encoder.parts`, before scaling."""
     branches, units, buses, loads = len(screen.branch_mw), len(state.unit_bus), len(screen.vm_pu), len(state.demand_mw)
     for switch in range(len(state.closed)):
@@ -43,39 +69,66 @@ def _write_entries(network: Network, state: State, screen: Points, out: Floats) 
         setpoint[units + at] = network.nominal_hz + screen.deviation_hz[state.unit_bus[at]] * state.unit_closed[at]
     for at in range(loads):
         demand[at], demand[loads + at] = state.demand_mw[at], state.demand_mw[at] - screen.served_mw[at]
-    out[-2], out[-1] = np.log1p(screen.severity_points), np.log1p(screen.n1_points)
+    demand[2 * loads], demand[2 * loads + 1] = np.log1p(screen.severity_points), np.log1p(screen.n1_points)
+    _write_flexibility(network, state, screen, movable, demand[2 * loads + 2 :])
 
 
 @cached(error_model="numpy")
-def write_observations(network: Network, states: Any, screens: Any, zero: Floats, one: Floats, out: Any) -> None:
+def write_observations(network: Network, states: Any, screens: Any, scales: Any, out: Any) -> None:
     """An entry reads 0 at its `zero`, and changes by 1 with its `one`."""
+    zero, one, movable = scales
     readings = np.empty(len(zero))
     for env in range(len(states)):
-        _write_entries(network, states[env], screens[env], readings)
+        _write_entries(network, states[env], screens[env], movable, readings)
         for at in range(len(zero)):
             out[env, at] = min(max((readings[at] - zero[at]) / one[at], -OBSERVATION_BOUND), OBSERVATION_BOUND)
 
 
 @entry_point
 def lower_dispatch(network: Network, states: Any, shares: Floats, ramp_mw: Floats, commands: Any) -> None:
-    """A move stops at the end of the ramp or of the unit's range. A unit that cannot move ignores its entry."""
+    """For units, then plants, then storage. A move stops at the end of the range, and what cannot move ignores it."""
+    units, plants = len(network.min_mw), len(network.plant_max_mw)
     for env in range(len(states)):
         state = states[env]
-        for unit in range(len(ramp_mw)):
-            change_mw = min(max(shares[env, unit], -1.0), 1.0) * ramp_mw[unit] * state.unit_closed[unit]
-            p_mw = min(max(state.setpoint_mw[unit] + change_mw, network.min_mw[unit]), network.max_mw[unit])
-            if change_mw and p_mw != state.setpoint_mw[unit]:
-                append(commands, env, int(SET_OUTPUT), unit, p_mw)
+        for at in range(len(ramp_mw)):
+            change_mw = min(max(shares[env, at], -1.0), 1.0) * ramp_mw[at]
+            if at < units:
+                operation, element, now_mw = int(SET_OUTPUT), at, state.setpoint_mw[at]
+                change_mw *= state.unit_closed[at]
+                p_mw = min(max(now_mw + change_mw, network.min_mw[at]), network.max_mw[at])
+            elif at < units + plants:
+                operation, element, now_mw = int(CURTAIL), at - units, state.cap_mw[at - units]
+                p_mw = _next_cap_mw(network, state, element, change_mw)
+            else:
+                operation, element = int(SET_STORAGE), at - units - plants
+                now_mw, (low_mw, high_mw) = state.storage_mw[element], sustainable_mw(network, state, element)
+                p_mw = min(max(now_mw + change_mw, low_mw), high_mw)
+            if change_mw and p_mw != now_mw:
+                append(commands, env, operation, element, p_mw)
+
+
+@kernel
+def _next_cap_mw(network: Network, state: State, plant: int, change_mw: float) -> float:
+    """A plant that is to give all that it can is released, so that it follows the weather again."""
+    p_mw = max(min(state.cap_mw[plant], state.available_mw[plant]) + change_mw, 0.0)
+    if p_mw < state.available_mw[plant]:
+        return float(p_mw)
+    return float(network.plant_max_mw[plant] if change_mw > 0 else state.cap_mw[plant])
 
 
 @entry_point
-def lower_switching(network: Network, states: Any, choices: Ints, exchanges: Ints, commands: Any) -> None:
+def lower_switching(network: Network, states: Any, choices: Ints, tables: Any, commands: Any) -> None:
     """Closing a feed opens the load's other one first, since the two may never run in parallel."""
     opens, closes = int(OPEN), int(CLOSE)
+    exchanges, terminals, apart = tables
     for env in range(len(states)):
         state, switch = states[env], choices[env] - 1
         first_feed = len(state.branch_closed) + len(state.unit_closed)
-        if switch >= len(state.closed):
+        at = switch - len(state.closed) - len(exchanges)
+        if at >= 0:
+            if at < len(apart):
+                lower_arrangement(network, state, terminals[at], apart[at], commands, env)
+        elif switch >= len(state.closed):
             append(commands, env, opens, exchanges[switch - len(state.closed), 0], 0.0)
             append(commands, env, closes, exchanges[switch - len(state.closed), 1], 0.0)
         elif switch >= 0:
@@ -97,9 +150,10 @@ def _mark_seen_fault_zone(state: State, screen: Points, zone: Bools) -> None:
 
 
 @cached()
-def write_masks(network: Network, states: Any, screens: Any, exchanges: Ints, out: Bools) -> None:
+def write_masks(network: Network, states: Any, screens: Any, tables: Any, out: Bools) -> None:
     """The switching actions that nothing in the observation rules out. It does not show a feed's lock-out."""
     zone = np.empty(len(states[0].faulted_bus), np.bool_)
+    exchanges, terminals, apart = tables
     for env in range(len(states)):
         state, allowed = states[env], out[env, 1:]
         _mark_seen_fault_zone(state, screens[env], zone)
@@ -116,6 +170,13 @@ def write_masks(network: Network, states: Any, screens: Any, exchanges: Ints, ou
                 part = connected_parts(state, branch)
                 possible = part[state.from_bus[tie]] != part[state.to_bus[tie]]
             allowed[len(state.closed) + at] = possible
+        busbars = allowed[len(state.closed) + len(exchanges) :]
+        for at in range(len(apart)):
+            busbars[at] = may_arrange(network, state, zone, terminals[at], apart[at])
+        for at in range(len(apart), len(terminals)):
+            busbars[at] = False
+            for terminal in terminals[at]:
+                busbars[at] |= is_stranded(network, state, terminal)
         if network.radial:
             part = connected_parts(state, int(NO_OUTAGE))
             for branch in range(len(state.branch_closed)):

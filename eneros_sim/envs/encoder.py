@@ -7,10 +7,11 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from eneros_sim.arrays import Floats
+from eneros_sim.core.commands import COOLDOWN_STEPS
 from eneros_sim.core.points import Points
 from eneros_sim.core.policy import OBSERVATION_BOUND, write_observations
 from eneros_sim.core.protection import STEPS_TO_TRIP
-from eneros_sim.grid.model import Grid
+from eneros_sim.grid.model import STEP_HOURS, Grid
 from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import POINT_HZ
 from eneros_sim.physics.network import network_of
@@ -18,10 +19,12 @@ from eneros_sim.physics.records import Records
 from eneros_sim.physics.state import State, States
 
 Observation = NDArray[np.float32]
+_Parts = dict[str, tuple[int, Floats | float, Floats | float]]
 
 _HALF_BAND_PU = 0.05
 _HZ_PER_ONE = 2 * POINT_HZ
 _OVERLOAD_PERCENT_PER_ONE = 20.0
+_STEPS_PER_ONE = 12
 
 
 class Encoder:
@@ -33,11 +36,11 @@ class Encoder:
         load_mw = np.maximum(np.abs(loads.p_mw), total_mw / max(len(loads), 1) / 10)
         ramp_mw = np.where((units.ramp_mw > 0) & np.isfinite(units.ramp_mw), units.ramp_mw, total_mw)
         # name: (length, the value that reads 0, the change that reads 1), in the order that `core.policy` writes them
-        parts: dict[str, tuple[int, Floats | float, Floats | float]] = {
+        parts: _Parts = {
             "switched": (len(grid.switches), State.initial(grid).closed.astype(float), 1.0),
             "unavailable": (len(branches) + len(units), 0.0, 1.0),
             "faulted_bus": (len(grid.buses), 0.0, 1.0),
-            "dead_bus": (len(grid.buses), 0.0, 1.0),
+            "dead_bus": (len(grid.buses), 1.0 * (grid.substation != np.arange(len(grid.buses))), 1.0),
             "flow": (len(branches), 0.0, np.minimum(branches.rating_mva, 2 * total_mw)),
             "overload": (len(branches), 100.0, _OVERLOAD_PERCENT_PER_ONE),
             "voltage": (len(grid.buses), 1.0, _HALF_BAND_PU),
@@ -47,11 +50,14 @@ class Encoder:
             "unserved": (len(loads), 0.0, load_mw),
             "points": (2, 0.0, 2.0),
         }
+        movable = np.flatnonzero(np.isin(grid.terminal_bus, grid.double_busbars))
+        parts |= {name: part for name, part in _flexibility(grid, len(movable)).items() if part[0]}
         ends = np.cumsum([length for length, _, _ in parts.values()]).tolist()
         self.parts = {name: slice(end - parts[name][0], end) for name, end in zip(parts, ends, strict=True)}
         self._network = network_of(grid)
         self._zero = np.concatenate([np.broadcast_to(zero, length) for length, zero, _ in parts.values()])
-        self._one = np.concatenate([np.broadcast_to(one, length) for length, _, one in parts.values()])
+        one = np.concatenate([np.broadcast_to(one, length) for length, _, one in parts.values()])
+        self._scales = self._zero, np.where(one > 0, one, 1.0), movable
 
     def space(self) -> Box[Any]:
         return Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, self._zero.shape, np.float32)
@@ -59,8 +65,26 @@ class Encoder:
     def encode(self, states: States, screens: Records[Any]) -> Observation:
         """[environment, entry]."""
         observations = np.empty((len(states), len(self._zero)), np.float32)
-        write_observations(self._network, states, screens, self._zero, self._one, observations)
+        write_observations(self._network, states, screens, self._scales, observations)
         return observations
+
+
+def _flexibility(grid: Grid, movable: int) -> _Parts:
+    plants, storage, frequency = grid.plants, grid.storage, grid.frequency
+    rated_mw = np.maximum(storage.max_charge_mw, storage.max_discharge_mw)
+    swings = int(network_of(grid).has_inertia)
+    return {
+        "available": (len(plants), plants.available_mw, plants.max_mw),
+        "cap": (len(plants), plants.max_mw, plants.max_mw),
+        "curtailed": (len(plants), 0.0, plants.max_mw),
+        "storage_power": (len(storage), 0.0, rated_mw),
+        "stored": (len(storage), storage.min_mwh, storage.max_mwh - storage.min_mwh),
+        "missing": (len(storage), 0.0, rated_mw * _STEPS_PER_ONE * STEP_HOURS),
+        "busbar": (movable, 0.0, 1.0),
+        "cooldown": (len(grid.double_busbars), 0.0, COOLDOWN_STEPS),
+        "rocof": (swings, 0.0, frequency.max_rocof_hz_per_s),
+        "nadir": (swings, 0.0, frequency.emergency_band_hz),
+    }
 
 
 def shown_in(grid: Grid, situation: Situation) -> tuple[States, Records[Points]]:
@@ -77,7 +101,12 @@ def shown_in(grid: Grid, situation: Situation) -> tuple[States, Records[Points]]
     state.overloaded_steps = np.array([STEPS_TO_TRIP - (branch.steps_to_trip or STEPS_TO_TRIP) for branch in branches])
     state.setpoint_mw = np.array([unit.setpoint_mw for unit in units])
     state.demand_mw = np.array([load.p_mw for load in loads])
+    _show_flexibility(grid, situation, state)
     screen = Points(state.sizes)
+    for swing in situation.worst_swings:
+        if swing.value is not None:
+            is_nadir = swing.kind == "nadir"
+            (screen.nadir_hz if is_nadir else screen.rocof_hz_per_s)[0] = swing.value - is_nadir * situation.nominal_hz
     screen.severity_points, screen.n1_points = situation.severity_points, situation.n1_points
     screen.branch_mva = np.array([branch.loading_percent * (branch.rating_mva or 0.0) / 100 for branch in branches])
     screen.branch_mw = np.array([branch.p_mw for branch in branches])
@@ -89,8 +118,23 @@ def shown_in(grid: Grid, situation: Situation) -> tuple[States, Records[Points]]
     return States.of([state]), Records(Points, screen.sizes, screen.memory)
 
 
+def _show_flexibility(grid: Grid, situation: Situation, state: State) -> None:
+    plants, storage = situation.plants, situation.storage
+    state.available_mw = np.array([plant.available_mw for plant in plants])
+    state.cap_mw = np.array([plant.max_mw for plant in plants])
+    state.storage_mw = np.array([unit.setpoint_mw for unit in storage])
+    state.stored_mwh = np.array([unit.stored_mwh for unit in storage])
+    state.first_stored_mwh = np.array([unit.first_stored_mwh for unit in storage])
+    state.cooldown_steps = np.array([substation.cooldown_steps for substation in situation.substations], np.int16)
+    for first, substation in zip(grid.double_busbars, situation.substations, strict=True):
+        for terminal in np.flatnonzero(grid.terminal_bus == first):
+            if grid.terminal_names[terminal] not in substation.busbars[substation.name]:
+                state.terminal_bus[terminal] = grid.other_busbar[first]
+
+
 def shows(grid: Grid, situation: Situation) -> bool:
     """Whether a situation has this grid's elements, in its order."""
     views: list[list[Any]] = [situation.buses, situation.branches, situation.generators, situation.loads]
-    tables = grid.buses, grid.branches, grid.generators, grid.loads
+    views += [situation.plants, situation.storage]
+    tables = grid.buses, grid.branches, grid.generators, grid.loads, grid.plants, grid.storage
     return all(tuple(each.name for each in view) == table.names for view, table in zip(views, tables, strict=True))

@@ -1,5 +1,6 @@
 """`EnerOS/Dispatch-v0` and `EnerOS/Switching-v0`. Each plays a batch of one, by the code that plays a vector form."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -47,6 +48,12 @@ class NumericEnv(GridEnv[Observation, Act, Episodes]):
         self.encoder = Encoder(self.grid)
         self.controls = type(self).controls_kind(self.grid)
         self.observation_space, self.action_space = self.encoder.space(), self.controls.space()
+        if not self.controls.have_effect:
+            warnings.warn(
+                f"No action of Dispatch-v0 has an effect on {self.grid.name}, which has no unit, plant or storage "
+                "whose output can be set. Use EnerOS/Switching-v0 or EnerOS/Operator-v0 on this grid.",
+                stacklevel=3,
+            )
 
     @property
     def now(self) -> Screen:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.analysis.faults import switches_at
-from eneros_sim.analysis.findings import n1_findings
+from eneros_sim.analysis.finding import Finding
+from eneros_sim.analysis.findings import n1_findings, swing_findings
 from eneros_sim.analysis.screen import Screen, Screener
 from eneros_sim.analysis.sensitivity import shortfalls_mw
 from eneros_sim.arrays import Bools
@@ -40,6 +41,7 @@ def grid_view(screener: Screener, screen: Screen, allowed: Collection[type]) -> 
         "n1_excluded": int(in_service.sum()) - screened,
         "violations": violations(screener, screen, allowed),
         "n1_findings": n1_findings(screener, screen, _MOST_N1_FINDINGS),
+        "worst_swings": _worst_swings(screener, screen),
         "faults": _faults(grid, screen.state),
         "dead_areas": _dead_areas(grid, screen),
         "islands": _islands(screener, screen),
@@ -52,6 +54,12 @@ def grid_view(screener: Screener, screen: Screen, allowed: Collection[type]) -> 
         "branches": _branches(grid, screen),
         "buses": [BusView(name=name, vm_pu=value or None) for name, value in zip(grid.buses.names, vm_pu, strict=True)],
     }
+
+
+def _worst_swings(screener: Screener, screen: Screen) -> list[Finding]:
+    """Rounded, so that of twin units the first is named."""
+    steepest, lowest = int(np.abs(screen.rocof_hz_per_s).round(9).argmax()), int(screen.nadir_hz.round(9).argmin())
+    return swing_findings(screener, screen, steepest)[:1] + swing_findings(screener, screen, lowest)[1:]
 
 
 def _faults(grid: Grid, state: State) -> list[FaultView]:
@@ -76,12 +84,14 @@ def _named(table: Table, chosen: Bools) -> list[str]:
 
 def _islands(screener: Screener, screen: Screen) -> list[IslandView]:
     grid, flows, state = screener.grid, screen.flows(), screen.state
+    inertia_mws = np.where(grid.generators.stiff, np.nan, screener.network.inertia_mws)
     return [
         IslandView(
             name=grid.buses.names[first],
             frequency_hz=grid.frequency.nominal_hz + float(flows.deviation_hz[first]),
             shortfall_mw=shortfall_mw,
-            generators=_named(grid.generators, state.unit_closed & (flows.island[state.unit_bus] == first)),
+            generators=_named(grid.generators, running := state.unit_closed & (flows.island[state.unit_bus] == first)),
+            inertia_mws=_finite(inertia_mws[running].sum()) or None,
             plants=_named(grid.plants, flows.island[state.plant_bus] == first),
             storage=_named(grid.storage, flows.island[state.storage_bus] == first),
         )
@@ -108,6 +118,7 @@ def _generators(grid: Grid, screen: Screen) -> list[GeneratorView]:
             max_vm_pu=high_pu[at],
             q_mvar=flows.generator_mvar[at],
             capacity_mw=_finite(units.max_mw[at]),
+            inertia_mws=_finite(units.inertia_mws[at]),
         )
         for at, name in enumerate(units.names)
     ]

@@ -39,6 +39,7 @@ class IslandView(_View):
     generators: list[str]
     plants: list[str] = []
     storage: list[str] = []
+    inertia_mws: float | None = None  # of its running units; None where the grid gives none, or an infeed holds it
 
 
 class GeneratorView(_View):
@@ -56,6 +57,7 @@ class GeneratorView(_View):
     max_vm_pu: float | None = None
     q_mvar: float | None = None
     capacity_mw: float | None = None
+    inertia_mws: float | None = None
 
 
 class PlantView(_View):
@@ -172,6 +174,7 @@ class Situation(_View):
     n1_excluded: int = 0  # and how many it leaves out, which may be those that no dispatch can secure
     violations: list[Violation] = []
     n1_findings: list[Finding] = []
+    worst_swings: list[Finding] = []  # the steepest RoCoF and the lowest nadir of any outage, within limits or not
     faults: list[FaultView] = []
     dead_areas: list[list[str]] = []  # buses, grouped by what closed branches join
     islands: list[IslandView] = []

@@ -18,11 +18,13 @@ from eneros_sim.safety.verdict import Refused
 from eneros_sim.scenario.series import load_series
 from tests.envs.playing import DISPATCH, SWITCHING, episode_of, rest_of_episode, situation_of, some_action
 
+FLEX = "ieee14-flex"
 
-def made(tmp_path, env_id, *events, start=None, **options):
+
+def made(tmp_path, env_id, *events, start=None, on="ieee14", **options):
     role = "dispatch" if env_id == DISPATCH else "self_healing"
     path = tmp_path / "case.json"
-    path.write_text(json.dumps({"id": "case", "role": role, "events": events, "start": start or {}}))
+    path.write_text(json.dumps({"id": "case", "grid": on, "role": role, "events": events, "start": start or {}}))
     env = gymnasium.make(env_id, scenario=path, **options).unwrapped
     env.reset(seed=0)
     return env
@@ -84,7 +86,10 @@ def test_a_batch_of_commands_is_held_to_each_units_ramp(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["enforce", "monitor", "project"])
-@pytest.mark.parametrize(("env_id", "grid"), [(DISPATCH, "ieee14"), (SWITCHING, "ieee14"), (SWITCHING, "ieee33")])
+@pytest.mark.parametrize(
+    ("env_id", "grid"),
+    [(DISPATCH, "ieee14"), (SWITCHING, "ieee14"), (SWITCHING, "ieee33"), (DISPATCH, FLEX), (SWITCHING, FLEX)],
+)
 def test_an_action_does_what_its_plan_does_in_a_run(env_id, grid, mode):
     env, rng, verdicts = gymnasium.make(env_id, grid=grid, gateway=mode).unwrapped, np.random.default_rng(0), set()
     env.action_space.seed(0)
@@ -117,7 +122,7 @@ def test_a_load_behind_a_bus_fault_moves_to_its_tie_in_one_action(tmp_path):
     assert info["approved"] and info["unserved_mw"] == 0 and faults_isolated(env.grid, env.now.state)
 
 
-@pytest.mark.parametrize("grid", ["ieee14", "ieee33"])
+@pytest.mark.parametrize("grid", ["ieee14", "ieee33", FLEX])
 def test_the_mask_agrees_with_the_gateways_devices_and_interlocks(grid):
     env = gymnasium.make(SWITCHING, grid=grid, gateway="monitor").unwrapped
     masked = 0
@@ -129,20 +134,24 @@ def test_the_mask_agrees_with_the_gateways_devices_and_interlocks(grid):
             plan = plan_for(env, action)
             try:
                 draft = episode.gateway.draft(episode.now, plan)
-            except Refused:
-                possible = False
+            except Refused as refused:
+                possible = refused.objection.rule == "out_of_step"
             else:
-                whole = draft.operations == len(plan)
+                whole = draft.operations == len(plan) and (bool(plan) or not action)
                 possible = whole and all(each.rule == "out_of_step" for each in draft.interlocks)
             # No reading shows which of two dead ends has the failed breaker, or that a blackout has locked a feed.
             unseen = locked_feed if allowed else hanging
-            assert allowed == possible or unseen, env.controls.names[action]
+            # At a fault, the mask offers only the way off it, though what is open could be moved about.
+            name, faulted = env.controls.names[action], env.grid.substation[env.now.state.faulted_bus]
+            at_fault = name.endswith(("apart", "merged")) and env.grid.buses.index[name.partition(":")[0]] in faulted
+            assert allowed == (possible and not at_fault) or unseen, name
             masked += not allowed
     assert masked > 20
 
 
 @pytest.mark.parametrize("env_id", [DISPATCH, SWITCHING])
-@pytest.mark.parametrize("grid", ["ieee14", "ieee33"])
+@pytest.mark.parametrize("grid", ["ieee14", "ieee33", FLEX])
+@pytest.mark.filterwarnings("ignore:No action")
 def test_a_situation_gives_the_very_observation_that_the_environment_does(env_id, grid):
     env = gymnasium.make(env_id, grid=grid, gateway="monitor").unwrapped
     for observation in walk(env, range(8), np.random.default_rng(1)):

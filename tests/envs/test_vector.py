@@ -53,6 +53,8 @@ def assert_same(ours, theirs):
         (DISPATCH, {"grid": "ieee118"}, 5, AutoresetMode.SAME_STEP),
         (SWITCHING, {"day": True, "gateway": "monitor"}, 290, AutoresetMode.NEXT_STEP),
         (SWITCHING, {"grid": "ieee33", "gateway": "monitor"}, 30, AutoresetMode.SAME_STEP),
+        (SWITCHING, {"grid": "ieee14-flex", "gateway": "monitor"}, 30, AutoresetMode.SAME_STEP),
+        (DISPATCH, {"grid": "ieee14-flex", "day": True, "gateway": "monitor"}, 290, AutoresetMode.NEXT_STEP),
     ],
     ids=str,
 )

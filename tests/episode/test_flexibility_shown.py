@@ -118,7 +118,7 @@ def test_the_prompt_holds_enough_to_use_each_control(role, event, start, kind):
 
 
 def test_the_expert_releases_a_cap_that_is_no_longer_needed():
-    played = play_agent(session(role="dispatch", caps_mw={"W3": 20}, setpoints_mw={"G1": 78}), Mock())
+    played = play_agent(session(role="dispatch", caps_mw={"W3": 20}, setpoints_mw={"G6": 44, "G8": 32}), Mock())
     assert played.outcome.state.cap_mw[0] == 120 and played.outcome.severity_points == 0
 
 
