@@ -52,7 +52,8 @@ class GivenUp(BaseModel):
     obstructed_draws: int = 0
 
     def __str__(self) -> str:
-        return f"mostly, {self.reason}" + (f"; most often in the way: {self.obstacle}" if self.obstacle else "")
+        blame = f"; most often in the way: {self.obstacle}, as in {self.obstructed_draws} of the draws"
+        return f"mostly, {self.reason}" + (blame if self.obstacle else "")
 
 
 class Tally(BaseModel):
@@ -88,7 +89,7 @@ class Generator:
                 worst = max(given_up.values(), key=lambda each: each.obstructed_draws)
                 raise InputError(
                     f"grid: {self.screener.grid.name} gave only {made.total()} of {count} scenarios "
-                    f"of the {mix} mix; {GivenUp(reason=reason, obstacle=worst.obstacle)}"
+                    f"of the {mix} mix; {worst.model_copy(update={'reason': reason})}"
                 )
             role, family = min(families, key=lambda pair: (made[pair[1].name] + 0.5) / pair[1].weights[mix])
             if scenario := self.one(role, family, made[family.name] + 1):

@@ -59,6 +59,14 @@ def test_the_dispatch_moves_until_one_line_can_carry_it_and_the_spur_blocks_noth
     assert any("cut off load" in note and "L2-3" in note for note in grid.notes)
 
 
+def test_the_dispatch_moves_until_the_loss_of_the_large_unit_is_gentle_enough(write):
+    """With no governor, losing P from 2 × 1,400 MWs leaves P × 50 / 2,800 Hz/s, so the limit of 1 allows 56 MW."""
+    write("corridor.operating.toml", "[generators]\nG1.inertia_mws = 1400\nG2.inertia_mws = 1400")
+    grid = load_grid(write("corridor.m", CORRIDOR))
+    assert unsecurable(grid) == ["L2-3"]
+    assert 50 < grid.generators.setpoint_mw[0] < 66
+
+
 def test_a_rating_that_no_dispatch_meets_is_kept_and_reported(write):
     grid = load_grid(write("corridor.m", CORRIDOR.replace("2 3 0 0.05 0 0", "2 3 0 0.05 0 4")))
     assert grid.branches.rating_mva[2] == 4

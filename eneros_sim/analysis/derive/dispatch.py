@@ -13,7 +13,7 @@ from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, Screener
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.core.cases import cases_of
 from eneros_sim.grid.model import Grid
-from eneros_sim.physics.limits import SECURE_POINTS, counted, readings
+from eneros_sim.physics.limits import POINT_HZ, POINT_HZ_PER_S, SECURE_POINTS, counted, readings
 from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import DEAD
 
@@ -172,4 +172,10 @@ def _cuts(screener: Screener, screen: Screen, case: int) -> list[Cut]:
             slopes, sign = {outage: abs(values[reading]) / (base[outage] or np.inf)}, 1.0
         weights = {at: sign * slope * limits.points_per_unit[reading] for at, slope in slopes.items()}
         cuts.append(Cut(weights, sum(weight * base[at] for at, weight in weights.items()) - points[reading]))
+    for size, limit in (  # RoCoF and nadir, in points, are in proportion to it too
+        np.array([abs(screen.rocof_hz_per_s[case]), screener.network.max_rocof_hz_per_s]) / POINT_HZ_PER_S,
+        np.array([-screen.nadir_hz[case], grid.frequency.emergency_band_hz]) / POINT_HZ,
+    ):
+        if size > limit and base[outage]:
+            cuts.append(Cut({outage: size / base[outage]}, limit))
     return cuts
