@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from eneros_sim.physics.state import State, States
 from eneros_sim.safety.actions import SwitchToggle
 from eneros_sim.safety.gateway import Gateway
 from eneros_sim.safety.review import BatchReview
-from eneros_sim.scenario.events import Event
+from eneros_sim.scenario.events import Event, turn
 from eneros_sim.scenario.model import Timeline
 from eneros_sim.scenario.outages import PlannedOutage
 from eneros_sim.scenario.profiles import Forecast, stacked
@@ -183,7 +184,8 @@ class Episodes:
                 state = happen(repair, state)
         if state.parts and (closing := reclosing(screener, state, step)):
             state = happen(closing, state)
-        for event in timeline.events.get(step, ()):
+        events = timeline.events.get(step, [])
+        for event in sorted(events, key=partial(turn, screener.grid)) if len(events) > 1 else events:
             steady = steady or (state if event.sudden else None)
             state = happen(event.realised(screener, state, steady or state), state)
         return found, steady

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -51,12 +52,12 @@ def draw_day(
     else:
         day, profile = series.date_of(number), _series_profile(grid, series, number)
     state = _at_midnight(screener, _committed(base, profile) if recorded else base.state.copy(), profile)
-    faults: list[Event] = []
+    faults, stopped = list[Event](), set(compress(grid.generators.names, ~state.unit_closed))
     for step in np.sort(rng.integers(STEPS_IN_A_DAY, size=rng.poisson(FAULTS_IN_A_DAY))).tolist():
         try:
             drawn = choose_family().draw(Draw(screener, base, series, rng))
             events = [event.model_copy(update={"step": step + event.step}) for event in drawn]
-            if all(event.step < STEPS_IN_A_DAY for event in events):
+            if all(event.step < STEPS_IN_A_DAY and event.element not in stopped for event in events):
                 check_plausible(grid, _load_mw(grid, profile[step, ACTUAL]), events)
                 try_events(grid, state, [*faults, *events], profile)
                 faults += events

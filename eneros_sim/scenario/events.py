@@ -84,6 +84,11 @@ class Event(BaseModel):
         return 0.0
 
 
+def turn(grid: Grid, event: Event) -> tuple[int, bool]:
+    """The key of the order in which events happen. Where frequency swings, a step's gradual ones go first."""
+    return event.step, event.sudden and network_of(grid).has_inertia
+
+
 def lookup(table: Table, kind: str, name: str, field: str) -> int:
     if name not in table.index:
         turned = re.sub(r"(\d+)-(\d+)", r"\2-\1", name)  # a branch named from its other end

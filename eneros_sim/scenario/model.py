@@ -20,7 +20,7 @@ from eneros_sim.safety.controls import Controls
 from eneros_sim.safety.devices import settable_vm_pu
 from eneros_sim.safety.soft import SoftConstraints
 from eneros_sim.safety.verdict import Refused
-from eneros_sim.scenario.events import EVENT_KINDS, MOST_STEPS, Event, lookup
+from eneros_sim.scenario.events import EVENT_KINDS, MOST_STEPS, Event, lookup, turn
 from eneros_sim.scenario.expectation import Expectation, shipped_expectations
 from eneros_sim.scenario.outages import PlannedOutage, WorkStart
 from eneros_sim.scenario.profiles import LOAD_FIELDS, PLANT_FIELDS, Figures, as_forecast, profile_of
@@ -157,7 +157,7 @@ class Scenario(BaseModel):
     # What the agent and scheduled generation expect of those two. Only their changes from step to step count.
     load_forecast: dict[str, tuple[Share, ...]] = Field(default={}, exclude_if=not_)
     plant_forecast_mw: dict[str, tuple[Power, ...]] = Field(default={}, exclude_if=not_)
-    events: tuple[AnyEvent, ...]
+    events: tuple[AnyEvent, ...] = ()
     expectations: tuple[Expectation, ...] = ()  # tried before the shipped rules
     witness: tuple[tuple[AnyAction, ...], ...] | None = None  # the reference's plans by step; the rest are empty
 
@@ -248,7 +248,7 @@ class Timeline(NamedTuple):
 def try_events(grid: Grid, first_state: State, events: Sequence[Event], profile: Floats | None) -> None:
     """Raises `InputError`, led by the field, for the first event that does not fit the state of its step."""
     state, step = first_state.copy(), 0
-    for number, event in sorted(enumerate(events), key=lambda pair: pair[1].step):
+    for number, event in sorted(enumerate(events), key=lambda pair: turn(grid, pair[1])):
         if profile is not None:
             run_profile(network_of(grid), state, profile[step : event.step + 1, ACTUAL].copy())
         step = event.step

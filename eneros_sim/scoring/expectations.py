@@ -10,10 +10,9 @@ from eneros_sim.analysis.faults import faults_isolated, switches_on_faults
 from eneros_sim.episode.episode import Outcome, Step
 from eneros_sim.grid.model import Grid
 from eneros_sim.safety.actions import LogMessage, element_of
-from eneros_sim.scenario.events import Event
+from eneros_sim.scenario.events import Event, Fault
 from eneros_sim.scenario.expectation import Amount, Expectation
 from eneros_sim.scenario.model import Scenario
-from eneros_sim.scenario.outages import FieldWork
 from eneros_sim.scoring.keywords import matched_keywords
 from eneros_sim.scoring.response import Response
 
@@ -67,8 +66,8 @@ def judge(
 def _as_they_happened(scenario: Scenario, steps: Sequence[Step]) -> list[Event]:
     """The noticed events, with the line that a `WorstOutage` did trip. Those after a blackout stay as written."""
     events = (each.event for step in steps for each in step.opening.occurrences)
-    happened = [event for event in events if not (event.silent or isinstance(event, FieldWork))]
-    return happened + scenario.noticed_events[len(happened) :]
+    faults = (event for event in events if isinstance(event, Fault))
+    return [next(faults, event) if isinstance(event, Fault) else event for event in scenario.noticed_events]
 
 
 def _keyword(rule: Expectation, prose: str) -> Mark:
