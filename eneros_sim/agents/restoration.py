@@ -29,5 +29,6 @@ def reclosures(situation: Situation) -> list[SwitchToggle]:
         names.append(branch.name)
     if not situation.radial:
         names += [branch.name for branch in tripped if branch.name not in names]
-    names += [unit.name for unit in situation.generators if unit.status == "open" and unit.bus not in faulted]
+    units = [unit for unit in situation.generators if unit.status == "open" and not unit.stopped]
+    names += [unit.name for unit in units if unit.bus not in faulted]
     return [SwitchToggle(switch=name, closed=True) for name in names]

@@ -107,8 +107,9 @@ def look_up(situation: Situation, name: str) -> str:
 
 
 def n1_findings(situation: Situation) -> str:
+    swings = [f"The worst swing: {swing}." for swing in situation.worst_swings]
     if not situation.n1_findings:
         found = f"None of the {situation.n1_outages} outages that are screened breaks an emergency limit or loses load."
-        return found + situation.n1_caveat
+        return "\n".join([found + situation.n1_caveat, *swings])
     heading = f"{situation.n1_points:.1f} points of N-1 risk.{situation.n1_caveat} The worst:"
-    return "\n".join([heading, *map(str, situation.n1_findings)])
+    return "\n".join([heading, *map(str, situation.n1_findings), *swings])

@@ -17,6 +17,7 @@ from eneros_sim.physics.state import State
 from eneros_sim.powerflow.engine import NO_OUTAGE
 
 OBSERVATION_BOUND = 10.0
+FORECAST_AT = (1, 3, 12)  # steps ahead
 
 
 @kernel
@@ -73,13 +74,40 @@ def _write_entries(network: Network, state: State, screen: Points, movable: Ints
     _write_flexibility(network, state, screen, movable, demand[2 * loads + 2 :])
 
 
+@kernel
+def _write_outlook(state: State, load_mw: Floats, available_mw: Floats, steps_to_outage: Ints, out: Floats) -> None:
+    """The changes that are forecast, and how near each repair and each piece of planned work is."""
+    plants, elements = len(state.cap_mw), len(state.branch_closed) + len(state.unit_closed)
+    available = out[len(FORECAST_AT) :]
+    work = available[len(FORECAST_AT) * plants :]
+    repair = work[elements:]
+    for at, steps in enumerate(FORECAST_AT):
+        out[at] = 0.0
+        for load, demand_mw in enumerate(state.demand_mw):
+            out[at] += load_mw[steps - 1, load] - demand_mw
+        for plant in range(plants):
+            available[at * plants + plant] = available_mw[steps - 1, plant] - state.available_mw[plant]
+    for at in range(elements):
+        work[at], repair[at] = _nearness(steps_to_outage[at]), _nearness(state.repair_steps[at])
+    for bus, steps in enumerate(state.bus_repair_steps):
+        repair[elements + bus] = _nearness(steps)
+
+
+@kernel
+def _nearness(steps: int) -> float:
+    return 1 / steps if steps else 0.0
+
+
 @cached(error_model="numpy")
-def write_observations(network: Network, states: Any, screens: Any, scales: Any, out: Any) -> None:
-    """An entry reads 0 at its `zero`, and changes by 1 with its `one`."""
-    zero, one, movable = scales
+def write_observations(network: Network, states: Any, screens: Any, outlook: Any, scales: Any, out: Any) -> None:
+    """An entry reads 0 at its `zero`, and changes by 1 with its `one`. Any outlook comes last."""
+    load_mw, available_mw, steps_to_outage = outlook
+    zero, one, movable, outlook_at = scales
     readings = np.empty(len(zero))
     for env in range(len(states)):
         _write_entries(network, states[env], screens[env], movable, readings)
+        if outlook_at < len(zero):
+            _write_outlook(states[env], load_mw[env], available_mw[env], steps_to_outage[env], readings[outlook_at:])
         for at in range(len(zero)):
             out[env, at] = min(max((readings[at] - zero[at]) / one[at], -OBSERVATION_BOUND), OBSERVATION_BOUND)
 

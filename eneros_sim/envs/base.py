@@ -14,6 +14,7 @@ from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.io.sources import GridSource
 from eneros_sim.grid.model import Grid
 from eneros_sim.safety.gateway import Gateway, Mode
+from eneros_sim.scenario.recorded_days import recorded_dates
 from eneros_sim.scenario.series import Series, load_series
 
 Obs = TypeVar("Obs")
@@ -60,7 +61,11 @@ class GridEnv(gymnasium.Env[Obs, Act], Generic[Obs, Act, Playing]):
         if scenario is None and suite is None:
             drawing = Screener(load_grid(DEFAULT_GRID if grid is None else grid), engine)
             playing = drawing if contingencies is None else Screener(drawing.grid, engine, contingencies)
-            self.source = Fresh(playing, drawing, self.roles, load_series(series or "simbench"), split or "train", day)
+            recorded = (
+                recorded_dates(drawing.grid, "test" if split == "test" else "train") if day and not series else ()
+            )
+            hourly = load_series(series or "simbench")
+            self.source = Fresh(playing, drawing, self.roles, hourly, split or "train", day, recorded)
         elif split or day or series:
             raise InputError("split, day and series shape fresh scenarios, so they do not go with suite or scenario")
         else:

@@ -6,11 +6,12 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from eneros_sim.arrays import Floats
+from eneros_sim.arrays import Floats, Ints
 from eneros_sim.core.commands import COOLDOWN_STEPS
 from eneros_sim.core.points import Points
-from eneros_sim.core.policy import OBSERVATION_BOUND, write_observations
+from eneros_sim.core.policy import FORECAST_AT, OBSERVATION_BOUND, write_observations
 from eneros_sim.core.protection import STEPS_TO_TRIP
+from eneros_sim.episode.episodes import Episodes
 from eneros_sim.grid.model import STEP_HOURS, Grid
 from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import POINT_HZ
@@ -19,6 +20,8 @@ from eneros_sim.physics.records import Records
 from eneros_sim.physics.state import State, States
 
 Observation = NDArray[np.float32]
+Outlook = tuple[Floats, Floats, Ints]  # `Episodes.forecast`, and `Episodes.steps_to_outage`
+_NO_OUTLOOK: Outlook = np.empty((0, 0, 0)), np.empty((0, 0, 0)), np.empty((0, 0), np.int64)
 _Parts = dict[str, tuple[int, Floats | float, Floats | float]]
 
 _HALF_BAND_PU = 0.05
@@ -51,21 +54,33 @@ class Encoder:
             "points": (2, 0.0, 2.0),
         }
         movable = np.flatnonzero(np.isin(grid.terminal_bus, grid.double_busbars))
-        parts |= {name: part for name, part in _flexibility(grid, len(movable)).items() if part[0]}
+        parts |= _flexibility(grid, len(movable))
+        outlook_at = sum(length for length, _, _ in parts.values())
+        # Any other grid keeps the width on which its policies were trained.
+        self._looks_ahead = bool(grid.plants or grid.storage or len(movable))
+        parts |= _outlook(grid, total_mw) if self._looks_ahead else {}
         ends = np.cumsum([length for length, _, _ in parts.values()]).tolist()
-        self.parts = {name: slice(end - parts[name][0], end) for name, end in zip(parts, ends, strict=True)}
+        self.parts = {
+            name: slice(end - parts[name][0], end) for name, end in zip(parts, ends, strict=True) if parts[name][0]
+        }
         self._network = network_of(grid)
         self._zero = np.concatenate([np.broadcast_to(zero, length) for length, zero, _ in parts.values()])
         one = np.concatenate([np.broadcast_to(one, length) for length, _, one in parts.values()])
-        self._scales = self._zero, np.where(one > 0, one, 1.0), movable
+        self._scales = self._zero, np.where(one > 0, one, 1.0), movable, outlook_at
 
     def space(self) -> Box[Any]:
         return Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, self._zero.shape, np.float32)
 
-    def encode(self, states: States, screens: Records[Any]) -> Observation:
+    def observe(self, episodes: Episodes) -> Observation:
+        outlook = (
+            (*episodes.forecast(FORECAST_AT[-1]), episodes.steps_to_outage()) if self._looks_ahead else _NO_OUTLOOK
+        )
+        return self.encode(episodes.now.states, episodes.now, outlook)
+
+    def encode(self, states: States, screens: Records[Any], outlook: Outlook) -> Observation:
         """[environment, entry]."""
         observations = np.empty((len(states), len(self._zero)), np.float32)
-        write_observations(self._network, states, screens, self._scales, observations)
+        write_observations(self._network, states, screens, outlook, self._scales, observations)
         return observations
 
 
@@ -87,8 +102,18 @@ def _flexibility(grid: Grid, movable: int) -> _Parts:
     }
 
 
-def shown_in(grid: Grid, situation: Situation) -> tuple[States, Records[Points]]:
-    """A batch of one, with as much of the state and of its screen as a policy is shown."""
+def _outlook(grid: Grid, total_mw: float) -> _Parts:
+    elements, plants = len(grid.branches) + len(grid.generators), grid.plants
+    return {
+        "demand_forecast": (len(FORECAST_AT), 0.0, total_mw / 10),
+        "available_forecast": (len(FORECAST_AT) * len(plants), 0.0, np.tile(plants.max_mw, len(FORECAST_AT))),
+        "planned_work": (elements, 0.0, 1.0),
+        "repair": (elements + len(grid.buses), 0.0, 1.0),
+    }
+
+
+def shown_in(grid: Grid, situation: Situation) -> tuple[States, Records[Points], Outlook]:
+    """A batch of one, with as much of the state, of its screen and of the future as a policy is shown."""
     branches, units, loads, state = situation.branches, situation.generators, situation.loads, State.initial(grid)
     faulted, feeding = {fault.element for fault in situation.faults}, {load.fed_by for load in loads}
     state.branch_closed = np.array([branch.closed for branch in branches])
@@ -115,7 +140,27 @@ def shown_in(grid: Grid, situation: Situation) -> tuple[States, Records[Points]]
     for island in situation.islands:
         buses = state.unit_bus[[grid.generators.index[name] for name in island.generators]]
         screen.deviation_hz[buses] = island.frequency_hz - situation.nominal_hz
-    return States.of([state]), Records(Points, screen.sizes, screen.memory)
+    outlook = _shown_outlook(grid, situation, state)
+    return States.of([state]), Records(Points, screen.sizes, screen.memory), outlook
+
+
+def _shown_outlook(grid: Grid, situation: Situation, state: State) -> Outlook:
+    """It also sets the state's repair timers. Past the end of the episode, a forecast's last row repeats."""
+    steps_to_outage = np.zeros((1, len(grid.switches)), np.int64)
+    for outage in reversed(situation.outages):
+        if outage.element not in grid.switches.index:
+            state.bus_repair_steps[grid.buses.index[outage.element]] = outage.ends_in
+        else:
+            timers = steps_to_outage[0] if outage.starts_in else state.repair_steps
+            timers[grid.switches.index[outage.element]] = outage.starts_in or outage.ends_in
+    load_mw, available_mw = (
+        np.tile(now_mw, (1, FORECAST_AT[-1], 1)) for now_mw in (state.demand_mw, state.available_mw)
+    )
+    if forecast := situation.forecast:
+        for out, rows in (load_mw, forecast.load_mw), (available_mw, forecast.available_mw):
+            for at, row in enumerate(rows.values()):
+                out[0, :, at] = np.take(row, range(FORECAST_AT[-1]), mode="clip")
+    return load_mw, available_mw, steps_to_outage
 
 
 def _show_flexibility(grid: Grid, situation: Situation, state: State) -> None:

@@ -96,7 +96,7 @@ class NumericEnv(GridEnv[Observation, Act, Episodes]):
 
     def observe(self, episodes: Episodes) -> tuple[Observation, Info]:
         """Each environment's observation, and what else helps to choose its next action."""
-        return self.encoder.encode(episodes.now.states, episodes.now), {}
+        return self.encoder.observe(episodes), {}
 
     def _begin(self, wanted: str | None) -> tuple[Observation, Info]:
         self._playing = episodes = self.new_episodes([self.np_random], wanted)

@@ -40,8 +40,8 @@ class PolicyAgent:
         if situation.rejections or needed not in situation.allowed_actions:
             return Decision()
         grid = self._grid_of(situation)
-        states, screens = shown_in(grid, situation)
-        [observation] = Encoder(grid).encode(states, screens)
+        states, screens, outlook = shown_in(grid, situation)
+        [observation] = Encoder(grid).encode(states, screens, outlook)
         controls: Any = DispatchControls(grid) if self.env_id == DISPATCH else SwitchingControls(grid)
         hints = {} if self.env_id == DISPATCH else {"action_masks": controls.masks(states, screens)[0]}
         commands = controls.commands(controls.checked(self._act(observation, **hints)), states)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class Fresh:
     series: Series
     split: str
     day: bool
+    recorded: Sequence[date] = ()  # the grid's own days of this split, which go before those of the series
 
     def pick(self, rngs: Sequence[Generator], wanted: str | None) -> list[tuple[Screener, Timeline]]:
         """One from each random stream."""
@@ -58,7 +59,10 @@ class Fresh:
         series = days_of(self.series, self.split)
         roles = [(self.roles[int(rng.integers(len(self.roles)))], rng) for rng in rngs]
         if self.day:
-            return [draw_day(self.drawing, role, partial(_family, role, rng), series, rng) for role, rng in roles]
+            return [
+                draw_day(self.drawing, role, partial(_family, role, rng), series, rng, self.recorded)
+                for role, rng in roles
+            ]
         return draw_timelines(
             self.drawing, [DrawOrder(role, _family(role, rng), rng) for role, rng in roles], series, quick=True
         )

@@ -11,7 +11,15 @@ from eneros_sim.episode.episode import Episode, Step
 from eneros_sim.episode.history import Attempt, Failure, History
 from eneros_sim.errors import first_problem
 from eneros_sim.observation.grid_view import grid_view
-from eneros_sim.observation.situation import Actions, BudgetSpent, Notice, Situation
+from eneros_sim.observation.situation import (
+    FORECAST_STEPS,
+    Actions,
+    BudgetSpent,
+    ForecastView,
+    Notice,
+    OutageView,
+    Situation,
+)
 from eneros_sim.safety.actions import Decision
 from eneros_sim.safety.review import Review
 from eneros_sim.safety.verdict import Verdict
@@ -42,6 +50,18 @@ def _handed_out(model: Model) -> Model:
     )
 
 
+def _outlook(episode: Episode) -> dict[str, Any]:
+    """All that is known of the future."""
+    grid, outages = episode.screener.grid, [OutageView(**outage._asdict()) for outage in episode.outages()]
+    if (forecast := episode.forecast(FORECAST_STEPS)) is None or not len(forecast.load_mw):
+        return {"outages": outages}
+    load_mw, available_mw = (
+        dict(zip(table.names, powers_mw.T.tolist(), strict=True))
+        for table, powers_mw in zip((grid.loads, grid.plants), forecast, strict=True)
+    )
+    return {"outages": outages, "forecast": ForecastView(load_mw=load_mw, available_mw=available_mw)}
+
+
 class Session:
     """Previews and rejections share a budget in each step. Once it is spent, a rejected plan steps as doing nothing."""
 
@@ -50,6 +70,7 @@ class Session:
         self.budget = budget
         self.seed = seed
         self.history = History(episode.opening.carried, kept=recorded)
+        self._first = episode.opening.carried
         self.last_attempt: Attempt | None = None
         self.last_step: Step | None = None
         self._protection: list[Notice] = []
@@ -79,7 +100,8 @@ class Session:
     def situation(self) -> Situation:
         episode = self.episode
         if self._grid_view is None:
-            self._grid_view = grid_view(episode.screener, episode.now, episode.gateway.allowed)
+            self._grid_view = grid_view(episode.screener, episode.now, episode.gateway.allowed, self._first)
+            self._grid_view |= _outlook(episode)
         self._shown = Situation(
             role=episode.role.name,
             step=episode.step_index,

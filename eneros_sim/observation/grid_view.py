@@ -19,13 +19,14 @@ from eneros_sim.observation import flexibility
 from eneros_sim.observation.situation import BranchView, BusView, FaultView, GeneratorView, IslandView, LoadView
 from eneros_sim.observation.violations import violations
 from eneros_sim.physics.state import State
-from eneros_sim.powerflow.engine import NO_OUTAGE
+from eneros_sim.powerflow.engine import DEAD, NO_OUTAGE
 from eneros_sim.safety.devices import reachable_mw, settable_vm_pu
 
 _MOST_N1_FINDINGS = 50
 
 
-def grid_view(screener: Screener, screen: Screen, allowed: Collection[type]) -> dict[str, Any]:
+def grid_view(screener: Screener, screen: Screen, allowed: Collection[type], first: State) -> dict[str, Any]:
+    """`first` is the state in which the episode began."""
     grid = screener.grid
     vm_pu = screen.vm_pu.tolist()
     in_service = screen.state.closed[: grid.generator_switches.stop].copy()
@@ -45,7 +46,7 @@ def grid_view(screener: Screener, screen: Screen, allowed: Collection[type]) -> 
         "faults": _faults(grid, screen.state),
         "dead_areas": _dead_areas(grid, screen),
         "islands": _islands(screener, screen),
-        "generators": _generators(grid, screen),
+        "generators": _generators(grid, screen, first),
         "plants": flexibility.plants(screen),
         "storage": flexibility.storage(screen),
         "substations": flexibility.substations(screen),
@@ -99,10 +100,12 @@ def _islands(screener: Screener, screen: Screen) -> list[IslandView]:
     ]
 
 
-def _generators(grid: Grid, screen: Screen) -> list[GeneratorView]:
+def _generators(grid: Grid, screen: Screen, first: State) -> list[GeneratorView]:
     units, state, flows = grid.generators, screen.state, screen.flows()
     closed, out = state.unit_closed, state.unit_locked_out
     low_mw, high_mw = np.where(closed & ~units.stiff, reachable_mw(grid, state), state.setpoint_mw)
+    stopped = ~(closed | out | first.unit_closed | units.closed.all())
+    spurs = _spurs(grid, screen)
     low_pu, high_pu = settable_vm_pu(grid)
     return [
         GeneratorView(
@@ -119,9 +122,23 @@ def _generators(grid: Grid, screen: Screen) -> list[GeneratorView]:
             q_mvar=flows.generator_mvar[at],
             capacity_mw=_finite(units.max_mw[at]),
             inertia_mws=_finite(units.inertia_mws[at]),
+            stopped=bool(stopped[at]),
+            spur=spurs.get(at),
         )
         for at, name in enumerate(units.names)
     ]
+
+
+def _spurs(grid: Grid, screen: Screen) -> dict[int, str]:
+    """By unit. An outage that starts a swing has split an island, and the smaller part that stays live is the spur."""
+    state, spurs = screen.state, dict[int, str]()
+    for case in np.flatnonzero((screen.rocof_hz_per_s != 0) & (screen.outages < len(grid.branches))).tolist():
+        branch, island = screen.outages[case], screen.flows(case).island
+        parts = island[[state.from_bus[branch], state.to_bus[branch]]]
+        if DEAD not in parts:
+            cut_off = island[state.unit_bus] == min(parts, key=lambda part: (island == part).sum())
+            spurs |= dict.fromkeys(np.flatnonzero(cut_off & state.unit_closed).tolist(), grid.branches.names[branch])
+    return spurs
 
 
 def _loads(grid: Grid, screen: Screen) -> list[LoadView]:

@@ -28,7 +28,8 @@ Named = TypeVar("Named", "PlantView", "StorageView", "SubstationView")
 _MOST_VIOLATIONS = 6
 _MOST_UNITS = 20
 _UNITS_FOR_BALANCE = 8
-_MOST_PLANTS = 16
+_MOST_STOPPED = 3
+_MOST_PLANTS = 10
 _MOST_STORAGE = 6
 _MOST_SUBSTATIONS = 8
 _MOST_LOADS = 24
@@ -67,7 +68,8 @@ def render_prompt(situation: Situation, template: Path | str | None) -> str:
 def _units_that_matter(situation: Situation, violations: list[Violation]) -> list[GeneratorView]:
     """All of a small grid's. Else those with most room to balance each island, and those that bear on violations."""
     units = {unit.name: unit for unit in situation.generators}
-    wanted = [unit.name for unit in situation.generators if unit.status == "open"][:_UNITS_FOR_BALANCE]
+    wanted = [unit.name for unit in situation.generators if unit.status == "open" and not unit.stopped]
+    del wanted[_UNITS_FOR_BALANCE:]
     for island in situation.islands:
         short = island.shortfall_mw > 0
         room_mw = {
@@ -77,6 +79,8 @@ def _units_that_matter(situation: Situation, violations: list[Violation]) -> lis
         wanted += sorted(room_mw, key=lambda name: -room_mw[name])[:_UNITS_FOR_BALANCE]
     for violation in violations:
         wanted += violation.per_centi_pu if violation.kind == "voltage" else violation.per_mw
+    if "SwitchToggle" in situation.allowed_actions:
+        wanted += [unit.name for unit in situation.generators if unit.stopped][:_MOST_STOPPED]
     shown = set(list(dict.fromkeys(wanted))[:_MOST_UNITS]) if len(units) > _MOST_UNITS else units
     return [unit for unit in situation.generators if unit.name in shown]
 
@@ -90,7 +94,9 @@ def _first(views: list[Named], most: int, *wanted: Iterable[str]) -> list[Named]
 
 def _plants_that_matter(situation: Situation, violations: list[Violation]) -> list[PlantView]:
     """Those that bear on the worst violations, those that are held back most, and the largest."""
-    ranked = sorted(situation.plants, key=lambda plant: (plant.p_mw - plant.available_mw, -plant.p_mw))
+    few = len(situation.plants) <= _MOST_PLANTS
+    active = [plant for plant in situation.plants if few or plant.available_mw]
+    ranked = sorted(active, key=lambda plant: (plant.p_mw - plant.available_mw, -plant.p_mw))
     bearing = (violation.per_mw_curtailed for violation in violations)
     return _first(situation.plants, _MOST_PLANTS, *bearing, (plant.name for plant in ranked))
 

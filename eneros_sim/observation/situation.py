@@ -12,6 +12,7 @@ from eneros_sim.replies.parser import parse_reply
 from eneros_sim.safety.actions import Action, AnyAction, Decision
 from eneros_sim.safety.verdict import Verdict
 
+FORECAST_STEPS = 12
 Actions = Sequence[Action | dict[str, Any]] | Decision
 
 
@@ -58,6 +59,8 @@ class GeneratorView(_View):
     q_mvar: float | None = None
     capacity_mw: float | None = None
     inertia_mws: float | None = None
+    stopped: bool = False  # it is `open` because it was not committed, and not because it tripped
+    spur: str | None = None  # a branch whose loss would leave it to hold a small island's frequency
 
 
 class PlantView(_View):
@@ -128,6 +131,29 @@ class FaultView(_View):
     connected_by: list[str]  # switches that still have to be opened to isolate it
 
 
+class OutageView(_View):
+    """A fault that will be repaired, or planned work. Its times are in steps from now."""
+
+    element: str
+    starts_in: int  # 0 once it has begun
+    ends_in: int
+
+
+class ForecastView(_View):
+    """What is expected in each of the next steps, which may not be what happens."""
+
+    load_mw: dict[str, list[float]]
+    available_mw: dict[str, list[float]]  # by plant
+
+    @property
+    def total_load_mw(self) -> list[float]:
+        return list(map(sum, zip(*self.load_mw.values(), strict=True)))
+
+    @property
+    def total_available_mw(self) -> list[float]:
+        return list(map(sum, zip(*self.available_mw.values(), strict=True)))
+
+
 class SwitchingOption(_View):
     actions: list[AnyAction]
     value: float  # of the violation, afterwards
@@ -176,6 +202,8 @@ class Situation(_View):
     n1_findings: list[Finding] = []
     worst_swings: list[Finding] = []  # the steepest RoCoF and the lowest nadir of any outage, within limits or not
     faults: list[FaultView] = []
+    outages: list[OutageView] = []
+    forecast: ForecastView | None = None
     dead_areas: list[list[str]] = []  # buses, grouped by what closed branches join
     islands: list[IslandView] = []
     generators: list[GeneratorView] = []

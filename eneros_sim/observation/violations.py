@@ -22,6 +22,7 @@ _MOST_PLANTS = 8
 _MOST_OPTIONS = 3
 _MOST_SPLITS_JUDGED = 16
 _NEGLIGIBLE_SHARE = 0.02
+_NEGLIGIBLE_POINTS = 0.005
 _LEAST_RELIEF_POINTS = 0.02
 
 
@@ -40,7 +41,9 @@ def violations(screener: Screener, screen: Screen, allowed: Collection[type]) ->
             assert finding.value is not None and finding.limit is not None
             shown = effects[:, column] * describe_reading(screener.grid, reading)[2]
             relief = float(np.sign(finding.limit - finding.value))
-            bearing[reading] = _strongest(screen, controls, shown, relief)
+            bearing[reading] = _strongest(
+                screen, controls, shown, relief, abs(finding.value - finding.limit) / finding.points
+            )
             bearing[reading]["switching"] = _options_for(screener.grid, reading, finding.value, relief, options)
     return [
         Violation.model_validate({**vars(finding), "text": str(finding), **bearing.get(reading, {})})
@@ -57,7 +60,10 @@ def _with_setpoints_at_outputs(screener: Screener, screen: Screen) -> Screen:
     return steady if steady.solved else screen
 
 
-def _strongest(screen: Screen, controls: list[Lever], effects: Floats, relief: float) -> dict[str, object]:
+def _strongest(
+    screen: Screen, controls: list[Lever], effects: Floats, relief: float, point: float
+) -> dict[str, object]:
+    """`relief` is the sign of a change that helps, and `point` the size of one that is worth a point."""
     grid, state = screen.screener.grid, screen.state
 
     def of(quantity: str, names: tuple[str, ...], scale: float = 1.0) -> list[tuple[str, float]]:
@@ -74,8 +80,9 @@ def _strongest(screen: Screen, controls: list[Lever], effects: Floats, relief: f
         named, able = dict(of(quantity, table.names, scale)), {}
         for name, effect in named.items():
             lever = Lever(quantity, table.index[name])
-            rise = relief * effect * scale
-            able[name] = round(rise * (lever_range(grid, state, lever)[rise > 0] - lever.of(state)), 6)
+            rise, (low, high) = relief * effect * scale, lever_range(grid, state, lever)
+            if abs(rise) * (high - low) > _NEGLIGIBLE_POINTS * point:
+                able[name] = round(rise * ((high if rise > 0 else low) - lever.of(state)), 6)
         return {name: named[name] for name in sorted(able, key=lambda name: -able[name])[:most]}
 
     return {

@@ -29,7 +29,8 @@ def read_grid(role: str, prompt: str, task: Task) -> Situation:
         r"(?P<min_mw>\S+?)\.\.(?P<max_mw>\S+), (?P<setpoint_vm_pu>\S+)"
     )
     infeeds = rows(r"(?P<name>\S+) infeed, (?P<p_mw>\S+), takes the balance, (?P<setpoint_vm_pu>\S+)")
-    stopped = rows(r"(?P<name>\S+) (?P<status>open|out) at (?P<bus>\S+)")
+    stopped = rows(r"(?P<name>\S+) (?P<status>open|out) at (?P<bus>[^\s,]+)(?P<stopped>, not committed)?")
+    spurs = dict(re.findall(r"^(\S+) hangs on (\S+) alone", prompt, re.MULTILINE))
     blank = {"bus": "", "setpoint_mw": 0, "p_mw": 0, "min_mw": 0, "max_mw": 0, "setpoint_vm_pu": 1, **band}
     islands = rows(
         r"(?:Grid|Island of (?P<units>.*)): (?P<hz>\S+) Hz, set-points (?P<mw>\S+) MW (?P<side>short|in surplus)\."
@@ -54,9 +55,9 @@ def read_grid(role: str, prompt: str, task: Task) -> Situation:
             ],
             "severity_points": next(iter(re.findall(r"grid severity (\S+) to", prompt)), 0.0),
             "generators": [
-                *({**blank, "status": "running", **row} for row in running),
+                *({**blank, "status": "running", "spur": spurs.get(row["name"]), **row} for row in running),
                 *({**blank, "status": "infeed", **row} for row in infeeds),
-                *({**blank, **row} for row in stopped),
+                *({**blank, **row, "stopped": bool(row["stopped"])} for row in stopped),
             ],
             "islands": [
                 {

@@ -1,14 +1,22 @@
 """The numeric environments on a grid with plants, storage and second busbars."""
 
+import json
 import warnings
+from datetime import date
 
 import gymnasium
 import numpy as np
 import pytest
 
-from eneros_sim import PolicyAgent
+from eneros_sim import Decision, PolicyAgent
+from eneros_sim.agents.restoration import reclosures
+from eneros_sim.envs.encoder import shown_in
+from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.session import Session
+from eneros_sim.scenario.recorded_days import recorded_dates
 from tests.envs.playing import DISPATCH, SWITCHING
 from tests.envs.test_numeric import FLEX, made, plan_for
+from tests.episode.test_prompt import most_tokens
 from tests.safety.bench import to_busbar
 
 SPLIT = "B9: L9-14 T4-9 apart"
@@ -102,3 +110,44 @@ def test_an_environment_in_which_no_action_has_an_effect_says_so_once_and_runs(m
         env.step(env.action_space.sample())
     [said] = [str(each.message) for each in caught if "effect" in str(each.message)]
     assert "ieee33" in said and "Use EnerOS/Switching-v0" in said
+
+
+def test_forecasts_repairs_and_planned_work_reach_the_policy_and_the_prompt_and_the_actual_future_does_not(tmp_path):
+    def played(later_mw):
+        events = [
+            {"type": "LineTrip", "line": "L12-13", "duration_steps": 4},
+            {"type": "BusFault", "bus": "B4#2", "duration_steps": 2},
+            {"type": "PlannedOutage", "line": "L2-5", "start_step": 3, "duration_steps": 2},
+        ]
+        content = {"grid": FLEX, "role": "self_healing", "steps": 6, "events": events}
+        content |= {"plant_profile_mw": {"W3": [40, 43] + [later_mw] * 4}, "load_forecast": {"D3": [1, 1] + [1.1] * 4}}
+        content |= {"plant_forecast_mw": {"W3": [40, 46, 52, 58, 64, 70]}}
+        (tmp_path / "ahead.json").write_text(json.dumps(content))
+        env = gymnasium.make(SWITCHING, scenario=tmp_path / "ahead.json").unwrapped
+        observations = [env.reset(seed=0)[0], *(env.step(0)[0] for _ in range(5))]
+        session, situations = Session(Episode(env.now.screener, env.scenario)), []
+        for observation in observations:
+            situations.append(session.situation())
+            assert env.encoder.encode(*shown_in(env.grid, situations[-1]))[0] == pytest.approx(observation, abs=1e-6)
+            session.submit(Decision())
+        return {part: observations[1][at].tolist() for part, at in env.encoder.parts.items()}, situations[1].to_prompt()
+
+    parts, prompt = played(30)
+    assert played(90) == (parts, prompt)
+    assert parts["available_forecast"][::3] == pytest.approx([6 / 120, 18 / 120, 24 / 120])
+    assert parts["demand_forecast"] == pytest.approx([9.42 / 25.9] * 3)
+    assert [*filter(None, parts["planned_work"] + parts["repair"])] == pytest.approx([1 / 2, 1 / 3, 1])
+    assert "now and in 1, 3, 4 step(s)" in prompt and "\n  W3 43.0, 49.0, 61.0, 67.0\n" in prompt
+    assert "\n  load 259.0, 268.4, 268.4, 268.4\n" in prompt
+    assert "takes L2-5 out in 2 step(s), for 2." in prompt and "Work on L12-13 ends in 3 step(s)." in prompt
+
+
+def test_a_day_on_rts73_is_one_of_its_own_from_the_split_and_its_prompt_is_short():
+    env = gymnasium.make(SWITCHING, grid="rts73", day=True, split="test").unwrapped
+    env.reset(seed=0)
+    assert date.fromisoformat(env.scenario.id.removeprefix("day-")) in recorded_dates(env.grid, "test")
+    situation = Session(Episode(env.now.screener, env.scenario)).situation()
+    assert most_tokens(situation.to_prompt()) < 4000
+    assert any(unit.stopped for unit in situation.generators) and not reclosures(situation)
+    spurs = {unit.name: unit.spur for unit in situation.generators if unit.spur}
+    assert spurs == {"G207": "L207-208", "G307": "L307-308"}

@@ -157,7 +157,7 @@ def test_a_situation_gives_the_very_observation_that_the_environment_does(env_id
     for observation in walk(env, range(8), np.random.default_rng(1)):
         readings = shown_in(env.grid, situation_of(env))
         assert (env.encoder.encode(*readings) == observation).all()
-        assert env_id == DISPATCH or (env.controls.masks(*readings) == env.action_masks()).all()
+        assert env_id == DISPATCH or (env.controls.masks(*readings[:2]) == env.action_masks()).all()
 
 
 def against_frequency(observation):

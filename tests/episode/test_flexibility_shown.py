@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+import eneros_sim
 from eneros_sim.agents import tools
 from eneros_sim.agents.baselines import Noop, Random
 from eneros_sim.agents.cheats import Parrot, ShedAll
@@ -14,7 +15,7 @@ from eneros_sim.episode.playthrough import play_agent
 from eneros_sim.episode.session import Session
 from eneros_sim.roles.mock import answer_by_the_experts_rules
 from eneros_sim.safety.actions import Decision
-from eneros_sim.scenario.events import BusFault, LoadChange, PlantChange
+from eneros_sim.scenario.events import BusFault, GenOutage, LoadChange, PlantChange
 from tests.episode.test_prompt import most_tokens
 from tests.safety.bench import capped, episode, storing, to_busbar
 
@@ -147,3 +148,13 @@ def test_a_prompt_does_not_grow_with_the_plants_storage_and_substations():
 
     assert np.ptp([len(grown(40)), len(grown(90))]) < 10 and most_tokens(grown(90)) < 4000
     assert "Plant W14 " in grown(90) and "Storage E14 " in grown(90), "those that bear on the violations stay"
+
+
+def test_the_worst_swings_and_the_inertia_are_shown_before_they_break_a_limit():
+    situation, cases = session().situation(), eneros_sim.check("ieee14-flex").contingencies.values()
+    rocof, nadir = situation.worst_swings
+    assert rocof.value == pytest.approx(min(case.rocof_hz_per_s or 0 for case in cases)) and not rocof.points
+    assert nadir.value - 50 == pytest.approx(min(case.nadir_hz or 0 for case in cases)) and not nadir.points
+    assert str(nadir) in situation.to_prompt() and str(nadir) in tools.n1_findings(situation)
+    rest = session(GenOutage(generator="G8")).situation().islands[0].inertia_mws
+    assert rest == pytest.approx(situation.islands[0].inertia_mws - named(situation.generators, "G8").inertia_mws)

@@ -36,6 +36,8 @@ def redispatch(situation: Situation, relief_share: float) -> list[Action]:
         [(each.p_mw, each.setpoint_mw, each.min_mw, each.max_mw) for each in units]
     )
     start_mw, is_infeed = now_mw.clip(min_mw, max_mw), np.array([unit.status == "infeed" for unit in units])
+    on_spur = [unit.spur is not None for unit in units]  # to move one would load the line on which it hangs
+    min_mw, max_mw = np.where(on_spur, start_mw, [min_mw, max_mw])
     lag_mw = np.where(is_infeed, 0.0, start_mw - now_mw)
     down, up = np.transpose([_room_centi_pu(unit) for unit in units])
     low = np.r_[min_mw - start_mw, down.clip(-_MOST_CENTI_PU), [room_mw(each)[0] for each in others]]
