@@ -78,7 +78,7 @@ def test_it_reports_discarded_draws_and_what_the_grid_rules_out(tmp_path, capsys
     made, shown = json.loads((tmp_path / "suite.json").read_text())["generated"], capsys.readouterr().out
     assert {"line-trip", "load-forecast"} <= set(made["ruled_out"])
     assert f"discarded {sum(made['discarded'].values())} draws" in shown
-    assert all(text in shown for text in (*made["discarded"], *made["ruled_out"]))
+    assert all(text in shown for text in (*made["discarded"], *made["ruled_out"], *made["given_up_because"].values()))
     assert len(load_suite(tmp_path)) == 4
 
 

@@ -1,5 +1,7 @@
 """The generator says why a grid offers nothing, and does not search a large grid for long."""
 
+from dataclasses import replace
+
 import pytest
 
 from eneros_sim.analysis.screeners import screener_for
@@ -34,7 +36,9 @@ def test_a_family_with_no_cure_is_given_up_sooner_on_a_large_grid(monkeypatch, g
 def test_it_names_the_element_that_is_in_the_way(tmp_path):
     """The only way to the load of bus 3 is rated for less than that load, so every cure must shed some."""
     (tmp_path / "spur.m").write_text(CORRIDOR.replace("2 3 0 0.05 0 0", "2 3 0 0.05 0 3.5"))
-    given_up = drawn_suite(Recipe(str(tmp_path / "spur.m"), 5, 1)).suite_file().generated["given_up_because"]
-    assert "most often in the way: L2-3 is at" in given_up["load-rise"]
+    generator = generate.Generator(screener_for(str(tmp_path / "spur.m"), "fast"), load_series("simbench"), seed=1)
+    role, family = next(pair for pair in generate.families_of("standard") if pair[1].name == "load-fall")
+    assert generator.one(role, replace(family, most_draws=8), 1) is None
+    assert generator.tally.given_up["load-fall"].obstacle.startswith("L2-3 is at")
     with pytest.raises(InputError, match=r"gave only 0 of 1 .* most often in the way: L2-3 is at"):
         drawn_suite(Recipe(str(tmp_path / "spur.m"), 1, 1, "commitment"))

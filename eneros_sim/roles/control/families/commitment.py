@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from eneros_sim.analysis.findings import case_findings
 from eneros_sim.analysis.screen import PRESENT_ONLY, Screen, losses_mw
 from eneros_sim.analysis.sensitivity import shortfalls_mw
 from eneros_sim.core.clock import follow_load
@@ -69,7 +70,7 @@ def balanced_start(draw: Draw, state: State, controls: Controls) -> Screen:
     state.setpoint_mw = np.clip(state.setpoint_mw.round(3), grid.generators.min_mw, grid.generators.max_mw)
     start = screener.screen(state)
     if start.severity_points:
-        raise NoDraw("its start is past a normal limit")
+        raise NoDraw("its start is past a normal limit", *case_findings(screener, start, most=1))
     return start
 
 
@@ -91,7 +92,8 @@ def _at_light_load(draw: Draw) -> Setting:
     grid, state = draw.screener.grid, draw.start.state.copy()
     if grid.generators.stiff.any():
         raise NoDraw("a stiff infeed holds the frequency")
-    least_mw = grid.generators.min_mw[grid.generators.closed].sum()
+    if (least_mw := grid.generators.min_mw[grid.generators.closed].sum()) <= 0:
+        raise NoDraw("the units have no minimum output")
     share = draw.rng.uniform(*_LIGHT_LOAD)
     state.set_demand((state.demand_mw * share * least_mw / state.demand_mw.sum()).round(3))
     state.setpoint_mw = np.minimum(share * grid.generators.min_mw, grid.generators.max_mw)
