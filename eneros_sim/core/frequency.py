@@ -164,7 +164,7 @@ def swing(
     # Adams-Bashforth predicts each step for the governors, and the trapezoidal rule then takes it.
     hz, slope = start_hz, (start_mw - demand_mw - damping_mw_per_hz * start_hz) * per_mw
     sign, last_slope = (1.0 if slope > 0 else -1.0), slope
-    rocof, furthest_hz, tripped = 0.0, max(sign * settled_hz, sign * start_hz), shedding.spent
+    rocof, furthest_hz, tripped = 0.0, sign * start_hz, shedding.spent
     for step in range(1, int(_LONGEST_S / step_s)):
         change_hz = step_s * (1.5 * slope - 0.5 * last_slope)
         surplus_mw = _step_governors(running, hz, change_hz) - demand_mw - damping_mw_per_hz * (hz + change_hz)
@@ -178,4 +178,6 @@ def swing(
             rocof = (hz - start_hz) / ROCOF_WINDOW_S
         if step >= window and (sign * slope < _LEVEL_HZ_PER_S or furthest_hz > MAX_DEVIATION_HZ):
             break
+    if tripped == shedding.spent:  # or else frequency will not settle where the power flow has it
+        furthest_hz = max(furthest_hz, sign * settled_hz)
     return rocof, sign * min(furthest_hz, MAX_DEVIATION_HZ), tripped

@@ -15,7 +15,7 @@ from eneros_sim.analysis.screen import Screener
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.cli.check_view import print_check
 from eneros_sim.physics.state import State, States
-from eneros_sim.scenario.events import GenOutage, LineTrip
+from eneros_sim.scenario.events import GenOutage, LineTrip, LoadChange
 from tests.safety.bench import episode, lossless, mw, opened, review
 
 # RoCoF and nadir by unit, as `benchmarks/andes.py` has them from ANDES 2.0.0.
@@ -186,6 +186,13 @@ def test_relays_shed_on_the_way_down_though_the_steady_state_is_safe(inertia_mws
     assert not protected(pair(), GenOutage(generator="G0"))[1]
 
 
+def test_the_nadir_of_a_trip_is_where_the_relays_caught_the_fall():
+    screener = pair(100.0, inertia_mws=40000.0, turbine_lag_s=FROZEN_S)
+    screener = changed(screener, damping_per_hz=0.1, max_mw=[200.0, 100.0])  # it would settle 5 Hz down
+    _, trips = protected(screener, GenOutage(generator="G0"))
+    assert 48.2 < float(trips[0].reason.split()[-2]) < 49
+
+
 def test_a_fall_that_the_relays_cannot_catch_blacks_the_island_out():
     after, trips = protected(pair(inertia_mws=125.0, turbine_lag_s=FROZEN_S), LineTrip(line="L0-1"))
     assert (trips[-1].reason, after.unserved_mw) == ("blackout after under-frequency", 200)
@@ -214,6 +221,20 @@ def test_what_the_relays_do_does_not_depend_on_the_batch():
     alone = [settle(screener, base), settle(screener, drifted), settle(screener, struck, steady=base)]
     for env, (_, trips) in enumerate(alone):
         assert list(map(str, trips_of(screener.grid, rounds, env))) == list(map(str, trips))
+
+
+@pytest.mark.parametrize(
+    ("events", "shed_mw"),
+    [
+        ([GenOutage(generator="G0")], 60),
+        ([LineTrip(line="L0-1")], 60),
+        ([LoadChange(delta_mw=30)], 46),
+        ([LoadChange(delta_mw=30, scheduled=True)], 0),
+        ([LoadChange(delta_mw=-5), LoadChange(delta_mw=30, scheduled=True)], 0),
+    ],
+)
+def test_only_a_sudden_event_starts_a_swing(events, shed_mw):
+    assert episode(pair(inertia_mws=4000.0, turbine_lag_s=FROZEN_S), *events).now.state.shed_mw == approx([shed_mw])
 
 
 @pytest.mark.parametrize("mode", ["enforce", "monitor"])
