@@ -131,6 +131,7 @@ def test_a_grids_operating_data(copy):
 def test_the_json_of_check():
     text = (SAMPLES / "check.json").read_text()
     added_since = {"branches": {"__all__": {"max_loading_percent"}}}
+    added_since["contingencies"] = {"__all__": {"rocof_hz_per_s", "nadir_hz"}}
     assert json.loads(CheckResult.model_validate_json(text).model_dump_json(exclude=added_since)) == json.loads(text)
     assert check("ieee14", classic=True, contingencies=False).format == json.loads(text)["format"]
 
