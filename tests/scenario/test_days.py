@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import date
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -92,3 +93,10 @@ def test_a_day_saves_and_loads_as_a_scenario_file(tmp_path, name):
         original.advance(original.now)
     assert loaded.now.readings == pytest.approx(original.now[0].readings, abs=1e-6)
     assert loaded.forecast(12).available_mw == pytest.approx(original.forecast(12).available_mw[0])
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_an_environment_on_rts73_draws_the_recorded_days_of_its_split(split):
+    env = gymnasium.make("EnerOS/Dispatch-v0", grid="rts73", day=True, split=split, contingencies=[]).unwrapped
+    drawn_days = {date.fromisoformat(env.scenario.id[4:]) for seed in range(5) if env.reset(seed=seed)}
+    assert len(drawn_days) > 1 and drawn_days <= set(recorded_dates(env.grid, split))
