@@ -32,36 +32,58 @@ def _on_second(network: Network, state: State, terminal: int) -> bool:
 
 
 @kernel
-def _is_mirrored(network: Network, state: State, terminals: Ints, apart: Bools) -> bool:
-    """Whether the same split takes fewer moves with the two busbars exchanged."""
+def mark_places(network: Network, state: State, places: Ints) -> None:
+    """By terminal: 0 on the first busbar, 1 on the second, or NOWHERE for one that takes no part.
+
+    `places` has one entry more, at which the padding of a row points.
+    """
+    for terminal in range(len(state.terminal_bus)):
+        places[terminal] = _on_second(network, state, terminal) if _takes_part(state, terminal) else NOWHERE
+    places[NOWHERE] = NOWHERE
+
+
+@kernel
+def _moving_parity(places: Ints, terminals: Ints, apart: Bools) -> int:
+    """A terminal moves where its place XOR its mark is this: 1, or 0 if the split's mirror image takes fewer moves."""
     lead = 0
-    for at, terminal in enumerate(terminals):
-        if _takes_part(state, terminal):
-            lead += 1 if _on_second(network, state, terminal) != apart[at] else -1
-    return lead > 0
+    for at in range(len(terminals)):
+        place = places[terminals[at]]
+        lead += (place != NOWHERE) * (2 * (place != apart[at]) - 1)
+    return int(lead <= 0)
 
 
 @kernel
-def lower_arrangement(network: Network, state: State, terminals: Ints, apart: Bools, commands: Any, env: int) -> None:
-    mirrored = _is_mirrored(network, state, terminals, apart)
-    for at, terminal in enumerate(terminals):
-        if _takes_part(state, terminal) and _on_second(network, state, terminal) != (apart[at] != mirrored):
-            append(commands, env, int(SET_BUSBAR), terminal, 1.0 + (apart[at] != mirrored))
+def lower_arrangement(places: Ints, terminals: Ints, apart: Bools, commands: Any, env: int) -> None:
+    parity = _moving_parity(places, terminals, apart)
+    for at in range(len(terminals)):
+        if places[terminals[at]] ^ apart[at] == parity:
+            append(commands, env, int(SET_BUSBAR), terminals[at], 2.0 - places[terminals[at]])
 
 
 @kernel
-def may_arrange(network: Network, state: State, zone: Bools, terminals: Ints, apart: Bools) -> bool:
-    """Whether it moves anything, and no fault or cool-down bars that."""
-    first, mirrored = network.normal_bus[terminals[0]], _is_mirrored(network, state, terminals, apart)
-    second, moves, on_load = second_busbar(network, state, first), False, False
-    for at, terminal in enumerate(terminals):
-        if _takes_part(state, terminal) and _on_second(network, state, terminal) != (apart[at] != mirrored):
-            moves, on_load = True, on_load or is_on_load(state, terminal)
-    return moves and not (zone[first] or zone[second] or (on_load and state.cooldown_steps[second - len(zone)]))
+def mark_arrangements(network: Network, state: State, zone: Bools, places: Ints, tables: Any, out: Bools) -> None:
+    """Those that move anything, where no fault or cool-down bars that, and then each way off a faulted busbar."""
+    _, terminals, apart = tables
+    first, faulted, cooling = NOWHERE, False, False
+    for row in range(len(apart)):
+        if network.normal_bus[terminals[row, 0]] != first:
+            first = network.normal_bus[terminals[row, 0]]
+            second = second_busbar(network, state, first)
+            faulted, cooling = zone[first] or zone[second], state.cooldown_steps[second - len(zone)] > 0
+        parity, moves, barred = _moving_parity(places, terminals[row], apart[row]), False, faulted
+        for at in range(terminals.shape[1]):
+            moving = places[terminals[row, at]] ^ apart[row, at] == parity
+            moves |= moving
+            barred |= cooling and moving and is_on_load(state, terminals[row, at])
+        out[row] = moves and not barred
+    for row in range(len(apart), len(terminals)):
+        out[row] = False
+        for terminal in terminals[row]:
+            out[row] |= _is_stranded(network, state, terminal)
 
 
 @kernel
-def is_stranded(network: Network, state: State, terminal: int) -> bool:
+def _is_stranded(network: Network, state: State, terminal: int) -> bool:
     """Whether it is on a faulted busbar whose other busbar is healthy."""
     if not _takes_part(state, terminal) or not state.faulted_bus[state.terminal_bus[terminal]]:
         return False
@@ -82,7 +104,7 @@ def lower_evacuation(network: Network, draft: State, terminals: Ints, normal: Bo
     `draft` is a copy of the state, which follows the commands so that each closing meets the interlocks in its turn.
     """
     draft.stuck_bus[:] = NOT_STUCK  # no observation shows it
-    stranded = [terminal for terminal in terminals if is_stranded(network, draft, terminal)]
+    stranded = [terminal for terminal in terminals if _is_stranded(network, draft, terminal)]
     switches = sorted([_switch_of(draft, each) for each in stranded if _switch_of(draft, each) < len(normal)])
     wanted, first_feed = normal | draft.closed, len(normal) - len(draft.feed_closed)
     for switch in switches:

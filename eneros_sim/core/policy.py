@@ -6,7 +6,7 @@ import numpy as np
 
 from eneros_sim.arrays import Bools, Floats, Ints
 from eneros_sim.compiled import cached, entry_point, kernel
-from eneros_sim.core.arrangements import is_stranded, lower_arrangement, may_arrange
+from eneros_sim.core.arrangements import lower_arrangement, mark_arrangements, mark_places
 from eneros_sim.core.commands import CLOSE, CURTAIL, OPEN, SET_OUTPUT, SET_STORAGE, append
 from eneros_sim.core.interlocks import connected_parts, ends, has_twin, touches_fault
 from eneros_sim.core.points import Points
@@ -144,18 +144,20 @@ def _next_cap_mw(network: Network, state: State, plant: int, change_mw: float) -
     return float(network.plant_max_mw[plant] if change_mw > 0 else state.cap_mw[plant])
 
 
-@entry_point
+@cached()
 def lower_switching(network: Network, states: Any, choices: Ints, tables: Any, commands: Any) -> None:
     """Closing a feed opens the load's other one first, since the two may never run in parallel."""
     opens, closes = int(OPEN), int(CLOSE)
     exchanges, terminals, apart = tables
+    places = np.empty(len(network.normal_bus) + 1, np.int64)
     for env in range(len(states)):
         state, switch = states[env], choices[env] - 1
         first_feed = len(state.branch_closed) + len(state.unit_closed)
         at = switch - len(state.closed) - len(exchanges)
         if at >= 0:
             if at < len(apart):
-                lower_arrangement(network, state, terminals[at], apart[at], commands, env)
+                mark_places(network, state, places)
+                lower_arrangement(places, terminals[at], apart[at], commands, env)
         elif switch >= len(state.closed):
             append(commands, env, opens, exchanges[switch - len(state.closed), 0], 0.0)
             append(commands, env, closes, exchanges[switch - len(state.closed), 1], 0.0)
@@ -181,7 +183,8 @@ def _mark_seen_fault_zone(state: State, screen: Points, zone: Bools) -> None:
 def write_masks(network: Network, states: Any, screens: Any, tables: Any, out: Bools) -> None:
     """The switching actions that nothing in the observation rules out. It does not show a feed's lock-out."""
     zone = np.empty(len(states[0].faulted_bus), np.bool_)
-    exchanges, terminals, apart = tables
+    exchanges, terminals, _ = tables
+    places = np.empty(len(network.normal_bus) + 1, np.int64)
     for env in range(len(states)):
         state, allowed = states[env], out[env, 1:]
         _mark_seen_fault_zone(state, screens[env], zone)
@@ -198,13 +201,9 @@ def write_masks(network: Network, states: Any, screens: Any, tables: Any, out: B
                 part = connected_parts(state, branch)
                 possible = part[state.from_bus[tie]] != part[state.to_bus[tie]]
             allowed[len(state.closed) + at] = possible
-        busbars = allowed[len(state.closed) + len(exchanges) :]
-        for at in range(len(apart)):
-            busbars[at] = may_arrange(network, state, zone, terminals[at], apart[at])
-        for at in range(len(apart), len(terminals)):
-            busbars[at] = False
-            for terminal in terminals[at]:
-                busbars[at] |= is_stranded(network, state, terminal)
+        if len(terminals):
+            mark_places(network, state, places)
+            mark_arrangements(network, state, zone, places, tables, allowed[len(state.closed) + len(exchanges) :])
         if network.radial:
             part = connected_parts(state, int(NO_OUTAGE))
             for branch in range(len(state.branch_closed)):
