@@ -160,18 +160,19 @@ def test_runpp_solves_an_exported_split_to_the_same_flows():
         assert [*net.res_line.p_from_mw, *net.res_trafo.p_hv_mw] == approx(screen.branch_mw, abs=1e-4)
 
 
-def test_a_batch_decides_splits_in_kernels_and_to_the_same_digits_as_one_at_a_time():
-    screener = Screener(screener_for("ieee14-flex", "fast").grid, contingencies=["L1-2", "G2"])
-    gateway, moves = Gateway(screener, CONTROLS), seeded_moves(screener, 40)
+@pytest.mark.parametrize("outages", [["L1-2", "G2"], None])
+def test_a_batch_decides_splits_in_kernels_and_to_the_same_digits_as_one_at_a_time(outages):
+    screener = Screener(screener_for("ieee14-flex", "fast").grid, contingencies=outages)
+    gateway, moves = Gateway(screener, CONTROLS, "enforce" if outages else "monitor"), seeded_moves(screener, 40)
     commands = Commands.empty(len(moves), max(map(len, moves)))
     for env, move in enumerate(moves):
         commands.length[env] = len(move)
         for array, column in zip(commands[1:], np.transpose(move), strict=True):
             array[env, : len(move)] = column
     batch = gateway.review_batch(Screens.of([screener.base] * len(moves)), commands)
-    assert not batch.in_full and 0 < batch.approved.sum() < len(moves)
+    assert not batch.in_full and batch.applied.sum() > 0 and batch.approved.sum() < len(moves)
     for env, move in enumerate(moves):
         alone = gateway.review(screener.base, actions_of(screener.grid, move))
         assert batch.approved[env] == alone.approved
-        if alone.approved:
+        if alone.applied:
             assert batch.after[env].memory == alone.after.memory and batch.planned[env].same_grid_as(alone.after.state)
