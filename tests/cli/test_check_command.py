@@ -46,6 +46,7 @@ def test_a_file_s_name_stays_text(tmp_path):
 
 def test_operating_data_are_printed_as_the_file_that_would_give_them():
     printed, kept = tomllib.loads(run("ieee14", "--operating-data")), shipped.GRIDS / "ieee14.operating.toml"
+    assert all(unit.pop("closed") for unit in printed["generators"].values())
     for section in ("ties", "frequency", "branches", "generators"):
         assert printed[section] == tomllib.loads(kept.read_text())[section]
 

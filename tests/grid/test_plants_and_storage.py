@@ -5,11 +5,9 @@ import numpy as np
 import pandapower as pp
 import pandapower.networks as networks
 import pytest
-from scipy.io import savemat
 
 from eneros_sim.analysis.check import check
 from eneros_sim.errors import InputError
-from eneros_sim.grid.io.m_file import read_m
 from eneros_sim.grid.io.sources import import_grid
 from eneros_sim.grid.operating_data import to_toml
 from eneros_sim.grid.overlay import operating_data_of
@@ -123,8 +121,15 @@ def test_operating_data_change_fields_add_elements_and_round_trip(flexible, writ
 
 
 @pytest.fixture
-def fuelled(small_case, write):
-    return write("a.m", small_case + "mpc.genfuel = {\n'coal';\n'Wind'; % 'solar'\n'ng';\n};\n")
+def windy(write):
+    net = pp.create_empty_network()
+    pp.create_buses(net, 2, 110, index=[1, 5])
+    pp.create_line(net, 1, 5, 10, "149-AL1/24-ST1A 110.0")
+    pp.create_ext_grid(net, 1, max_p_mw=200)
+    pp.create_gen(net, 5, 20, max_p_mw=50)
+    pp.create_load(net, 5, 90)
+    pp.create_sgen(net, 5, 30, max_p_mw=80, type="WP")
+    return write("a.json", pp.to_json(net))
 
 
 BAD_DATA = {
@@ -149,27 +154,23 @@ BAD_DATA = {
 
 
 @pytest.mark.parametrize("text", BAD_DATA)
-def test_bad_operating_data_are_refused_with_their_file_and_cause(fuelled, write, text):
+def test_bad_operating_data_are_refused_with_their_file_and_cause(windy, write, text):
     write("a.operating.toml", text)
     with pytest.raises(InputError, match=rf"a\.operating\.toml: {BAD_DATA[text]}"):
-        import_grid(fuelled)
+        import_grid(windy)
 
 
-def test_units_without_inertia_beside_one_that_has_it_get_a_note(fuelled, write):
+def test_units_without_inertia_beside_one_that_has_it_get_a_note(windy, write):
     write("a.operating.toml", "generators.G1.inertia_mws = 900")
-    assert noted(import_grid(fuelled).grid, "count as having none: G5")
+    assert noted(import_grid(windy).grid, "count as having none: G5")
 
 
-def test_a_matpower_case_s_wind_is_a_plant_unless_classic_or_named_as_a_generator(fuelled, write):
-    mat = fuelled.with_name("b.mat")
-    savemat(mat, {"mpc": read_m(fuelled) | {"genfuel": np.array([["coal"], ["wind"], ["ng"]], object)}})
-    for path in (fuelled, mat):
-        grid = import_grid(path).grid
-        assert (grid.generators.names, grid.plants.names) == (("G1", "G5"), ("W5",))
-        assert (grid.plants.available_mw.tolist(), grid.plants.max_mw.tolist()) == ([30], [80])
-    assert len(import_grid(fuelled, classic=True).grid.generators) == 3
-    write("a.operating.toml", 'generators."G5#2".max_mw = 70')
-    assert import_grid(fuelled).grid.generators.max_mw.tolist() == [200, 80, 70]
+def test_a_solar_plant_saved_at_night_is_a_plant_and_a_statcom_is_none(windy):
+    net = pp.from_json(str(windy))
+    pp.create_sgens(net, [5, 5], 0.0, [0, 4], sn_mva=9, type=["PV", "STATCOM"])
+    grid = import_grid(net).grid
+    assert (grid.plants.names, grid.plants.max_mw.tolist()) == (("W5", "PV5"), [80, 9])
+    assert grid.buses.fixed_injection_mva.tolist() == pytest.approx([0, 4j])
 
 
 def test_operating_data_scale_the_loads_and_stop_a_unit_except_under_classic(station, write):

@@ -1,7 +1,7 @@
 """Reads the fields of a MATPOWER case from a `.m` file. Nothing in the file is run."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,11 @@ from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.io.files import check_rows, read_text
 
 Case = dict[str, Floats]
-FUELS = {"wind": 1.0, "solar": 2.0}  # how a `Case` holds the labels of `genfuel`; any other is 0
 
 _TEXT_OR_COMMENT = re.compile(r"""'[^'\n]*'|"[^"\n]*"|[%#].*|\.\.\..*\n?""")
 _DELIMITER = re.compile(r"[\[\]{}();,\n]")
 _FIELD = re.compile(r"(\w+)((?:\.\w+)*)\s*=(.*)", re.DOTALL)
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[Ii]nf|NaN|nan)", re.ASCII)
-_LABEL = re.compile(r"'(\w*)'")
 _HEADER = re.compile(r"function\s+\[?\s*(\w+)\s*\]?\s*=")
 _HARMLESS = re.compile(r"function\s.*|end|endfunction|return|define_constants|\[[\w\s,]*\]\s*=\s*idx_\w+", re.DOTALL)
 _VERSION_1_FIELDS = ("baseMVA", "bus", "gen", "branch", "gencost", "areas")
@@ -68,19 +66,14 @@ def read_m(path: Path) -> Case:
 
 
 def _without_comments(text: str) -> str:
-    """Quoted text is emptied too, unless it names a fuel, and continued lines are joined."""
+    """Quoted text is emptied too, and continued lines are joined."""
     lines, depth = [], 0
     for line in re.split(r"\r\n?|\n", text):
         depth += line.strip() == "%{"
         if not depth:
             lines.append(line)
         depth -= depth > 0 and line.strip() == "%}"
-    return _TEXT_OR_COMMENT.sub(_blanked, "\n".join(lines))
-
-
-def _blanked(found: re.Match[str]) -> str:
-    label = found[0][1:-1].strip().lower()
-    return f"'{label if label in FUELS else ''}'" if found[0][0] in "'\"" else " "
+    return _TEXT_OR_COMMENT.sub(lambda found: "''" if found[0][0] in "'\"" else " ", "\n".join(lines))
 
 
 def _statements(code: str) -> Iterator[str]:
@@ -99,18 +92,12 @@ def _assign(case: Case, variable: str, statement: str) -> None:
     found = _FIELD.fullmatch(statement)
     if found and ((found[1] == variable and found[2]) or (found[1] in _VERSION_1_FIELDS and not found[2])):
         field, value = found[2][1:] or found[1], found[3].strip()
-        if _LABEL.fullmatch(value) or (value[:1], value[-1:]) == ("{", "}"):
-            if field == "genfuel":
-                case[field] = fuel_codes(_LABEL.findall(value))
+        if value == "''" or (value[:1], value[-1:]) == ("{", "}"):  # labels
             return
         if (value[:1], value[-1:]) == ("[", "]") or _NUMBER.fullmatch(value):
             case[field] = _matrix(field, value.removeprefix("[").removesuffix("]"))
             return
     raise InputError(f"{shown(statement)} is code, which is never run; write the case out with MATPOWER's savecase")
-
-
-def fuel_codes(labels: Iterable[str]) -> Floats:
-    return np.array([FUELS.get(label.strip().lower(), 0.0) for label in labels]).reshape(-1, 1)
 
 
 def _matrix(field: str, body: str) -> Floats:

@@ -16,7 +16,7 @@ import numpy as np
 
 from eneros_sim.errors import InputError
 from eneros_sim.grid.io.files import MOST_BYTES, check_size, read_bytes
-from eneros_sim.grid.io.m_file import Case, fuel_codes
+from eneros_sim.grid.io.m_file import Case
 
 _HEADER_BYTES, _COMPRESSED = 128, 15
 _MOST_SECONDS = 120
@@ -58,8 +58,6 @@ def _numeric_fields(variables: dict[str, Any]) -> dict[str, Any]:
     if len(cases) > 1:
         sys.exit(_SEVERAL_CASES)
     fields = {name: cases[0][name] for name in cases[0].dtype.names} if cases else arrays
-    if "genfuel" in fields and fields["genfuel"].dtype.kind in "OU":
-        fields["genfuel"] = fuel_codes("".join(map(str, np.ravel(cell))) for cell in fields["genfuel"].flat)
     # Structs such as mpc.reserves are not used. A stand-in lets the note on what was left out name them.
     structs = {name: np.ones((1, 1)) for name, value in fields.items() if cases and value.dtype.names}
     return structs | {

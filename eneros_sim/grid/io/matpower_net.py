@@ -8,7 +8,7 @@ import pandas as pd
 
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.io.files import check_rows
-from eneros_sim.grid.io.m_file import FUELS, Case
+from eneros_sim.grid.io.m_file import Case
 from eneros_sim.grid.io.net_tables import empty_net
 from eneros_sim.grid.notes import note
 
@@ -22,7 +22,7 @@ _COLUMNS = {
 }
 _MAY_BE_INFINITE = ("Qmax", "Qmin", "Pmax", "Pmin", "rate", "Vmax", "ramp", "mBase", "Pc", "Qc", "apf", "angm")
 _DC_GRID = ("dcbus", "busdc")
-_USED = (*_COLUMNS, "baseMVA", "gencost", "genfuel", "areas", "version")
+_USED = (*_COLUMNS, "baseMVA", "gencost", "areas", "version")
 _PQ, _PV, _REFERENCE, _ISOLATED = 1, 2, 3, 4
 _KV_WHERE_UNSTATED = 100.0
 
@@ -37,12 +37,7 @@ def matpower_net(case: Case, *, classic: bool) -> tuple[Any, tuple[str, ...]]:
     net.sn_mva = base_mva.item()
     _add_buses(net, bus)
     gen, branch = _table(case, "gen", bus), _table(case, "branch", bus)
-    fuels = case.get("genfuel", np.zeros(0)).ravel()
-    has_fuels = len(fuels) == len(case["gen"]) and not classic
-    kinds = pd.Series(fuels if has_fuels else [], name="kind").map({code: kind for kind, code in FUELS.items()})
-    notes = _add_generators(net, bus, gen.join(kinds), _costs(case, gen))
-    if len(fuels) and not (has_fuels or classic):
-        notes += (f"mpc.genfuel is not used, since it has {len(fuels)} rows and mpc.gen has {len(case['gen'])}.",)
+    notes = _add_generators(net, bus, gen, _costs(case, gen))
     _add_branches(net, branch)
     for name, rows in (("gen", gen), ("branch", branch)):
         left_out = ~pd.RangeIndex(len(case[name])).to_series().isin(rows.index)
@@ -129,9 +124,7 @@ def _add_buses(net: Any, bus: Any) -> None:
 def _add_generators(net: Any, bus: Any, gen: Any, costs: Any) -> tuple[str, ...]:
     gen = gen.assign(on=gen.status > 0, type=bus.type[gen.bus].to_numpy()).join(costs)
     _refuse("gen", gen.Vg, gen.on & (gen.type != _PQ) & (gen.Vg <= 0), "must be above 0")
-    gen["is_plant"] = gen.kind.notna() & (gen.type != _REFERENCE) & (gen.Pg >= 0) & (gen.Pmax > 0)
-    follows = gen.is_plant | (gen.on & (gen.type == _PQ))
-    sgens, units = gen[follows & gen.on], gen[~follows]
+    fixed, units = gen[gen.on & (gen.type == _PQ)], gen[~gen.on | (gen.type != _PQ)]
     running = units[units.on & (units.type != _ISOLATED)]
     if running.empty:
         raise InputError("gen: no unit is in service on a bus of type 2 or 3")
@@ -153,15 +146,10 @@ def _add_generators(net: Any, bus: Any, gen: Any, costs: Any) -> tuple[str, ...]
         cost_per_mwh=units.cost,
         has_cost_curve=units.has_curve,
     )
-    if len(sgens):
-        pp.create_sgens(net, sgens.bus.to_numpy(), sgens.Pg.to_numpy(), sgens.Qg.to_numpy(), index=sgens.index)
-        net.sgen = net.sgen.assign(is_plant=sgens.is_plant, type=sgens.kind, max_p_mw=sgens.Pmax)
-    fixed = (f"B{at}" for at in sgens.bus[~sgens.is_plant])
-    return (
-        *note("Units on PQ buses are fixed injections, as in MATPOWER: at", fixed),
-        *_note("Wind and solar units are plants, which hold no voltage", "gen", sgens.is_plant),
-        *_note("Wind and solar units that are out of service are left out", "gen", gen.is_plant & ~gen.on),
-    )
+    if len(fixed):
+        pp.create_sgens(net, fixed.bus.to_numpy(), fixed.Pg.to_numpy(), fixed.Qg.to_numpy())
+        net.sgen["is_plant"] = False
+    return note("Units on PQ buses are fixed injections, as in MATPOWER: at", (f"B{at}" for at in fixed.bus))
 
 
 def _costs(case: Case, gen: Any) -> Any:

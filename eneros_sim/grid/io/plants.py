@@ -20,11 +20,11 @@ _UNLIMITED = 1e6
 
 
 def mark_plants(net: Any, *, classic: bool) -> None:
-    """Fills `is_plant`, unless a MATPOWER case has, and `kind`. Rows that are added later are no plants."""
+    """Fills `is_plant` and `kind`, unless a MATPOWER case has said that its rows are no plants. Nor are later rows."""
     rows = net.sgen
-    gives_power = rows.p_mw * rows.scaling > 0
-    rows["is_plant"] = rows.get("is_plant", gives_power).isin([True]) & (not classic)
-    rows["kind"] = [_kind(*labels) for labels in zip(rows.type, rows.name, strict=True)]
+    rows["kind"], p_mw = [_kind(*labels) for labels in zip(rows.type, rows.name, strict=True)], rows.p_mw * rows.scaling
+    becalmed = (p_mw == 0) & (rows.kind != "other") & (np.fmax(_size(rows, "max_p_mw"), _size(rows, "sn_mva")) > 0)
+    rows["is_plant"] = rows.get("is_plant", (p_mw > 0) | becalmed).isin([True]) & (not classic)
     rows = net.storage
     has_size = sum(np.nan_to_num(_size(rows, column)) for column in ("sn_mva", "max_p_mw", "max_e_mwh")) > 0
     has_size |= (rows.p_mw * rows.scaling != 0) | (numbers(rows, "min_p_mw") < 0)

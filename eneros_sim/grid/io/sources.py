@@ -88,11 +88,6 @@ def import_grid(source: GridSource, *, classic: bool = False) -> ImportedGrid:
         data = _read_operating_data(beside) if beside.is_file() else OperatingData()
     with errors_of(path):
         filed = read_file(path, classic=classic)
-        named = {*data.generators, *(data.contingencies or ()), *(data.unsecurable or ())}
-        if filed.plants.names and named - set(filed.switches.names):
-            # Operating data that name a MATPOWER case's wind or solar unit as a generator keep them all generators.
-            unfuelled = read_file(path, classic=classic, fuels=False)
-            filed = unfuelled if named <= set(unfuelled.switches.names) else filed
     with errors_of(beside if beside.is_file() else path):
         return _completed(replace(filed, source=path.resolve()), data)
 
@@ -109,7 +104,7 @@ def _from_net(net: Any, classic: bool) -> ImportedGrid:
         return _completed(replace(convert(net, name, classic=classic), source=copy.deepcopy(net)), OperatingData())
 
 
-def read_file(path: Path, *, classic: bool, fuels: bool = True) -> Grid:
+def read_file(path: Path, *, classic: bool) -> Grid:
     """The grid file alone, with NaN for the operating data that it lacks."""
     from eneros_sim.grid.io.convert import convert
     from eneros_sim.grid.io.m_file import read_m
@@ -119,10 +114,7 @@ def read_file(path: Path, *, classic: bool, fuels: bool = True) -> Grid:
 
     if path.suffix.lower() == ".json":
         return convert(read_pandapower(path), path.stem, classic=classic)
-    case = (read_m if path.suffix.lower() == ".m" else read_mat)(path)
-    if not fuels:
-        case.pop("genfuel", None)
-    net, notes = matpower_net(case, classic=classic)
+    net, notes = matpower_net((read_m if path.suffix.lower() == ".m" else read_mat)(path), classic=classic)
     grid = convert(net, path.stem, classic=classic)
     return replace(grid, notes=(*notes, *grid.notes))
 

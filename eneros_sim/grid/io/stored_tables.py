@@ -35,6 +35,8 @@ def _unpacked(dtype: str, numbers: list[Any]) -> Any:
 
 
 def store_converted(grid: Grid, net_path: Path) -> None:
+    if grid.plants.names or grid.storage.names:
+        raise ValueError(f"{net_path.name}: a shipped grid gives its plants and storage in its operating data")
     content: dict[str, Any] = {"format": 1, "sha256": _digest(net_path), "base_mva": grid.base_mva}
     content |= {"nominal_hz": grid.frequency.nominal_hz, "branch_rows": grid.branch_rows, "bus_nodes": grid.bus_nodes}
     content |= {name: _packed(getattr(grid, name)) for name in _ARRAYS}
