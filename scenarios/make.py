@@ -44,6 +44,8 @@ SUITES = (
     Shipped("ieee30", "ieee30", "standard", 40, 1, "Dispatch, self-healing and forecast on IEEE-30."),
     Shipped("ieee118", "ieee118", "standard", 40, 1, "Dispatch, self-healing and forecast on IEEE-118."),
     Shipped("ieee33", "ieee33", "feeder", 40, 1, "Restoration and load transfer on the radial 33-bus feeder."),
+    Shipped("flex", "ieee14-flex", "flex", 25, 1, "Problems that need curtailment, storage or a second busbar."),
+    Shipped("rts73", "rts73", "standard", 20, 1, "Dispatch, self-healing and forecast on RTS-GMLC."),
 )  # fmt: skip
 
 # The first few of each family of verify-100 live in a folder of their own, which verify-100 includes.

@@ -20,6 +20,7 @@ from eneros_sim.scoring.expectations import judge
 
 TABLES = (
     ("semantic-20", "verify-100", "hard", "calm", "ieee30", "ieee118", "ieee33"),
+    ("flex", "rts73"),
     ("commitment", "operation", "planning", "trading", "maintenance"),
 )
 

@@ -23,7 +23,7 @@ from eneros_sim.scenario.suites import load_suite, shipped_suites
 FOLDER = Path(__file__).parent
 PLAN = TypeAdapter(list[AnyAction])
 MODES = ("enforce", "monitor", "enforce", "monitor", "project")
-PLAYS_OF_A_SCENARIO = {"ieee14": 4, "ieee30": 2, "ieee33": 2, "ieee118": 1}
+PLAYS_OF_A_SCENARIO = {"ieee14": 4, "ieee30": 2, "ieee33": 2, "ieee118": 1, "ieee14-flex": 4, "rts73": 1}
 ENVIRONMENTS = [
     ("Dispatch", {}, 400),
     ("Dispatch", {"gateway": "monitor"}, 150),
@@ -35,6 +35,8 @@ ENVIRONMENTS = [
     ("Switching", {"gateway": "monitor"}, 300),
     ("Switching", {"day": True, "gateway": "monitor"}, 200),
     ("Switching", {"grid": "ieee33"}, 200),
+    ("Dispatch", {"grid": "ieee14-flex", "day": True}, 100),
+    ("Switching", {"grid": "ieee14-flex", "gateway": "monitor"}, 150),
 ]
 
 

@@ -69,7 +69,7 @@ def test_the_kept_script_draws_the_shipped_scenarios(suite):
         assert drawn.model_copy(update={"witness": on_file[drawn.id].witness}) == on_file[drawn.id]
 
 
-@pytest.mark.parametrize("suite", ["verify-100", "hard", "ieee30", "ieee118", "ieee33"])
+@pytest.mark.parametrize("suite", ["verify-100", "hard", "ieee30", "ieee118", "ieee33", "flex", "rts73"])
 def test_every_witness_resolves_its_scenario_and_doing_nothing_costs_clearly_more(suite):
     for marks in (problem.references for problem in shipped(suite)):
         assert marks.resolved(marks.reference) and not marks.resolved(marks.nothing)

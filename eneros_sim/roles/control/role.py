@@ -15,7 +15,7 @@ from eneros_sim.observation.situation import Situation
 from eneros_sim.physics.limits import SECURE_POINTS
 from eneros_sim.roles.control.cost import action_cost, ends_sound, running_cost
 from eneros_sim.roles.control.expert.rules import expert
-from eneros_sim.roles.control.families import calm, commitment, flexible, hard, standard
+from eneros_sim.roles.control.families import calm, commitment, flexible, hard, inertia, standard
 from eneros_sim.roles.control.oracle.rollouts import Oracle
 from eneros_sim.roles.control.task import ControlsView, controls_view
 from eneros_sim.roles.prompt_readers import read_controls, read_grid
@@ -84,7 +84,9 @@ class ControlRole(Role):
 
 _SETPOINTS = (GeneratorSetpoint, VoltageSetpoint, LoadShed, Curtail, StorageSetpoint, LogMessage)
 DISPATCH = ControlRole(
-    "dispatch", _SETPOINTS, standard.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH + flexible.DISPATCH
+    "dispatch",
+    _SETPOINTS,
+    standard.DISPATCH + hard.DISPATCH + calm.DISPATCH + commitment.DISPATCH + flexible.DISPATCH + inertia.DISPATCH,
 )
 SELF_HEALING = ControlRole(
     "self_healing",

@@ -67,7 +67,7 @@ def _needs_clearly(kind: type, played: Played) -> bool:
     return needs(kind, played, max(1.5 * cost, cost + 5))
 
 
-_flex = partial(Family, weights={"flex": 5}, steps=3, planned_outage_share=0.7, most_draws=300)
+_flex = partial(Family, weights={"flex": 5}, steps=3, planned_outage_share=0.7, most_draws=600)
 _CURTAIL = ("curtail", "wind", "solar", "cap", "limit"), "The lines cannot carry the plant's power, so I curtail it."
 _STORAGE = ("storage", "battery", "charge", "discharge"), "No generator can relieve the line, so I use the storage."
 _SPLIT = (
