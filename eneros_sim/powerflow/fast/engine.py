@@ -80,8 +80,8 @@ class FastEngine(SharedEngine):
         states: dict[bytes, list[int]] = {}
         for state, flags in enumerate(used):
             states.setdefault(flags.tobytes(), []).append(state)
-        for flags, alike in states.items():
-            yield self._solver_for(flags), cases.reshape(-1, outages)[alike].ravel()
+        for key, alike in states.items():
+            yield self._solver_for(key), cases.reshape(-1, outages)[alike].ravel()
 
     def _new_solver(self, used: bytes) -> _Solver:
         """`used` has a flag for each second busbar."""
