@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eneros_sim.arrays import Floats
+from eneros_sim.arrays import Floats, Ints
 from eneros_sim.compiled import cached, entry_point, kernel, portable
 from eneros_sim.core.points import Points
 from eneros_sim.core.profiles import ACTUAL, expected_change_mw, follow_profile
@@ -11,6 +11,7 @@ from eneros_sim.core.storage import run_storage
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.records import Record, Records, field
 from eneros_sim.physics.state import State, States, Timers
+from eneros_sim.powerflow.engine import DEAD
 
 
 class Clock(Record):
@@ -24,11 +25,16 @@ class Clock(Record):
 
 
 @cached(error_model="numpy")
-def follow_load(network: Network, state: State, delta_mw: float) -> None:
-    """Share a change among the running units by their droop gains, as far as their ranges go."""
+def follow_load(network: Network, state: State, delta_mw: float, island: Ints | None = None) -> None:
+    """Share a change among the running units by their droop gains, as far as their ranges go.
+
+    Given a screen's `island`, it leaves out those that are dead.
+    """
     gains = np.empty(len(state.unit_closed))
     for unit in range(len(gains)):
         gains[unit] = network.droop_mw_per_hz[unit] if state.unit_closed[unit] and not network.stiff[unit] else 0.0
+        if island is not None and island[state.unit_bus[unit]] == DEAD:
+            gains[unit] = 0.0
     while abs(delta_mw) > 1e-9:
         total_gain = left_mw = 0.0
         for gain in gains:
@@ -52,6 +58,14 @@ def _count_down(timers: Timers) -> bool:
     return ran_out
 
 
+@kernel
+def _unload_stranded_units(network: Network, state: State, screen: Points) -> None:
+    """A unit that has spent a step on a dead bus comes back as one that was disconnected does: at its minimum."""
+    for unit, bus in enumerate(state.unit_bus):
+        if state.unit_closed[unit] and screen.island[bus] == DEAD and not network.stiff[unit]:
+            state.setpoint_mw[unit] = network.min_mw[unit]
+
+
 @cached()
 def advance(
     network: Network, clocks: Records[Clock], states: States, screens: Records[Points], profiles: Floats
@@ -73,10 +87,11 @@ def advance(
         _count_down(state.cooldown_steps)
         clock.repair_due = _count_down(state.repair_steps) | _count_down(state.bus_repair_steps)
         repairs += clock.repair_due
+        _unload_stranded_units(network, state, screens[env])
         run_storage(network, state, screens[env])
         if clock.step < profiles.shape[1]:
             old, new = profiles[env, clock.step - 1], profiles[env, clock.step]
-            follow_load(network, state, expected_change_mw(network, state, screens[env], old, new))
+            follow_load(network, state, expected_change_mw(network, state, screens[env], old, new), screens[env].island)
             follow_profile(network, state, old[ACTUAL], new[ACTUAL])
     return repairs
 

@@ -42,19 +42,17 @@ def follow_profile(network: Network, state: State, old: Floats, new: Floats) -> 
 
 @kernel
 def expected_change_mw(network: Network, state: State, screen: Points, old: Floats, new: Floats) -> float:
-    """The coming change in connected load less what plants can feed in. Rows are by [ACTUAL or FORECAST, column].
+    """The coming change in supplied load less what plants can feed in. Rows are by [ACTUAL or FORECAST, column].
 
     It goes by an element's forecast, or by its actual figures where it has none.
     """
     change_mw = 0.0
     for feed in range(len(state.feed_closed)):
-        change_mw -= state.demand_mw[network.feed_load[feed]] * state.feed_closed[feed]
-    for feed in range(len(state.feed_closed)):
-        if state.feed_closed[feed]:
+        if state.feed_closed[feed] and screen.island[state.feed_bus[feed]] != DEAD:
             column = _load_column(state, new[ACTUAL], network.feed_load[feed])
             known = ACTUAL if np.isnan(new[FORECAST, column]) else FORECAST
             factor = 1.0 if np.isnan(new[known, column]) else new[known, column] / old[known, column]
-            change_mw += state.demand_mw[network.feed_load[feed]] * factor
+            change_mw += state.demand_mw[network.feed_load[feed]] * (factor - 1)
     for plant, cap_mw in enumerate(state.cap_mw):
         if screen.island[state.plant_bus[plant]] != DEAD:
             known = ACTUAL if np.isnan(new[FORECAST, plant - len(state.cap_mw)]) else FORECAST

@@ -46,6 +46,7 @@ class Role(ABC):
     template: Path
     families: Sequence[Family] = ()
     takes_controls = False  # whether a scenario may add its `controls` to the actions
+    takes_split_start = True  # whether a scenario may begin with elements on a second busbar
     previews_show_progress = True  # whether the task is to lower the points and lost load that a verdict shows
 
     def problem_with(self, scenario: Scenario) -> str | None:

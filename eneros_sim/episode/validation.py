@@ -48,5 +48,7 @@ def _check(scenario: Scenario, grid_source: str) -> None:
                 raise InputError(f"expectations[{number}].actions: {unknown('action', name, ACTION_KINDS)}")
     if scenario.controls and not role.takes_controls:
         raise InputError(f"controls: the {role.name} role takes none; remove them, or use the dispatch role")
+    if scenario.start.on_second_busbar and not role.takes_split_start:
+        raise InputError(f"start.on_second_busbar: the {role.name} role knows one busbar at each substation; remove it")
     if problem := role.problem_with(scenario):
         raise InputError(problem)

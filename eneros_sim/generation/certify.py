@@ -66,6 +66,8 @@ def unfit(scenario: Scenario, nothing: Playthrough, reference: Playthrough) -> s
     if costs.resolved(nothing.outcome):  # which only says that the reference serves no more load
         if not reference.outcome.served_mw.any():
             return "events: the grid blacks out under the reference too; make the event smaller"
+        if costs.role.clearly_worse(nothing.outcome, reference.outcome):
+            return "steps: the trouble is over by the last step, so doing nothing resolves it; end the episode sooner"
         return 'events: doing nothing resolves the scenario; make the event larger, or set "scored": false'
     if not costs.resolved(reference.outcome):
         points = f"{reference.outcome.severity_points:.2f} points of violation remain"

@@ -163,7 +163,7 @@ def _expected_type_proposed(scenario: Scenario, attempts: list[Attempt]) -> bool
     for event in scenario.noticed_events:
         if (rule := scenario.expectation_for(event)) and rule.actions:
             later = [each.decision for each in attempts if each.decision and each.step >= event.step]
-            found.append(any(action.type in rule.actions for decision in later for action in decision.actions))
+            found.append(any(rule.expects(action.type) for decision in later for action in decision.actions))
     return all(found) if found else None
 
 

@@ -69,7 +69,7 @@ _PROBLEMS = {
         "cooldown",
         "must wait for {steps} more step(s), since that substation was just rearranged.",
     ),
-    interlocks.ONTO_FAULTED_BUS: ("onto_fault", "connects it to a fault: move it only while open, and off the fault."),
+    interlocks.ONTO_FAULTED_BUS: ("onto_fault", "connects it to a fault: isolate the fault first."),
     interlocks.LOOP: ("loop", "makes a loop in a grid that must stay radial: first open a branch of that loop."),
 }
 

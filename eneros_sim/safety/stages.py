@@ -55,6 +55,8 @@ def stages_of(screener: Screener, now: Screen, plan: Iterable[Action]) -> list[S
         old, new = before.state, draft.state
         switched = draft.coupled and isinstance(action, SetBusbar)
         switched = switched or new.closed.tobytes() != old.closed.tobytes() or draft.interlocks != before.interlocks
+        if isinstance(action, SetBusbar) and not switched and old.same_grid_as(last):
+            stages[-1] = stages[-1]._replace(draft=_frozen(draft))  # moving what is open changes no flow
         if not switched and not ((new.shed_mw != old.shed_mw) & (old.shed_mw != last.shed_mw)).any():
             continue
         verb = "is set again" if not switched else "opens" if (old.closed & ~new.closed).any() else "closes"

@@ -41,6 +41,11 @@ class Expectation(BaseModel):
     direction: Literal["increase", "decrease", "isolate", "forecast", "hold", "complete"] | None = None
     amount: Amount | None = None
 
+    def expects(self, action_type: str) -> bool:
+        """Curtailing and running storage are ways to set generation."""
+        sets_generation = action_type in ("Curtail", "StorageSetpoint") and "GeneratorSetpoint" in self.actions
+        return sets_generation or action_type in self.actions
+
     def covers(self, role: str, event: Event) -> bool:
         return self.role == role and self.event in (event.type, event.judged_as) and self.trend in (None, event.trend)
 

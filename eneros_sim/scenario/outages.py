@@ -62,18 +62,24 @@ class WorkStart(FieldWork):
 
     type: Literal["WorkStart"]
     plan: PlannedOutage
+    missing_mw: float = 0.0
 
     @property
     def element(self) -> str:
         return self.plan.element
 
+    def realised(self, screener: Screener, state: State, steady: State) -> Self:
+        unit = screener.grid.generators.index.get(self.element)
+        if unit is None or screener.grid.generators.stiff[unit]:
+            return self
+        is_live = screener.screen(state, outages=PRESENT_ONLY).live[state.unit_bus[unit]] and state.unit_closed[unit]
+        return self.model_copy(update={"missing_mw": float(state.setpoint_mw[unit] * is_live)})
+
     def apply(self, grid: Grid, state: State) -> None:
-        switch, unit = self.plan.switch(grid), grid.generators.index.get(self.element)
-        leaves_a_gap = unit is not None and state.closed[switch] and not grid.generators.stiff[unit]
-        missing_mw = float(state.setpoint_mw[unit]) if leaves_a_gap else 0.0
+        switch = self.plan.switch(grid)
         keep_out(state, switch, self.plan.duration_steps)
         state.lock_out(grid, switch)
-        follow_load(network_of(grid), state, missing_mw)
+        follow_load(network_of(grid), state, self.missing_mw)
 
     def notice(self) -> str:
         return f"{self.element} was taken out of service for {in_minutes(self.plan.duration_steps)} of planned work."

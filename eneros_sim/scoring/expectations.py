@@ -80,7 +80,7 @@ def _action_type(rule: Expectation, response: Response) -> Mark | None:
         return None
     types = sorted({action.type for action in response.actions})
     return Mark(
-        passed=bool(set(types) & set(rule.actions)),
+        passed=any(map(rule.expects, types)),
         expected=" or ".join(rule.actions),
         found=", ".join(types) or "none",
     )
@@ -98,7 +98,8 @@ def _direction(rule: Expectation, response: Response) -> Mark | None:
             grid = response.grid
             isolated = bool(response.steps) and faults_isolated(grid, response.steps[-1].after.state)
             by_agent = any(
-                (switches_on_faults(grid, old) & old.closed & ~new.closed).any() for old, new in response.changes
+                (switches_on_faults(grid, old) & old.closed & ~(switches_on_faults(grid, new) & new.closed)).any()
+                for old, new in response.changes
             )
             was_needed = not response.steps or not faults_isolated(grid, response.faced.state)
             return _is_so(f"{response.event.element} is opened", isolated and (by_agent or not was_needed))

@@ -74,6 +74,23 @@ def test_leaving_a_faulted_busbar_is_no_detour():
     assert played.step(plan).after.unserved_mw == 0
 
 
+def test_moving_what_is_open_does_not_come_between_closings():
+    played, names = (
+        episode(screener_for("ieee14-flex", "fast"), BusFault(bus="B6")),
+        ("L6-11", "L6-12", "L6-13", "T5-6", "G6"),
+    )
+    one_by_one = [action for name in names for action in to_busbar(2, "B6", name) + closed(name)]
+    assert played.review(to_busbar(2, "B6", *names) + closed(*names)).approved
+    assert played.review(one_by_one).approved
+
+
+def test_a_unit_cannot_run_up_on_a_dead_busbar():
+    """Each ramps by 50 MW from a minimum of 20."""
+    played = episode(station({0: 100, 1: 20}), mode="monitor", closed={"G1": False})
+    played.step(to_busbar(2, "B1", "G1") + closed("G1") + mw(G1=70))
+    assert played.now.state.setpoint_mw[1] == 20 and played.review(mw(G1=120)).rejected_by == ["ramp"]
+
+
 def test_no_mode_closes_a_coupler_onto_a_fault():
     played = episode(station(), BusFault(bus="B1#2"), mode="monitor")
     assert played.now.unserved_mw == 0

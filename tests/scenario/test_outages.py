@@ -10,8 +10,10 @@ from eneros_sim import GeneratorSetpoint, SwitchToggle, evaluate
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.audit.log import read_records
 from eneros_sim.episode.episode import Episode
+from eneros_sim.episode.playthrough import play_plans
 from eneros_sim.episode.session import Session
 from eneros_sim.errors import InputError
+from eneros_sim.generation.certify import play_oracle, unfit
 from eneros_sim.runs.replay import replay
 from eneros_sim.scenario.model import Scenario
 
@@ -113,6 +115,25 @@ def test_a_unit_leaves_for_work_and_returns_without_upsetting_the_balance(screen
     for state in (episode.step(()).after.state for _ in range(6)):
         assert state.setpoint_mw @ state.unit_closed == pytest.approx(screener.base.state.setpoint_mw.sum())
     assert state.unit_closed.all() and state.setpoint_mw[-1] == screener.grid.generators.min_mw[-1]
+
+
+def test_scheduled_generation_leaves_out_what_is_dead(screener):
+    """G8 is stranded behind T7-8, and D3 is on a faulted bus. Only the rise of D4, by 10 %, is made up."""
+    events = line_trip("T7-8", None), bus_fault("B3", None), work(1, 2, generator="G8")
+    episode = episode_of(screener, *events, steps=2, load_profile={"D3": [1, 1.5], "D4": [1, 1.1]})
+    before_mw = episode.now.state.setpoint_mw.copy()
+    episode.step([])
+    assert (episode.now.state.setpoint_mw - before_mw)[[0, 1, 3]].sum() == pytest.approx(4.78)
+
+
+def test_trouble_that_is_over_by_the_last_step_is_refused_for_that_reason():
+    events = [work(1, 4, line="T7-9")]
+    scenario, screener = (
+        Scenario(id="a", grid="ieee14-flex", role="dispatch", events=events),
+        screener_for("ieee14-flex", "fast"),
+    )
+    reason = unfit(scenario, play_plans(screener, scenario), play_oracle(screener, scenario))
+    assert reason.startswith("steps: the trouble is over by the last step")
 
 
 def test_a_feeder_whose_infeed_will_be_back_is_not_blacked_out():

@@ -40,6 +40,7 @@ class ScheduleRole(Role, Generic[Request, Order]):
     order_kind: type[Order]
     dollars_per_point: float
     resolved_at_score: float
+    takes_split_start = False
     previews_show_progress = False
 
     @abstractmethod

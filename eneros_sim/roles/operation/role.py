@@ -43,6 +43,7 @@ class OperationRole(Role):
     actions = (Operate, SendCrew, GeneratorSetpoint, VoltageSetpoint, LogMessage)
     template = TEMPLATES / "operation.jinja"
     families = FAMILIES
+    takes_split_start = False
     previews_show_progress = False
     expert = staticmethod(expert)
 

@@ -43,15 +43,18 @@ class Market:
     grid: Grid
     closed: tuple[bool, ...]  # [branch]
     load_shares: tuple[float, ...]  # [bus]
+    injection_mw: tuple[float, ...]  # [bus], of all that makes no offer
     own: int  # the trader's unit
     price_cap: float
 
     @classmethod
     def of(cls, grid: Grid, start: State, generator: str, price_cap: float) -> Self:
-        """With the branches and the shares of load that the grid has in `start`."""
-        [load_mw] = cases_of(grid, [start], PRESENT_ONLY).load_mw
-        closed, shares = start.branch_closed, load_mw / start.demand_mw.sum()
-        return cls(grid, tuple(closed.tolist()), tuple(shares.tolist()), grid.generators.index[generator], price_cap)
+        """With the branches, the shares of load, and the plants' and storage's powers that the grid has in `start`."""
+        cases = cases_of(grid, [start], PRESENT_ONLY)
+        injection_mw = grid.buses.fixed_injection_mva.real + (cases.injections.p_mw[0] if cases.injections else 0.0)
+        columns = start.branch_closed, cases.load_mw[0] / start.demand_mw.sum(), injection_mw
+        closed, shares, injected = (tuple(column.tolist()) for column in columns)
+        return cls(grid, closed, shares, injected, grid.generators.index[generator], price_cap)
 
     def awards(self, day: MarketDay, curve: Sequence[OfferStep]) -> Awards:
         """An hour in which the trader's unit would get less than its minimum is cleared again without it."""
@@ -93,7 +96,7 @@ class Market:
         return shift_factors(self.grid, np.array(self.closed))
 
     def _bus_load_mw(self, day: MarketDay) -> Floats:
-        return np.outer(day.load_mw, self.load_shares) - self.grid.base_injection_mva.real
+        return np.asarray(np.outer(day.load_mw, self.load_shares) - self.injection_mw)
 
     def _rival_blocks(self, day: MarketDay) -> tuple[Ints, Floats, Floats]:
         units = self.grid.generators
