@@ -26,8 +26,11 @@ if TYPE_CHECKING:
 Named = TypeVar("Named", "PlantView", "StorageView", "SubstationView")
 
 _MOST_VIOLATIONS = 6
+_VIOLATIONS_WITH_LEVERS = 4  # as in _grid.jinja
 _MOST_UNITS = 20
 _UNITS_FOR_BALANCE = 8
+_MOST_UNITS_FOR_A_LARGE_IMBALANCE = 60
+_ROOM_TO_IMBALANCE = 4  # with less, a few units must move so far that they overload their lines
 _MOST_STOPPED = 3
 _MOST_PLANTS = 10
 _MOST_STORAGE = 6
@@ -43,6 +46,7 @@ def render_prompt(situation: Situation, template: Path | str | None) -> str:
     `storage`, `substations`, `loads`, `branches` and `dead_areas`."""
     digits = 1 - round(math.log10(situation.unit_mw))
     violations = situation.violations[:_MOST_VIOLATIONS]
+    loads = _loads_that_matter(situation, violations)
 
     def mw(value: float, towards: int = 0) -> str:
         """A range's ends are rounded inwards, so that every value printed can be reached."""
@@ -54,35 +58,44 @@ def render_prompt(situation: Situation, template: Path | str | None) -> str:
         template or TEMPLATES / f"{situation.role}.jinja",
         situation=situation,
         violations=violations,
-        units=_units_that_matter(situation, violations),
+        units=_units_that_matter(situation, violations, has_room=len(loads) < _MOST_LOADS),
         plants=_plants_that_matter(situation, violations),
         storage=_storage_that_matters(situation, violations),
         substations=_substations_that_matter(situation, violations),
-        loads=_loads_that_matter(situation, violations),
+        loads=loads,
         branches=_branches_that_matter(situation),
         dead_areas=_dead_areas(situation),
         mw=mw,
     )
 
 
-def _units_that_matter(situation: Situation, violations: list[Violation]) -> list[GeneratorView]:
-    """All of a small grid's. Else those with most room to balance each island, and those that bear on violations."""
+def _units_that_matter(situation: Situation, violations: list[Violation], has_room: bool) -> list[GeneratorView]:
+    """All of a small grid's. Else those with most room to balance each island, and those that bear on violations.
+
+    A large imbalance takes most of an island's units, so those follow if the prompt has room.
+    """
     units = {unit.name: unit for unit in situation.generators}
     wanted = [unit.name for unit in situation.generators if unit.status == "open" and not unit.stopped]
     del wanted[_UNITS_FOR_BALANCE:]
+    most, further = _MOST_UNITS, list[str]()
     for island in situation.islands:
         short = island.shortfall_mw > 0
         room_mw = {
             name: abs((units[name].max_mw if short else units[name].min_mw) - units[name].setpoint_mw)
             for name in island.generators
         }
-        wanted += sorted(room_mw, key=lambda name: -room_mw[name])[:_UNITS_FOR_BALANCE]
+        by_room = sorted(room_mw, key=lambda name: -room_mw[name])
+        wanted += by_room[:_UNITS_FOR_BALANCE]
+        shown_mw = sum(room_mw[name] for name in by_room[:_UNITS_FOR_BALANCE])
+        if has_room and shown_mw < _ROOM_TO_IMBALANCE * abs(island.shortfall_mw):
+            most, further = _MOST_UNITS_FOR_A_LARGE_IMBALANCE, further + by_room
     for violation in violations:
         wanted += violation.per_centi_pu if violation.kind == "voltage" else violation.per_mw
     if "SwitchToggle" in situation.allowed_actions:
         wanted += [unit.name for unit in situation.generators if unit.stopped][:_MOST_STOPPED]
-    shown = set(list(dict.fromkeys(wanted))[:_MOST_UNITS]) if len(units) > _MOST_UNITS else units
-    return [unit for unit in situation.generators if unit.name in shown]
+    shown = set(list(dict.fromkeys(wanted + further))[:most]) if len(units) > _MOST_UNITS else units
+    levers = {name for violation in violations[:_VIOLATIONS_WITH_LEVERS] for name in violation.per_mw}
+    return [unit for unit in situation.generators if unit.name in shown or unit.name in levers]
 
 
 def _first(views: list[Named], most: int, *wanted: Iterable[str]) -> list[Named]:

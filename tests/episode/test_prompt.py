@@ -3,6 +3,8 @@
 import os
 import re
 
+import pytest
+
 from eneros_sim.analysis.screeners import screener_for
 from eneros_sim.episode.episode import Episode
 from eneros_sim.episode.session import Session
@@ -41,6 +43,21 @@ def test_every_ieee118_prompt_is_under_4000_tokens_even_as_a_cascade_runs():
         each.situation.to_prompt() for problem in shipped("ieee118") for each in played(problem, "noop").attempts
     ]
     assert max(map(most_tokens, prompts)) < 4000
+
+
+@pytest.mark.parametrize("suite", ["ieee118", "rts73"])
+def test_a_prompt_lists_each_unit_that_it_names_as_a_lever_and_enough_to_cover_the_imbalance(suite):
+    named = set()
+    for problem in (each for each in shipped(suite) if each.scenario.role == "dispatch"):
+        situation = Session(Episode(screener_for(suite, "fast"), problem.scenario)).situation()
+        prompt, (island, *_) = situation.to_prompt(), situation.islands
+        listed = [unit for unit in situation.generators if re.search(rf"^{unit.name} -?[\d.]+, ", prompt, re.MULTILINE)]
+        levers = set(re.findall(r"G[\d#]+", " ".join(re.findall(r"change per \+1 MW.*", prompt))))
+        assert levers <= {unit.name for unit in listed}, problem.scenario.id
+        room_mw = sum((unit.max_mw if island.shortfall_mw > 0 else unit.min_mw) - unit.setpoint_mw for unit in listed)
+        assert abs(room_mw) >= 0.8 * abs(island.shortfall_mw), problem.scenario.id
+        named |= levers
+    assert len(named) > 10
 
 
 def test_a_prompt_does_not_grow_with_the_grid():
