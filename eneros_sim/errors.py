@@ -1,10 +1,11 @@
 """Errors that a user can act on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 _LONGEST_VALUE = 60
 _MOST_CHOICES = 16
@@ -54,3 +55,29 @@ def first_problem(error: ValidationError) -> str:
     whole_object = problem["type"] in ("missing", "json_invalid") or isinstance(problem["input"], dict)
     found = "" if whole_object else f" (found {shown(problem['input'])})"
     return f"{field}: {cause}{found}" if field else f"{cause}{found}"
+
+
+def problem_in_file(
+    error: ValidationError,
+    model: type[BaseModel],
+    content: Any,
+    kind_of: Callable[[type[BaseModel], Any], type[BaseModel]] = lambda model, content: model,
+) -> str:
+    """`first_problem`, with the nearest field for a misspelt one. `kind_of` gives the subclass that an object names."""
+    for problem in error.errors():
+        if problem["type"] == "extra_forbidden":
+            *place, field = problem["loc"]
+            for part in place:
+                content = content[part]
+                if isinstance(part, str) and part in model.model_fields:
+                    model = next(_models_in(model.model_fields[part].annotation), model)
+                model = kind_of(model, content)
+            return ": ".join(filter(None, (field_path(place), unknown("field", str(field), model.model_fields))))
+    return first_problem(error)
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _models_in(inner)

@@ -139,7 +139,7 @@ def swing(
 ) -> tuple[float, float, int]:
     """An island's RoCoF, its nadir (its peak, after a surplus), and the count of stages that have tripped by then.
 
-    The first two are NaN where it has no inertia, or a stiff infeed. `governors` is room for a GOVERNOR for each unit.
+    The first two are NaN where it has a stiff infeed, or no governor. `governors` is room for a GOVERNOR for each unit.
     """
     inertia_mws = droop_mw_per_hz = damping_mw_per_hz = start_mw = settled_mw = 0.0
     for unit in range(len(network.min_mw)):
@@ -148,7 +148,7 @@ def swing(
             droop_mw_per_hz += network.droop_mw_per_hz[unit]
             start_mw += event.before.generator_mw[unit]
             settled_mw += event.after.generator_mw[unit]
-    if not inertia_mws > 0:
+    if not (inertia_mws >= 0 and inertia_mws + droop_mw_per_hz > 0):
         return np.nan, np.nan, shedding.spent
     for bus in range(len(event.load_mw)):
         damping_mw_per_hz += event.load_mw[bus] * network.load_damping_per_hz * (event.after.island[bus] == island)

@@ -40,7 +40,7 @@ class Points(Record):
     outage_points: Floats = field(float, "case")
     worst_reading: Ints = field(int, "case")  # the one furthest past its emergency limit, or NO_READING
     lost_mw: Floats = field(float, "case")
-    # These three are 0 unless the outage loses a unit or splits an island, and leaves some inertia.
+    # These three are 0 unless the outage loses a unit or splits an island, and leaves no stiff infeed.
     rocof_hz_per_s: Floats = field(float, "case")
     nadir_hz: Floats = field(float, "case")  # from nominal; after a surplus, the peak
     nadir_points: Floats = field(float, "case")  # past the emergency band, and past where frequency then settles

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import gymnasium
+import numpy as np
 
 from eneros_sim.analysis.load_grid import load_grid
 from eneros_sim.analysis.screen import Screen, Screener, Screens
+from eneros_sim.arrays import Bools
 from eneros_sim.envs.sources import SPLITS, Fresh, Listed, listed
 from eneros_sim.errors import InputError, shown, unknown
 from eneros_sim.grid.io.sources import GridSource
@@ -157,9 +159,14 @@ def checked_snapshot(snapshot: Snapshot, fits: tuple[object, ...]) -> Snapshot:
     return snapshot
 
 
-def constraint_costs(screens: Screens) -> Info:
-    """One entry for each environment. `cost` is under the name that safe-RL libraries look for."""
+def constraint_costs(screens: Screens, later: Screens | None = None, blacked_out: Bools | bool = False) -> Info:
+    """One entry for each environment. `cost` is under the name that safe-RL libraries look for.
+
+    A step is charged for a blackout that the next step's events bring, so it reports the load lost in `later`.
+    """
     costs = {name: screens.column(name).copy() for name in ("severity_points", "n1_points", "unserved_mw")}
+    if later is not None:
+        np.copyto(costs["unserved_mw"], later.column("unserved_mw"), where=blacked_out)
     return costs | {"cost": costs["severity_points"] + costs["n1_points"]}
 
 

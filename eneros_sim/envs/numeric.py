@@ -92,7 +92,8 @@ class NumericEnv(GridEnv[Observation, Act, Episodes]):
         }
         terminated = episodes.clocks.column("blacked_out").copy()
         reward = -np.add.accumulate(list(cost_terms.values()))[-1]  # in order, so that no batch size changes the sum
-        return Transitions(reward, terminated, episodes.done & ~terminated, verdicts, constraint_costs(after))
+        constraints = constraint_costs(after, episodes.now, terminated)
+        return Transitions(reward, terminated, episodes.done & ~terminated, verdicts, constraints)
 
     def observe(self, episodes: Episodes) -> tuple[Observation, Info]:
         """Each environment's observation, and what else helps to choose its next action."""

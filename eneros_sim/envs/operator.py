@@ -66,16 +66,16 @@ class OperatorEnv(GridEnv[str, str, _Playing]):
         else:
             verdict = session.submit(decision)
         step = None if session.last_step is step_before else session.last_step  # None where it may try again
+        reward, terminated = -float(step.cost) if step else 0.0, session.done and session.episode.blacked_out
         info = {
             "approved": verdict.approved,
             "applied": verdict.applied,
             "projection_distance": verdict.projection_distance or 0.0,
             "rejected_by": " ".join(objection.rule for objection in verdict.objections),
             "cost_terms": {term: float(cost) for term, cost in step.cost_terms.items()} if step else {},
-            **_constraint_costs(step.after if step else self.now),
+            **self._constraint_costs(step.after if step else self.now, terminated),
             "verdict": str(verdict),
         }
-        reward, terminated = -float(step.cost) if step else 0.0, session.done and session.episode.blacked_out
         return session.situation().to_prompt(), reward, terminated, session.done and not terminated, info
 
     def fits(self) -> tuple[object, ...]:
@@ -86,8 +86,7 @@ class OperatorEnv(GridEnv[str, str, _Playing]):
         scenario, seed = timeline.to_scenario(), int(self.np_random.integers(2**31))
         session = Session(Episode(screener, scenario, self.mode), budget=self.budget, seed=seed, recorded=False)
         self._playing = _Playing(scenario, session)
-        return session.situation().to_prompt(), _constraint_costs(self.now)
+        return session.situation().to_prompt(), self._constraint_costs(self.now)
 
-
-def _constraint_costs(screen: Screen) -> Info:
-    return only(constraint_costs(Screens.of([screen])))
+    def _constraint_costs(self, screen: Screen, blacked_out: bool = False) -> Info:
+        return only(constraint_costs(Screens.of([screen]), Screens.of([self.now]), blacked_out))

@@ -52,7 +52,7 @@ class GivenUp(BaseModel):
     obstructed_draws: int = 0
 
     def __str__(self) -> str:
-        blame = f"; most often in the way: {self.obstacle}, as in {self.obstructed_draws} of the draws"
+        blame = f"; a limit stopped {self.obstructed_draws} of the draws, as when {self.obstacle}"
         return f"mostly, {self.reason}" + (blame if self.obstacle else "")
 
 

@@ -104,9 +104,11 @@ def with_dynamics_defaults(grid: Grid) -> Grid:
         turbine_lag_s=lag_s,
     )
     usual = f"governor_lag_s {GOVERNOR_LAG_S:g}, turbine_lag_s {TURBINE_LAG_S:g} and {LEAD_SHARE:g} of it as the lead"
+    too_light = (units.inertia_mws > 0) & (units.inertia_mws < 0.5 * units.max_mw)
     notes = (
         *note_on(units, (missing > 0) & (units.droop_mw_per_hz > 0), f"Derived missing lags, {usual}"),
         *note_on(units, no_inertia & ~units.stiff, "Other units have inertia_mws, and these count as having none"),
+        *note_on(units, too_light, "inertia_mws is H times the machine's MVA, and here it gives an H below 0.5 s"),
     )
     return replace(grid, generators=complete, notes=grid.notes + notes)
 

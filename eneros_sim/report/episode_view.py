@@ -40,7 +40,7 @@ def episode_view(record: EpisodeRecord, transcript: Transcript, entry: Entry, ga
         + plan_plots(transcript, entry),
         "costs": _cost_rows(record, reference_terms),
         "marks": [
-            [name, shortened(mark.expected), shortened(mark.found), "met" if mark.passed else "MISSED"]
+            [judgement.rule, name, *map(shortened, (mark.expected, mark.found)), "met" if mark.passed else "MISSED"]
             for judgement in transcript.judgements
             for name, mark in judgement.marks.items()
         ],

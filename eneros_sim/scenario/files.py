@@ -3,13 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from eneros_sim.errors import InputError, errors_of, field_path, first_problem, shown, unknown
+from eneros_sim.errors import InputError, errors_of, problem_in_file, shown
 from eneros_sim.safety.actions import ACTION_KINDS, Action
 from eneros_sim.scenario.events import EVENT_KINDS, Event
 from eneros_sim.scenario.model import FORMAT, Scenario
@@ -76,30 +75,13 @@ def validated(model: type[Model], content: dict[str, Any], path: Path) -> Model:
     try:
         return model.model_validate(content)
     except ValidationError as error:
-        for problem in error.errors():
-            if problem["type"] == "extra_forbidden":
-                *place, field = problem["loc"]
-                cause = unknown("field", str(field), _fields_at(model, content, place))
-                raise InputError(": ".join(filter(None, (str(path), field_path(place), cause)))) from None
-        raise InputError(f"{path}: {first_problem(error)}") from None
+        raise InputError(f"{path}: {problem_in_file(error, model, content, _kind_of)}") from None
 
 
-def _fields_at(model: type[BaseModel], content: Any, place: list[int | str]) -> list[str]:
-    """The fields that the object at this place in the file may have."""
-    for part in place:
-        content = content[part]
-        if isinstance(part, str) and part in model.model_fields:
-            model = next(_models_in(model.model_fields[part].annotation), model)
-        if isinstance(content, dict) and model in (Event, Action):
-            model = EVENT_KINDS[content["type"]] if model is Event else ACTION_KINDS[content["type"]]
-    return list(model.model_fields)
-
-
-def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for inner in get_args(annotation):
-        yield from _models_in(inner)
+def _kind_of(model: type[BaseModel], content: Any) -> type[BaseModel]:
+    if isinstance(content, dict) and model in (Event, Action):
+        return EVENT_KINDS[content["type"]] if model is Event else ACTION_KINDS[content["type"]]
+    return model
 
 
 def read_scenario(path: Path) -> Scenario:

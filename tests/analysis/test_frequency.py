@@ -134,6 +134,12 @@ def test_an_outage_that_cuts_off_load_gives_a_rise_and_a_peak():
     assert (base.rocof_hz_per_s[1], base.nadir_hz[1]) == approx((-falling.rocof_hz_per_s[1], -falling.nadir_hz[1]))
 
 
+def test_losing_the_only_inertia_is_no_safer_than_losing_nearly_all():
+    none, little = (pair(inertia_mws=[4000.0, left], turbine_lag_s=8.0).base for left in (0.0, 1e-9))
+    assert none.nadir_hz[2] == little.nadir_hz[2] == -10
+    assert none.outage_points[2] == little.outage_points[2] > 0
+
+
 def test_there_is_no_swing_without_inertia_or_behind_a_stiff_infeed():
     for grid in ("ieee14", pair(inertia_mws=100.0, stiff=[False, True]).grid):
         outage = check(grid).contingencies["G1" if grid == "ieee14" else "G0"]

@@ -108,8 +108,8 @@ def test_an_action_does_what_its_plan_does_in_a_run(env_id, grid, mode):
 
 def test_a_total_blackout_terminates_and_is_charged_to_the_end(tmp_path):
     outages = [{"type": "GenOutage", "generator": name, "step": 1} for name in ("G1", "G2", "G3", "G6", "G8")]
-    _, reward, terminated, truncated, _ = made(tmp_path, DISPATCH, *outages).step(np.zeros(5))
-    assert (terminated, truncated) == (True, False)
+    _, reward, terminated, truncated, info = made(tmp_path, DISPATCH, *outages).step(np.zeros(5))
+    assert (terminated, truncated, info["unserved_mw"]) == (True, False, pytest.approx(259))
     assert reward == pytest.approx(-5 * 259, abs=1)  # IEEE-14's whole load, for the five steps left
 
 

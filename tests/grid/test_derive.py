@@ -157,7 +157,9 @@ def test_printed_operating_data_load_to_the_same_grid_with_nothing_left_to_deriv
     [
         ("format = 2\nnew = 1", "format: 2 is newer"),
         ("[branches]\nL2-33.rating_mva = 9", "unknown branch 'L2-33'; did you mean 'L2-3'"),
-        ("[branches]\nL2-3.rating = 9", "branches.L2-3.rating: unknown field"),
+        ("[branches]\nL2-3.rating = 9", "branches.L2-3: unknown field 'rating'; did you mean 'rating_mva'"),
+        ("double_busbar = []", "unknown field 'double_busbar'; did you mean 'double_busbars'"),
+        ("[generators]\ndouble_busbars = []", "double_busbars: it stands in the section 'generators'; move it above"),
         ("[branches]\nL2-3.rating_mva = 9,5", "is not valid TOML: .*line 2"),
         ("[generators]\nG1.max_mw = nan", "generators.G1.max_mw: .*finite"),
         ("[generators]\nG1.setpoint_mw = 500", "G1: setpoint_mw 500 is outside 0..400"),

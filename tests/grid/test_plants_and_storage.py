@@ -165,6 +165,11 @@ def test_units_without_inertia_beside_one_that_has_it_get_a_note(windy, write):
     assert noted(import_grid(windy).grid, "count as having none: G5")
 
 
+def test_an_inertia_constant_given_as_energy_gets_a_note(windy, write):
+    write("a.operating.toml", "generators.G1.inertia_mws = 5\ngenerators.G5.inertia_mws = 900")
+    assert noted(import_grid(windy).grid, "gives an H below 0.5 s: G1")
+
+
 def test_a_solar_plant_saved_at_night_is_a_plant_and_a_statcom_is_none(windy):
     net = pp.from_json(str(windy))
     pp.create_sgens(net, [5, 5], 0.0, [0, 4], sn_mva=9, type=["PV", "STATCOM"])

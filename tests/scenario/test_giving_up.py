@@ -40,5 +40,5 @@ def test_it_names_the_element_that_is_in_the_way(tmp_path):
     role, family = next(pair for pair in generate.families_of("standard") if pair[1].name == "load-fall")
     assert generator.one(role, replace(family, most_draws=8), 1) is None
     assert generator.tally.given_up["load-fall"].obstacle.startswith("L2-3 is at")
-    with pytest.raises(InputError, match=r"gave only 0 of 1 .* most often in the way: L2-3 is at"):
+    with pytest.raises(InputError, match=r"gave only 0 of 1 .* draws, as when L2-3 is at"):
         drawn_suite(Recipe(str(tmp_path / "spur.m"), 1, 1, "commitment"))

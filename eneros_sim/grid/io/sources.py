@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from eneros_sim import shipped
-from eneros_sim.errors import InputError, errors_of, first_problem, shown, unknown
+from eneros_sim.errors import InputError, errors_of, problem_in_file, shown, unknown
 from eneros_sim.grid.defaults import (
     check_order,
     check_stated_setpoints,
@@ -123,10 +123,13 @@ def _read_operating_data(path: Path) -> OperatingData:
     fields = parse_nested(read_text(path), "TOML")
     if isinstance(version := fields.get("format", FORMAT), int) and version > FORMAT:
         raise InputError(f"format: {shown(version)} is newer than this version reads ({FORMAT}); upgrade eneros-sim")
+    for name, section in fields.items():
+        for key in section.keys() & OperatingData.model_fields.keys() if isinstance(section, dict) else ():
+            raise InputError(f"{key}: it stands in the section {shown(name)}; move it above the first [section]")
     try:
         return OperatingData.model_validate(fields)
     except ValidationError as error:
-        raise InputError(" ".join(first_problem(error).splitlines())) from None
+        raise InputError(" ".join(problem_in_file(error, OperatingData, fields).splitlines())) from None
 
 
 def _completed(filed: Grid, data: OperatingData) -> ImportedGrid:

@@ -21,7 +21,7 @@ async function showEpisode(episode) {
 
   byId("accounts").replaceChildren(
     table("Cost", ["term", "agent", "reference", "doing nothing"], story.costs),
-    table("Expectations", ["dimension", "expected", "found", "result"], story.marks),
+    table("Expectations", ["rule", "dimension", "expected", "found", "result"], story.marks),
   );
   byId("key").replaceChildren(...Object.entries(layout.key ?? {}).flatMap(keyEntry));
   byId("figure").hidden = !story.moments[0].pens;
