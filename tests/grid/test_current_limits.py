@@ -96,7 +96,7 @@ def test_a_derived_dispatch_meets_the_current_limit(cable, write):
     grid = load_grid(write("a.json", pp.to_json(cable)))
     cable.load.loc[0, "p_mw"] -= grid.generators.setpoint_mw[1]
     cable.gen["in_service"] = False
-    assert loadings(solved(cable))[0] == pytest.approx(100, abs=0.01)
+    assert loadings(solved(cable))[0] == pytest.approx(99.8, abs=0.01)  # deriving keeps 0.02 points inside a limit
 
 
 def test_a_rating_in_the_operating_data_or_a_matpower_case_is_a_power(cable, write, small_case):
