@@ -54,7 +54,7 @@ def test_a_fault_on_a_second_busbar_names_what_is_on_that_one():
 
 def test_the_cool_down_that_is_shown_is_the_one_that_is_enforced():
     playing = session(mode="monitor")
-    assert f"no other for {COOLDOWN_STEPS} steps" in playing.situation().to_prompt()
+    assert f"the next one {COOLDOWN_STEPS} steps later" in playing.situation().to_prompt()
     playing.submit(Decision(actions=to_busbar(2, "B9", "L9-14", "T4-9")))
     for steps in range(COOLDOWN_STEPS - 1, -1, -1):
         situation = playing.situation()
