@@ -93,6 +93,11 @@ def test_a_bad_row_is_refused_with_its_file_and_cause(flexible, write, table, co
         import_grid(path)
 
 
+def test_an_element_may_have_the_name_of_a_section(flexible, write):
+    write("a.operating.toml", '[storage]\nstorage = { bus = "B41", max_mwh = 6 }')
+    assert "storage" in import_grid(write("a.json", pp.to_json(flexible))).grid.storage.names
+
+
 def test_operating_data_change_fields_add_elements_and_round_trip(flexible, write):
     path = write("a.json", pp.to_json(flexible))
     text = """double_busbars = ["B11", "B40"]

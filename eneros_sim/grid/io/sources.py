@@ -124,8 +124,9 @@ def _read_operating_data(path: Path) -> OperatingData:
     if isinstance(version := fields.get("format", FORMAT), int) and version > FORMAT:
         raise InputError(f"format: {shown(version)} is newer than this version reads ({FORMAT}); upgrade eneros-sim")
     for name, section in fields.items():
-        for key in section.keys() & OperatingData.model_fields.keys() if isinstance(section, dict) else ():
-            raise InputError(f"{key}: it stands in the section {shown(name)}; move it above the first [section]")
+        for key, value in section.items() if isinstance(section, dict) else ():
+            if key in OperatingData.model_fields and not isinstance(value, dict):  # an element's row may have any name
+                raise InputError(f"{key}: it stands in the section {shown(name)}; move it above the first [section]")
     try:
         return OperatingData.model_validate(fields)
     except ValidationError as error:
