@@ -126,7 +126,7 @@ def check_options(load_scale: float, engine: str) -> None:
 
 def _buses(grid: Grid, present: Screen) -> dict[str, BusResult]:
     """The second busbars are left out, since nothing is on them."""
-    vm_pu = present.vm_pu[: len(grid.buses) - len(grid.double_busbars)].tolist()
+    vm_pu = present.vm_pu[: grid.substation_count].tolist()
     return {name: BusResult(vm_pu[node] or None) for name, node in grid.bus_nodes.items() if node < len(vm_pu)}
 
 

@@ -8,21 +8,15 @@ from typing import Any
 from eneros_sim.arrays import Bools, Ints
 from eneros_sim.compiled import cached, kernel
 from eneros_sim.core.commands import CLOSE, OPEN, SET_BUSBAR, append, apply_command
-from eneros_sim.core.interlocks import FREE, JOINS_UNITS, NOWHERE, interlock, is_on_load
+from eneros_sim.core.interlocks import FREE, JOINS_UNITS, NOWHERE, interlock, is_on_load, switch_of
 from eneros_sim.physics.network import Network
 from eneros_sim.physics.state import NOT_STUCK, State, second_busbar
 
 
 @kernel
-def _switch_of(state: State, terminal: int) -> int:
-    """Past the last switch for a plant or a storage unit."""
-    return terminal - len(state.branch_closed) * (terminal >= len(state.branch_closed))
-
-
-@kernel
 def _takes_part(state: State, terminal: int) -> bool:
     """Each move is paid for, so a tie that is open stays where it is."""
-    switch, first_tie = _switch_of(state, terminal), len(state.closed) - len(state.feed_closed) + len(state.demand_mw)
+    switch, first_tie = switch_of(state, terminal), len(state.closed) - len(state.feed_closed) + len(state.demand_mw)
     return terminal != NOWHERE and not (first_tie <= switch < len(state.closed) and not state.closed[switch])
 
 
@@ -105,7 +99,7 @@ def lower_evacuation(network: Network, draft: State, terminals: Ints, normal: Bo
     """
     draft.stuck_bus[:] = NOT_STUCK  # no observation shows it
     stranded = [terminal for terminal in terminals if _is_stranded(network, draft, terminal)]
-    switches = sorted([_switch_of(draft, each) for each in stranded if _switch_of(draft, each) < len(normal)])
+    switches = sorted([switch_of(draft, each) for each in stranded if switch_of(draft, each) < len(normal)])
     wanted, first_feed = normal | draft.closed, len(normal) - len(draft.feed_closed)
     for switch in switches:
         if draft.closed[switch]:

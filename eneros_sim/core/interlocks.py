@@ -107,10 +107,15 @@ def interlock(network: Network, state: State, switch: int) -> tuple[int, int, bo
 
 
 @kernel
+def switch_of(state: State, terminal: int) -> int:
+    """Past the last switch for a plant or a storage unit."""
+    return terminal - len(state.branch_closed) * (terminal >= len(state.branch_closed))
+
+
+@kernel
 def is_on_load(state: State, terminal: int) -> bool:
     """Plants and storage have no switch here: their own protection takes them off a faulted busbar."""
-    branches = len(state.branch_closed)
-    switch = terminal if terminal < branches else terminal - branches
+    switch = switch_of(state, terminal)
     return bool(
         state.closed[switch] if switch < len(state.closed) else not state.faulted_bus[state.terminal_bus[terminal]]
     )
@@ -127,7 +132,7 @@ def busbar_interlock(network: Network, now: State, state: State, terminal: int) 
     target = first + second - state.terminal_bus[terminal]
     mark_fault_zone(state, zone)
     if not is_on_load(state, terminal):
-        has_switch = terminal < branches + len(state.closed)
+        has_switch = switch_of(state, terminal) < len(state.closed)
         return ONTO_FAULTED_BUS if zone[target] and not has_switch else FREE, False
     if zone[first] or zone[second]:
         return ONTO_FAULTED_BUS, True

@@ -26,9 +26,8 @@ class DispatchControls:
         units, plants, storage = grid.generators, grid.plants, grid.storage
         self.names, self._network = units.names + plants.names + storage.names, network_of(grid)
         range_mw = np.where(np.isfinite(units.ramp_mw), units.ramp_mw, units.max_mw - units.min_mw)
-        rated_mw = np.maximum(storage.max_charge_mw, storage.max_discharge_mw)
         movable = ~units.stiff & (units.max_mw > units.min_mw)
-        self._ramp_mw = np.concatenate([np.where(movable, range_mw, 0.0), plants.max_mw, rated_mw])
+        self._ramp_mw = np.concatenate([np.where(movable, range_mw, 0.0), plants.max_mw, storage.rated_mw])
         self.have_effect = bool(self._ramp_mw.any())
         self._each = "unit" if len(self.names) == len(units) else "unit, plant and storage unit"
 

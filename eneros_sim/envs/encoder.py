@@ -86,15 +86,14 @@ class Encoder:
 
 def _flexibility(grid: Grid, movable: int) -> _Parts:
     plants, storage, frequency = grid.plants, grid.storage, grid.frequency
-    rated_mw = np.maximum(storage.max_charge_mw, storage.max_discharge_mw)
     swings = int(network_of(grid).has_inertia)
     return {
         "available": (len(plants), plants.available_mw, plants.max_mw),
         "cap": (len(plants), plants.max_mw, plants.max_mw),
         "curtailed": (len(plants), 0.0, plants.max_mw),
-        "storage_power": (len(storage), 0.0, rated_mw),
+        "storage_power": (len(storage), 0.0, storage.rated_mw),
         "stored": (len(storage), storage.min_mwh, storage.max_mwh - storage.min_mwh),
-        "missing": (len(storage), 0.0, rated_mw * _STEPS_PER_ONE * STEP_HOURS),
+        "missing": (len(storage), 0.0, storage.rated_mw * _STEPS_PER_ONE * STEP_HOURS),
         "busbar": (movable, 0.0, 1.0),
         "cooldown": (len(grid.double_busbars), 0.0, COOLDOWN_STEPS),
         "rocof": (swings, 0.0, frequency.max_rocof_hz_per_s),

@@ -89,4 +89,5 @@ class OperatorEnv(GridEnv[str, str, _Playing]):
         return session.situation().to_prompt(), self._constraint_costs(self.now)
 
     def _constraint_costs(self, screen: Screen, blacked_out: bool = False) -> Info:
-        return only(constraint_costs(Screens.of([screen]), Screens.of([self.now]), blacked_out))
+        later = Screens.of([self.now]) if blacked_out else None
+        return only(constraint_costs(Screens.of([screen]), later, blacked_out))

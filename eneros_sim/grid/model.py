@@ -127,6 +127,10 @@ class Storage(Table):
     max_mwh: Floats
     efficiency: Floats  # one way, so a round trip has its square
 
+    @property
+    def rated_mw(self) -> Floats:
+        return np.maximum(self.max_charge_mw, self.max_discharge_mw)
+
 
 NO_PLANTS = Plants((), np.zeros(0, np.int64), (), *np.zeros((3, 0)))
 NO_STORAGE = Storage((), np.zeros(0, np.int64), *np.zeros((7, 0)))
@@ -211,16 +215,21 @@ class Grid:
         net.load = net.load.assign(p_mw=self.loads.p_mw, q_mvar=self.loads.q_mvar)
         return net
 
+    @property
+    def substation_count(self) -> int:
+        """The buses that are no second busbar."""
+        return len(self.buses) - len(self.double_busbars)
+
     @cached_property
     def substation(self) -> Ints:
         """For each bus, the first busbar of its substation."""
-        return np.concatenate([np.arange(len(self.buses) - len(self.double_busbars)), self.double_busbars])
+        return np.concatenate([np.arange(self.substation_count), self.double_busbars])
 
     @cached_property
     def other_busbar(self) -> Ints:
         """For each bus, the other busbar of its substation, or itself where there is only one."""
         other = self.substation.copy()
-        other[self.double_busbars] = np.arange(len(other) - len(self.double_busbars), len(other))
+        other[self.double_busbars] = np.arange(self.substation_count, len(other))
         return other
 
     @cached_property

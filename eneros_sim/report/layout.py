@@ -16,7 +16,7 @@ import numpy as np
 from eneros_sim.arrays import Floats, Ints
 from eneros_sim.grid.model import Grid
 from eneros_sim.physics.state import State
-from eneros_sim.report.positions import MOST_LABELLED_BUSES, bus_positions, separate_boxes, substation_count
+from eneros_sim.report.positions import MOST_LABELLED_BUSES, bus_positions, separate_boxes
 
 CHAR_PX, ROW_PX, FONT_PX = 7, 14, 11.5  # a monospaced font is 0.6 of its size wide
 VALUE_CHARS = 5
@@ -86,7 +86,7 @@ class _Occupancy:
 
 @lru_cache(maxsize=8)
 def layout_of(grid: Grid) -> Layout:
-    return _labelled(grid) if substation_count(grid) <= MOST_LABELLED_BUSES else _dotted(grid)
+    return _labelled(grid) if grid.substation_count <= MOST_LABELLED_BUSES else _dotted(grid)
 
 
 def _dotted(grid: Grid) -> Layout:
@@ -134,7 +134,7 @@ def _labelled(grid: Grid) -> Layout:
 def _rows(grid: Grid) -> tuple[list[list[tuple[str, int]]], Ints]:
     """Each card's rows, and its width in characters."""
     tables = grid.buses, grid.generators, grid.loads, grid.plants, grid.storage
-    rows: list[list[tuple[str, int]]] = [[] for _ in range(substation_count(grid))]
+    rows: list[list[tuple[str, int]]] = [[] for _ in range(grid.substation_count)]
     for part, buses in rows_at(grid, State.initial(grid)).items():
         for element, bus in enumerate(grid.substation[buses].tolist()):
             rows[bus].append((part, element))

@@ -16,14 +16,9 @@ _MOST_HUDDLED_SHARE = 0.05
 _GOLDEN_ANGLE = 2.399963
 
 
-def substation_count(grid: Grid) -> int:
-    """A second busbar has no place of its own."""
-    return len(grid.buses) - len(grid.double_busbars)
-
-
 def bus_positions(grid: Grid, spacing_px: float) -> Floats:
     """The source's own places if it has usable ones, scaled so that a typical bus is `spacing_px` from its nearest."""
-    count = substation_count(grid)
+    count = grid.substation_count
     xy = None if grid.bus_xy is None else grid.bus_xy[:count]
     if count == 1:
         return np.zeros((1, 2))
@@ -73,7 +68,7 @@ def _spiral(count: int) -> Floats:
 
 def _from_topology(grid: Grid) -> Floats:
     """Places whose distances follow the number of branches between buses: pivot MDS, then stress majorisation."""
-    count, ends = substation_count(grid), (grid.branches.from_bus, grid.branches.to_bus)
+    count, ends = grid.substation_count, (grid.branches.from_bus, grid.branches.to_bus)
     graph = coo_array((np.ones(len(ends[0])), ends), shape=(count, count)).tocsr()
     small = count <= MOST_LABELLED_BUSES
     pivots = np.linspace(0, count - 1, count if small else _PIVOTS).round().astype(int)

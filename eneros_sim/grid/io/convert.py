@@ -10,14 +10,13 @@ import numpy as np
 from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError
 from eneros_sim.grid.io.admittances import Admittances, admittances
-from eneros_sim.grid.io.net_tables import BRANCH_ENDS, numbers, pandapower_errors
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS, UNLIMITED, numbers, pandapower_errors
 from eneros_sim.grid.io.normalise import normalise
 from eneros_sim.grid.io.ratings import ratings
 from eneros_sim.grid.model import Branches, Buses, Feeds, Frequency, Generators, Grid, Loads, Table
 from eneros_sim.grid.notes import listed
 from eneros_sim.grid.topology import components
 
-_UNLIMITED = 1e6  # for "no limit", pandapower writes 1e9
 _DYNAMICS = ("inertia_mws", "governor_lag_s", "turbine_lead_s", "turbine_lag_s")  # only operating data give these
 
 
@@ -79,7 +78,7 @@ def _check_islands(net: Any, branches: Branches) -> None:
 
 def _limit(table: Any, column: str) -> Floats:
     values = numbers(table, column)
-    return np.where(np.abs(values) < _UNLIMITED, values, np.nan)
+    return np.where(np.abs(values) < UNLIMITED, values, np.nan)
 
 
 def _buses(net: Any, model: Admittances) -> Buses:

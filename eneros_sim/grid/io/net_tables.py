@@ -15,6 +15,7 @@ from eneros_sim.arrays import Floats
 from eneros_sim.errors import InputError, shown
 from eneros_sim.grid.io.files import check_rows
 
+UNLIMITED = 1e6  # for "no limit", pandapower writes 1e9
 BRANCH_ENDS = {"line": ("from_bus", "to_bus"), "trafo": ("hv_bus", "lv_bus"), "impedance": ("from_bus", "to_bus")}
 BUS_COLUMNS = ("bus", "from_bus", "to_bus", "hv_bus", "mv_bus", "lv_bus")
 FIXED_INJECTIONS = ("sgen", "motor", "storage", "ward", "asymmetric_load", "asymmetric_sgen", "shunt")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eneros_sim.arrays import Floats
-from eneros_sim.grid.io.net_tables import numbers, refuse
+from eneros_sim.grid.io.net_tables import UNLIMITED, numbers, refuse
 from eneros_sim.grid.model import PlantKind, Plants, Storage, Table
 from eneros_sim.grid.notes import note_on
 
@@ -16,7 +16,6 @@ _WORDS: dict[PlantKind, re.Pattern[str]] = {
     "wind": re.compile(r"(?<![a-z])(wind(?!ing|ow|sor)|(wp|wt|wtg|wka|wea)(?![a-z]))"),
     "solar": re.compile(r"(?<![a-z])(solar|photovolt|(pv|pva|rtpv)(?![a-z]))"),
 }
-_UNLIMITED = 1e6
 
 
 def mark_plants(net: Any, *, classic: bool) -> None:
@@ -61,7 +60,7 @@ def _check(plants: Any, storage: Any) -> None:
 def _size(rows: Any, column: str, sign: float = 1.0) -> Floats:
     """A size of 0 counts as missing. SimBench, for one, writes max_p_mw = 0 for batteries that its profiles charge."""
     values = sign * numbers(rows, column)
-    return np.where((values > 0) & (values < _UNLIMITED), values, np.nan)
+    return np.where((values > 0) & (values < UNLIMITED), values, np.nan)
 
 
 def _holding(table: Table, rows: Any, limit_mw: Floats, p_mw: Floats, name: str) -> tuple[Floats, tuple[str, ...]]:

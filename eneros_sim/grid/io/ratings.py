@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from eneros_sim.arrays import Floats
-from eneros_sim.grid.io.net_tables import BRANCH_ENDS, numbers
+from eneros_sim.grid.io.net_tables import BRANCH_ENDS, UNLIMITED, numbers
 
 # For "no limit", case files write 9,900 MVA or a row of nines.
 _PLACEHOLDER_MVA = 9900.0
-_UNLIMITED_MVA = 99_000.0
-_UNLIMITED = 1e6
+UNLIMITED_MVA = 99_000.0
 
 
 def ratings(net: Any) -> dict[str, Any]:
@@ -42,12 +41,12 @@ def _of_table(net: Any, table: str) -> dict[str, Any]:
     by_current = np.isnan(stated_mva) & _is_limit(each_mva) & (circuits > 0)
     nameplate_mva = np.where(by_current, each_mva * circuits, np.nan)
     normal, emergency = (
-        np.where((percent > 0) & (percent < _UNLIMITED), percent / 100, np.nan)
+        np.where((percent > 0) & (percent < UNLIMITED), percent / 100, np.nan)
         for percent in (numbers(rows, "max_loading_percent"), numbers(rows, "max_loading_percent_nminus1"))
     )
     normal = np.fmin(np.nan_to_num(normal, nan=1.0), emergency)
     emergency_mva = numbers(rows, "emergency_rating_mva")
-    has_emergency = (emergency_mva > 0) & (emergency_mva < _UNLIMITED)
+    has_emergency = (emergency_mva > 0) & (emergency_mva < UNLIMITED)
     # runpp measures a three-winding transformer at its terminals, and not at its star point.
     at_star = np.c_[numbers(rows, "from_star"), numbers(rows, "to_star")] == 1
     return {
@@ -60,4 +59,4 @@ def _of_table(net: Any, table: str) -> dict[str, Any]:
 
 
 def _is_limit(mva: Floats) -> Any:
-    return (mva > 0) & (mva < _UNLIMITED_MVA) & ~np.isclose(mva, _PLACEHOLDER_MVA)
+    return (mva > 0) & (mva < UNLIMITED_MVA) & ~np.isclose(mva, _PLACEHOLDER_MVA)

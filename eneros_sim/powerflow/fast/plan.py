@@ -37,7 +37,7 @@ class SolverPlan(NamedTuple):
 
 def make_plan(grid: Grid, second_busbars: Collection[int] = ()) -> SolverPlan:
     """For cases that use no other second busbars than these."""
-    branches, busbars = grid.branches, [[bus] for bus in range(len(grid.buses) - len(grid.double_busbars))]
+    branches, busbars = grid.branches, [[bus] for bus in range(grid.substation_count)]
     for bus in second_busbars:
         busbars[grid.substation[bus]].append(bus)
     source = np.array([bus for first in _minimum_degree_order(grid) for bus in busbars[first]], np.int64)
@@ -137,7 +137,7 @@ def _later_neighbours(count: int, from_bus: Ints, to_bus: Ints) -> list[list[int
 @lru_cache(maxsize=16)
 def _minimum_degree_order(grid: Grid) -> tuple[int, ...]:
     """The first busbars. Eliminating the one with the fewest neighbours keeps the factors sparse."""
-    near: list[set[int]] = [set() for _ in range(len(grid.buses) - len(grid.double_busbars))]
+    near: list[set[int]] = [set() for _ in range(grid.substation_count)]
     for one, other in grid.branches.ends.tolist():
         if one != other:
             near[one].add(other)

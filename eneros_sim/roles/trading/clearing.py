@@ -44,7 +44,7 @@ def shift_factors(grid: Grid, closed: Bools) -> Floats:
     branches = grid.branches
     # -1 / y_ft is the series impedance times the tap ratio.
     susceptance = closed / (-1 / branches.y_ft_pu).imag
-    each_bus = np.eye(len(grid.buses) - len(grid.double_busbars))
+    each_bus = np.eye(grid.substation_count)
     incidence = (each_bus[branches.from_bus] - each_bus[branches.to_bus])[:, 1:]
     flow_per_angle = susceptance[:, None] * incidence
     factors = np.linalg.solve(incidence.T @ flow_per_angle, flow_per_angle.T).T
